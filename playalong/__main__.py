@@ -1,0 +1,5 @@
+import sys
+
+from playalong.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Training and evaluating agents, and the search that follows a route."""

@@ -1,0 +1,82 @@
+"""The `playalong` command: argument parsing and printing.
+
+Each command is a module here with an `Options` dataclass, which is its flags; `run(options)`,
+which returns the figures; and `describe(figures)`, which words them.
+"""
+
+import contextlib
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from playalong import __version__
+from playalong.errors import InputError
+
+COMMANDS = {
+    "demo": "The whole job on a built-in example",
+    "imitate": "The whole job on your video: a route, an agent and a report",
+    "download": "Fetch a list of videos and playlists",
+    "record": "Make a video from an action file, an agent or random play",
+    "dataset": "Build a cached dataset from videos",
+    "train": "Train a featurizer",
+    "route": "Turn a video into checkpoints",
+    "audit": "Check whether a route's reward can be earned without doing what the video does",
+    "rollout": "Score a trained agent from the game's true start",
+}
+
+
+def _usage() -> str:
+    lines = [f"  {name:<10}{summary}" for name, summary in COMMANDS.items()]
+    return "\n".join(
+        [
+            "usage: playalong COMMAND [OPTIONS]\n",
+            "Turn a gameplay video into a reward that an agent can learn from.\n",
+            *lines,
+            "\nRun `playalong COMMAND --help` for a command's options.",
+        ]
+    )
+
+
+def printable(text: object) -> str:
+    """Escape control characters, so that a file's name cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(f"playalong {__version__}" if name == "--version" else _usage())
+        return 0
+    if name not in COMMANDS:
+        print(f"playalong: no command {name!r}\n\n{_usage()}", file=sys.stderr)
+        return 2
+
+    import tyro
+
+    command = import_module(f"playalong.cli.{name}")
+    options = tyro.cli(
+        command.Options,
+        prog=f"playalong {name}",
+        description=COMMANDS[name],
+        args=arguments,
+        config=(tyro.conf.FlagCreatePairsOff,),
+    )
+    try:
+        # Libraries print too, and standard output is for the result alone.
+        with warnings.catch_warnings(), contextlib.redirect_stdout(sys.stderr):
+            warnings.showwarning = _show_warning
+            figures = command.run(options)
+    except (InputError, OSError) as error:
+        print(f"playalong {name}: {printable(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(f"playalong {name}: interrupted", file=sys.stderr)
+        return 130
+    print(json.dumps(figures) if options.json else printable(command.describe(figures)))
+    return command.exit_code(figures) if hasattr(command, "exit_code") else 0

@@ -1,0 +1,1 @@
+"""Video in and out: decoding, resampling, cropping, registration, caching and encoding."""

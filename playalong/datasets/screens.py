@@ -1,0 +1,71 @@
+"""Reading pictures, and optional snapshots, from any Gymnasium env."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from playalong.errors import InputError
+
+_SMALLEST_SIDE = 5  # anything shorter is a channel or stack axis
+_PICTURE_KEYS = ("pixels", "image", "rgb", "observation")
+
+
+def newest_frame(observation: Any) -> np.ndarray | None:
+    """The latest picture in one observation, stacked or not, or None if it holds none.
+
+    An axis of 3 is read as colour, and any other short axis as a stack with the newest last.
+    """
+    if isinstance(observation, dict):
+        keys = [key for key in _PICTURE_KEYS if key in observation] + list(observation)
+        frames = (newest_frame(observation[key]) for key in keys)
+        return next((frame for frame in frames if frame is not None), None)
+    if not isinstance(observation, np.ndarray) or observation.dtype != np.uint8:
+        return None
+    frame = observation[-1] if observation.ndim == 4 else observation
+    if frame.ndim == 3:
+        if frame.shape[0] < frame.shape[2] and frame.shape[0] < frame.shape[1]:
+            frame = np.moveaxis(frame, 0, -1)
+        stacked_colour = frame.shape[2] % 3 == 0
+        frame = frame[..., -3:] if stacked_colour else frame[..., -1:]
+    elif frame.ndim == 2:
+        frame = frame[..., None]
+    else:
+        return None
+    return frame if min(frame.shape[:2]) >= _SMALLEST_SIDE else None
+
+
+def screen(env: gym.Env, observation: Any) -> np.ndarray:
+    """What the game shows: the observation's picture if it has one, else `env.render()`."""
+    frame = newest_frame(observation)
+    if frame is not None:
+        return frame
+    if env.render_mode != "rgb_array":
+        raise InputError(
+            f"{env_name(env)}: its observations are not uint8 pictures; "
+            "make it with render_mode='rgb_array'"
+        )
+    return np.asarray(env.render())
+
+
+def env_name(env: gym.Env) -> str:
+    return env.spec.id if env.spec else type(env.unwrapped).__name__
+
+
+def has_snapshots(env: gym.Env) -> bool:
+    return env.has_wrapper_attr("clone_state") and env.has_wrapper_attr("restore_state")
+
+
+def clone_state(env: gym.Env) -> Any:
+    return env.get_wrapper_attr("clone_state")()
+
+
+def restore_state(env: gym.Env, state: Any) -> None:
+    """Return to a snapshot. The screen is stale until the next step."""
+    env.get_wrapper_attr("restore_state")(state)
+
+
+def action_count(env: gym.Env) -> int:
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        raise InputError(f"{env_name(env)}: needs discrete actions, and has {env.action_space}")
+    return int(env.action_space.n)

@@ -1,0 +1,1 @@
+"""Games, and the wrappers that pay an agent for following a route."""

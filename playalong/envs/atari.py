@@ -1,0 +1,82 @@
+"""An Atari game with no-op starts, frame skip, max-pooling, sticky actions and snapshots."""
+
+from typing import Any
+
+import ale_py
+import gymnasium as gym
+import numpy as np
+from ale_py import roms
+
+from playalong.errors import InputError, require_positive
+
+FRAMES_PER_SECOND = 60
+_MAX_EPISODE_FRAMES = 108_000
+
+
+class AtariGame(gym.Env[np.ndarray, int]):
+    """Observations are the full colour screen; rewards are the game's own, unclipped."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
+
+    def __init__(
+        self,
+        game: str = "montezuma_revenge",
+        frameskip: int = 4,
+        repeat_action_probability: float = 0.25,
+        noop_max: int = 30,
+        render_mode: str | None = None,
+    ) -> None:
+        require_positive(frameskip=frameskip)
+        if game not in roms.get_all_rom_ids():
+            raise InputError(f"{game}: ALE has no such game")
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": FRAMES_PER_SECOND / frameskip}
+        self._frameskip = frameskip
+        self._noop_max = noop_max
+        self._rom = str(roms.get_rom_path(game))
+        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        self.ale = ale_py.ALEInterface()
+        self.ale.setFloat("repeat_action_probability", repeat_action_probability)
+        self.ale.setInt("max_num_frames_per_episode", _MAX_EPISODE_FRAMES)
+        self._load()
+        self._actions = self.ale.getMinimalActionSet()
+        self._screen = self.ale.getScreenRGB()
+        self.action_space = gym.spaces.Discrete(len(self._actions))
+        self.observation_space = gym.spaces.Box(0, 255, self._screen.shape, np.uint8)
+
+    def _load(self) -> None:
+        # ALE reads its seed only when it loads a game.
+        self.ale.setInt("random_seed", int(self.np_random.integers(2**31 - 1)))
+        self.ale.loadROM(self._rom)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._load()
+        self.ale.reset_game()
+        for _ in range(self.np_random.integers(1, self._noop_max + 1) if self._noop_max else 0):
+            self.ale.act(ale_py.Action.NOOP)
+        self._screen = self.ale.getScreenRGB()
+        return self._screen, {"lives": self.ale.lives()}
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        ale, pressed = self.ale, self._actions[action]
+        reward = sum(ale.act(pressed) for _ in range(self._frameskip - 1))
+        earlier = ale.getScreenRGB() if self._frameskip > 1 else None
+        reward += ale.act(pressed)
+        self._screen = ale.getScreenRGB()
+        if earlier is not None:  # some sprites are drawn on alternate frames only
+            np.maximum(self._screen, earlier, out=self._screen)
+        over = ale.game_over(with_truncation=False)
+        return self._screen, float(reward), over, ale.game_truncated(), {"lives": ale.lives()}
+
+    def render(self) -> Any:
+        return self._screen.copy() if self.render_mode == "rgb_array" else None
+
+    def clone_state(self) -> ale_py.ALEState:
+        return self.ale.cloneState()
+
+    def restore_state(self, state: ale_py.ALEState) -> None:
+        self.ale.restoreState(state)

@@ -1,0 +1,54 @@
+"""From what a user types after `--env` to a game."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from playalong.errors import InputError
+
+ATARI_ID = "playalong/Atari-v0"
+SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
+    "montezuma": (ATARI_ID, {"game": "montezuma_revenge"}),
+    "pitfall": (ATARI_ID, {"game": "pitfall"}),
+    "private-eye": (ATARI_ID, {"game": "private_eye"}),
+}
+_ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max")
+
+
+def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
+    """Make a game from a short name, such as "montezuma", or from any Gymnasium id.
+
+    `exact` turns off an Atari game's sticky actions and no-op starts, so that actions replay.
+    """
+    env_id, defaults = _resolve(name)
+    arguments = {**defaults, **arguments}
+    if env_id == ATARI_ID:
+        arguments = {key: value for key, value in arguments.items() if key in _ATARI_ARGUMENTS}
+        if exact:
+            arguments.update(repeat_action_probability=0.0, noop_max=0)
+    try:
+        env = gym.make(env_id, disable_env_checker=True, **arguments)
+        if env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
+            if env_id == ATARI_ID:  # loading a game twice is slow
+                env.unwrapped.render_mode = "rgb_array"
+            else:
+                env.close()
+                arguments["render_mode"] = "rgb_array"
+                env = gym.make(env_id, disable_env_checker=True, **arguments)
+    except (gym.error.Error, ImportError, TypeError) as error:
+        raise InputError(f"{name}: cannot make this game ({error})") from error
+    return env
+
+
+def _resolve(name: str) -> tuple[str, dict[str, Any]]:
+    if name in SHORT_NAMES:
+        return SHORT_NAMES[name]
+    if ":" in name:  # Gymnasium's module:id form
+        return name, {}
+    gym.register_envs(__import__("ale_py"))
+    if name not in gym.registry:
+        raise InputError(f"{name}: no such game; give {', '.join(SHORT_NAMES)} or a Gymnasium id")
+    spec = gym.spec(name)
+    if "ale_py" in str(spec.entry_point):
+        return ATARI_ID, {"game": spec.kwargs["game"]}
+    return name, {}

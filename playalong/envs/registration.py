@@ -1,0 +1,10 @@
+"""The Gymnasium ids that `import playalong` adds."""
+
+import gymnasium as gym
+
+
+def register_envs() -> None:
+    gym.register("playalong/Atari-v0", entry_point="playalong.envs.atari:AtariGame")
+    gym.register(
+        "playalong/MontezumaImitation-v0", entry_point="playalong.envs.montezuma:MontezumaImitation"
+    )

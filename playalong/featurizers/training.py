@@ -1,0 +1,174 @@
+"""The training loop that every method shares."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from tqdm import tqdm
+
+from playalong.budget import Budget
+from playalong.errors import InputError
+from playalong.featurizers.base import OPTIMIZER_FILE, WEIGHTS_FILE, Featurizer, Task
+from playalong.storage import PathLike, check_folder_is_free, is_saved, reading
+
+_SAVE_EVERY_SECONDS = 60
+_LOG_EVERY_STEPS = 10
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"device {name!r} is not available here") from error
+
+
+def is_unfinished(path: PathLike) -> bool:
+    """Whether `path` holds a featurizer whose training was interrupted."""
+    if not is_saved(path, "featurizer"):
+        return False
+    with reading(path, "featurizer") as description:
+        return description["unfinished"] is not None
+
+
+def train(
+    featurizer: Featurizer,
+    make_task: Callable[[np.random.Generator], Task],
+    budget: Budget,
+    *,
+    seed: int = 0,
+    device: str = "auto",
+    log_dir: PathLike | None = None,
+    save_to: PathLike | None = None,
+    progress: bool = True,
+) -> None:
+    """Minimise a task's loss. Each step draws from (seed, step), so a resumed run is the same."""
+    network, target = featurizer.network, choose_device(device)
+    resuming = save_to is not None and is_unfinished(save_to)
+    if save_to is not None and not resuming:
+        check_folder_is_free(save_to, "featurizer")
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        if featurizer.steps_trained == 0:
+            _initialise(network)
+        network.to(target)
+        task = make_task(np.random.default_rng(seed))
+        parameters = [p for p in network.parameters() if p.requires_grad]
+        optimizer = torch.optim.Adam(parameters, featurizer.learning_rate, fused=True)
+        step = _resume(featurizer, optimizer, save_to, seed) if save_to and resuming else 0
+        writer = _summary_writer(log_dir)
+        bar = tqdm(
+            desc=f"Training {featurizer.method}",
+            initial=step,
+            total=budget.steps,
+            disable=not progress,
+            mininterval=1.0,
+        )
+        saved_at = budget.seconds_spent
+        try:
+            while not budget.is_spent(step):
+                share = budget.share_spent(step)
+                scalars = _step(featurizer, task, optimizer, [seed, step], share)
+                step += 1
+                featurizer.steps_trained += 1
+                bar.update()
+                if step % _LOG_EVERY_STEPS == 1:
+                    bar.set_postfix(scalars, refresh=False)
+                    for name, value in scalars.items() if writer else ():
+                        writer.add_scalar(f"train/{name}", value, featurizer.steps_trained)
+                if save_to and budget.seconds_spent - saved_at > _SAVE_EVERY_SECONDS:
+                    _save_unfinished(featurizer, optimizer, save_to, step, seed)
+                    saved_at = budget.seconds_spent
+        except KeyboardInterrupt:
+            if save_to:
+                _save_unfinished(featurizer, optimizer, save_to, step, seed)
+            raise
+        finally:
+            network.eval()
+            bar.close()
+            if writer:
+                writer.close()
+    if save_to:
+        featurizer.save(save_to, force=True)
+
+
+def _initialise(network: torch.nn.Module) -> None:
+    """Draw fresh weights, so that the seed alone decides the result."""
+    for module in network.modules():
+        if hasattr(module, "reset_parameters"):
+            module.reset_parameters()  # type: ignore[operator]
+
+
+def _step(
+    featurizer: Featurizer,
+    task: Task,
+    optimizer: torch.optim.Optimizer,
+    entropy: list[int],
+    share_done: float,
+) -> dict[str, float]:
+    rng = np.random.default_rng(entropy)
+    torch.default_generator.manual_seed(int(rng.integers(2**31)))
+    warm_up = min(1.0, (entropy[1] + 1) / 20)
+    decay = 0.02 + 0.98 * (1 + math.cos(math.pi * share_done)) / 2
+    optimizer.param_groups[0]["lr"] = featurizer.learning_rate * warm_up * decay
+    featurizer.network.train()
+    scalars = task(rng, share_done)
+    optimizer.zero_grad()
+    scalars["loss"].backward()
+    optimizer.step()
+    return {name: value.item() for name, value in scalars.items()}
+
+
+def _summary_writer(log_dir: PathLike | None) -> Any:
+    if log_dir is None:
+        return None
+    from torch.utils.tensorboard import SummaryWriter
+
+    return SummaryWriter(str(log_dir))
+
+
+def flatten_optimizer(optimizer: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+    """An optimizer's state in the flat form that safetensors stores."""
+    return {
+        f"{index}.{name}": tensor.detach().cpu().contiguous()
+        for index, tensors in optimizer.state_dict()["state"].items()
+        for name, tensor in tensors.items()
+    }
+
+
+def restore_optimizer(optimizer: torch.optim.Optimizer, flat: dict[str, torch.Tensor]) -> None:
+    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    state: dict[int, dict[str, torch.Tensor]] = {}
+    for key, tensor in flat.items():
+        index, name = key.split(".")
+        if tensor.ndim:  # fused optimizers assume the parameter's own memory layout
+            tensor = torch.empty_like(parameters[int(index)]).copy_(tensor)
+        state.setdefault(int(index), {})[name] = tensor
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
+
+
+def _save_unfinished(
+    featurizer: Featurizer, optimizer: torch.optim.Optimizer, path: PathLike, step: int, seed: int
+) -> None:
+    featurizer._write(path, True, {"step": step, "seed": seed}, flatten_optimizer(optimizer))
+
+
+def _resume(
+    featurizer: Featurizer, optimizer: torch.optim.Optimizer, path: PathLike, seed: int
+) -> int:
+    with reading(path, "featurizer") as saved:
+        began = (saved["method"], saved["settings"], saved["unfinished"]["seed"])
+        if began != (featurizer.method, featurizer.settings(), seed):
+            raise InputError(
+                f"{path}: holds unfinished training with another method, settings or seed; "
+                "repeat those to resume it, or choose another folder"
+            )
+        featurizer.network.load_state_dict(load_file(Path(path) / WEIGHTS_FILE))
+        restore_optimizer(optimizer, load_file(Path(path) / OPTIMIZER_FILE))
+        featurizer.steps_trained = saved["steps_trained"]
+        return int(saved["unfinished"]["step"])

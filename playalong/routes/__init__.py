@@ -1,0 +1,1 @@
+"""Choosing checkpoints from a video, and tracking progress along them."""
