@@ -1,0 +1,60 @@
+"""Decoding one source into a dataset folder, in constant memory."""
+
+import array
+import math
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from playalong.datasets.decode import (
+    Source,
+    probe,
+    source_has_sound,
+    source_name,
+    stream_sound,
+    timed_frames,
+)
+from playalong.datasets.npy import write_rows
+from playalong.datasets.preprocess import FrameFormat, prepare_frame
+from playalong.datasets.saved import array_file, describe
+from playalong.datasets.video import SAMPLE_RATE
+from playalong.errors import InputError
+
+
+def build_video(
+    folder: Path, source: Source, frame_format: FrameFormat, framerate: float | None
+) -> None:
+    """Fill an empty folder with a dataset of this one video."""
+    name, info = source_name(source), probe(source)
+    rate = framerate or info.framerate
+    expected = math.ceil(info.seconds * rate) if info.seconds and rate else None
+    _check_room(folder, name, (expected or 0) * math.prod(frame_format.shape))
+    times = array.array("d")
+    problems: list[str] = []
+
+    def prepared() -> Iterator[np.ndarray]:
+        frames = timed_frames(source, framerate, problems.append)
+        bar = tqdm(frames, "reading video", expected, leave=False, disable=None, delay=1)
+        for time, frame in bar:
+            times.append(time)
+            yield prepare_frame(frame, frame_format)[None]
+
+    write_rows(array_file(folder, 0, "frames"), prepared(), np.uint8, frame_format.shape)
+    np.save(array_file(folder, 0, "times"), np.frombuffer(times))
+    if source_has_sound(source):
+        seconds = times[-1] + (times[-1] - times[-2] if len(times) > 1 else 1 / (rate or 1))
+        sound = stream_sound(source, SAMPLE_RATE, seconds)
+        write_rows(array_file(folder, 0, "sound"), sound, np.float32)
+    describe(folder, [name], frame_format, framerate, problems)
+
+
+def _check_room(folder: Path, name: str, size: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        raise InputError(
+            f"{name}: its frames need {size / 1e9:.1f} GB and the cache's disk has "
+            f"{free / 1e9:.1f} GB free; lower the frame rate or size, or set PLAYALONG_CACHE"
+        )

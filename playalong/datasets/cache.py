@@ -1,0 +1,73 @@
+"""Decoded videos kept on disk, until their source changes."""
+
+import contextlib
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from playalong.datasets.build import build_video
+from playalong.datasets.clip import Clip
+from playalong.datasets.decode import Source, as_clip
+from playalong.datasets.images import ImageSequence
+from playalong.datasets.preprocess import FrameFormat
+from playalong.datasets.saved import Dataset, load_dataset
+from playalong.errors import InputError
+from playalong.storage import PathLike, atomic_folder
+
+_DECODER_VERSION = 1  # raise it whenever a source would decode to other values
+
+
+def cache_folder(cache_dir: PathLike | None) -> Path:
+    root = cache_dir or os.environ.get("PLAYALONG_CACHE") or user_cache_path("playalong")
+    folder = Path(root).expanduser() / "decoded"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{root}: cannot hold the cache ({error.strerror}); set PLAYALONG_CACHE"
+        ) from error
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"{root}: the cache is not writable; set PLAYALONG_CACHE")
+    return folder
+
+
+def cached_video(
+    source: Source, frame_format: FrameFormat, framerate: float | None, cache: Path
+) -> Dataset:
+    """A dataset of this one video, decoded now unless the cache has it."""
+    clip = as_clip(source)
+    if clip is None:  # an array has no identity to find it by, and a mapping outlives its file
+        with tempfile.TemporaryDirectory(dir=cache, ignore_cleanup_errors=True) as scratch:
+            build_video(Path(scratch), source, frame_format, framerate)
+            return load_dataset(scratch)
+    request = (Path(clip.path).resolve(), clip.start, clip.end, clip.crop, frame_format, framerate)
+    slot = cache / _digest(request)
+    entry = slot / _digest((_DECODER_VERSION, _file_states(clip)))
+    with FileLock(slot.with_suffix(".lock")):
+        with contextlib.suppress(InputError):
+            return load_dataset(entry)
+        # All that the slot holds is now stale, damaged, or left by a killed process.
+        shutil.rmtree(slot, ignore_errors=True)
+        try:
+            with atomic_folder(entry, "dataset") as folder:
+                build_video(folder, clip, frame_format, framerate)
+        except BaseException:
+            shutil.rmtree(slot, ignore_errors=True)
+            raise
+        return load_dataset(entry)
+
+
+def _file_states(clip: Clip) -> list[tuple[object, ...]]:
+    files = clip.path.files if isinstance(clip.path, ImageSequence) else [Path(clip.path)]
+    states = ((file.name, file.stat()) for file in files if file.exists())
+    # The change time catches a copy that kept the size and modification time.
+    return [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]
+
+
+def _digest(key: object) -> str:
+    return hashlib.sha256(ascii(key).encode()).hexdigest()[:24]
