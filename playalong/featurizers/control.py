@@ -1,0 +1,164 @@
+"""An embedding of where the avatar is, learned from the agent's own play."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import nn
+
+from playalong.budget import Budget
+from playalong.datasets.preprocess import FrameFormat
+from playalong.datasets.screens import env_name, has_snapshots, screen
+from playalong.errors import InputError
+from playalong.featurizers.base import Featurizer, Task
+from playalong.featurizers.control_task import STRIDE, ControlTask
+from playalong.featurizers.play import OwnPlay
+from playalong.featurizers.tracking import find_peaks, likeliest_path
+from playalong.featurizers.training import train
+
+_GRID = 32
+_LONGEST_SIDE = 130
+_BLUR_PER_AVATAR_SIZE = 0.4
+_FEWEST_SIGHTINGS = 10
+
+
+class _Detector(nn.Module):
+    avatar_size: torch.Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv2d(channels, 16, 4, 2, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(16, 32, 4, 2, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(32, 16, 3, 1, 1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(16, 1, 3, 1, 1),
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.register_buffer("avatar_size", torch.tensor([6.0, 6.0]))
+
+    def forward(self, frames: torch.Tensor) -> torch.Tensor:
+        """A score for each cell of uint8 frames (batch, height, width, channels)."""
+        pixels = frames.permute(0, 3, 1, 2).float().mul_(1 / 64)
+        return self.layers(pixels)[:, 0] - 6  # most cells are empty
+
+
+class ControlFeaturizer(Featurizer):
+    """Embeds a frame as a blurred spot where the avatar is, or as zeros if there is none.
+
+    `fit` needs `env`, a game with snapshots, and plays `play_steps` steps of it. No reward or
+    RAM is read. Videos are optional, and help most when registered onto the game.
+    """
+
+    method = "control"
+    default_steps = 900
+    learning_rate = 4e-3
+    wants_centring = False
+    feature_vector_size = _GRID * _GRID
+    network: _Detector
+
+    def __init__(
+        self, width: int = 80, height: int = 105, grey: bool = False, play_steps: int = 12_000
+    ) -> None:
+        super().__init__()
+        self.frame_format = FrameFormat(width, height, grey)
+        self.play_steps = play_steps
+        self.network = _Detector(self.frame_format.shape[2])
+        self._play = OwnPlay(self.frame_format)
+
+    @classmethod
+    def for_game(cls, env: gym.Env, **settings: Any) -> Self:
+        """Sized to the game's screen, shrunk by a whole factor because that is much faster."""
+        height, width, channels = screen(env, env.reset()[0]).shape
+        shrink = -(-max(height, width) // _LONGEST_SIDE)
+        return cls(width // shrink, height // shrink, channels == 1, **settings)
+
+    def settings(self) -> dict[str, Any]:
+        return {**vars(self.frame_format), "play_steps": self.play_steps}
+
+    @property
+    def avatar_size(self) -> np.ndarray:
+        """The avatar's width and height, in prepared pixels."""
+        return self.network.avatar_size.cpu().numpy()
+
+    def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
+        return self._play_then_task(videos, env, rng, self.play_steps, ())
+
+    def _play_then_task(
+        self,
+        videos: list[Any],
+        env: gym.Env | None,
+        rng: np.random.Generator,
+        play_steps: int,
+        starts: Sequence[Any],
+    ) -> Task:
+        if env is None:
+            raise InputError("the control method learns by playing: give it a game (env=, --env)")
+        if not has_snapshots(env):
+            raise InputError(
+                f"{env_name(env)}: the control method needs clone_state and restore_state; "
+                "choose another featurizer"
+            )
+        self.game_steps += self._play.gather(env, rng, play_steps, starts)
+        sightings = self._play.clean_sightings()
+        if len(sightings) < _FEWEST_SIGHTINGS:
+            raise InputError(
+                f"{env_name(env)}: found no small avatar that the actions move (does the screen "
+                "scroll?); choose another featurizer"
+            )
+        is_refit = self.steps_trained > 0
+        if not is_refit:
+            sizes = np.median([sighting.box[2:] for sighting in sightings], axis=0)
+            self.network.avatar_size.copy_(torch.from_numpy(sizes))
+        return ControlTask(self.network, sightings, videos, self.frame_format, is_refit)
+
+    def refit(
+        self, videos: list[Any], env: gym.Env, starts: Sequence[Any], steps: int, seed: int
+    ) -> None:
+        """Play on from snapshots that an agent reached, and train a little more."""
+        play_steps = self.play_steps // 3
+        train(
+            self,
+            lambda rng: self._play_then_task(videos, env, rng, play_steps, starts),
+            Budget(steps=steps),
+            seed=seed,
+            device=str(self.device),
+            progress=False,
+        )
+
+    def _scores(self, stacks: np.ndarray) -> np.ndarray:
+        with torch.inference_mode():
+            frames = torch.from_numpy(np.require(stacks[:, -1], requirements="CW"))
+            return self.network(frames.to(self.device)).cpu().numpy()
+
+    def locate(self, stacks: np.ndarray) -> np.ndarray:
+        """The avatar's (x, y) in each prepared stack, or NaN where it is not seen."""
+        cells, scores = find_peaks(self._scores(stacks), 1)
+        return np.where(scores > 0, (cells[:, 0] + 0.5) * STRIDE, np.nan)
+
+    def track(self, frames: Any) -> np.ndarray:
+        """`locate` through a whole video, where neighbouring frames outvote a wrong guess."""
+        peaks = [find_peaks(self._scores(stacks), 4) for stacks in self._stacks(frames)]
+        cells, scores = (np.concatenate(part) for part in zip(*peaks, strict=True))
+        return likeliest_path((cells + 0.5) * STRIDE, scores, float(self.avatar_size.max()))
+
+    def embed_positions(self, positions: np.ndarray) -> np.ndarray:
+        sides = np.array([self.frame_format.width, self.frame_format.height])
+        blur = _BLUR_PER_AVATAR_SIZE * np.sqrt(self.avatar_size.prod())
+        blur = max(blur, 0.7 * sides.max() / _GRID)  # finer than the grid would flicker
+        grid = (np.arange(_GRID) + 0.5) / _GRID * sides[:, None]
+        # Clipped, since products of tiny floats are very slow.
+        exponents = np.minimum(((positions[:, :, None] - grid) / blur) ** 2 / 2, 12)
+        spots = np.exp(-exponents).astype(np.float32)
+        spots = np.nan_to_num(spots / np.linalg.norm(spots, axis=2, keepdims=True))
+        return (spots[:, 1, :, None] * spots[:, 0, None, :]).reshape(len(positions), _GRID**2)
+
+    def _embed(self, stacks: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(self.embed_positions(self.locate(stacks)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Copies share no play, which is large and only a cache.
+        return {**vars(self), "_play": OwnPlay(self.frame_format)}

@@ -1,0 +1,132 @@
+"""Lasting changes: a key that is gone, a door that is open.
+
+Time is counted in samples, taken each time the avatar has moved a little, so that a clip's
+speed and its pauses make no difference.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from playalong.datasets.preprocess import FrameFormat, prepare_frames
+
+_WINDOW = 16
+_FEWEST_SAMPLES, _FEWEST_FOR_ARRIVALS = 3, 10
+_CONTRAST = 30
+_FEWEST_PIXELS = 4
+_STEADY = 0.85
+_SHOWN = 0.6
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+@dataclass(frozen=True)
+class Change:
+    frame: int
+    pixels: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+    touched: bool  # the avatar was there when it happened, as it is not for a score or a timer
+
+
+def _completeness(levels: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """0 for pixels as they were before, 1 for as they were after."""
+    step = after - before
+    return (levels - before) @ step / (step @ step)
+
+
+def shows_change(
+    grey: np.ndarray, pixels: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> bool:
+    return bool(_completeness(grey.ravel()[pixels], before, after) > _SHOWN)
+
+
+class ChangeFinder:
+    """Finds the lasting changes within one stay in a room."""
+
+    def __init__(
+        self,
+        frames: np.ndarray,
+        samples: np.ndarray,
+        positions: np.ndarray,
+        avatar_size: np.ndarray,
+    ) -> None:
+        self._frames, self._samples, self._positions = frames, samples, positions
+        self._format = FrameFormat(frames.shape[2], frames.shape[1], grey=True)
+        self._reach = 0.6 * avatar_size + 2
+        self._grey = self._grey_frames(samples)
+        self._clear = np.ones(self._grey.shape, bool)
+        for clear, position in zip(self._clear, positions[samples], strict=True):
+            if not np.isnan(position[0]):
+                left, top = np.maximum(0, position - self._reach).astype(int)
+                right, bottom = np.ceil(position + self._reach).astype(int)
+                clear[top:bottom, left:right] = False
+
+    def _grey_frames(self, numbers: np.ndarray) -> np.ndarray:
+        return prepare_frames([self._frames[number] for number in numbers], self._format)[..., 0]
+
+    def _levels(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pixel's mean, deviation and count, over the samples where it is not covered."""
+        clear = self._clear[max(0, start) : stop]
+        grey = (self._grey[max(0, start) : stop] * clear).astype(np.float32)
+        count = clear.sum(axis=0, dtype=np.float32)
+        mean = grey.sum(axis=0) / np.maximum(count, 1)
+        variance = (grey * grey).sum(axis=0) / np.maximum(count, 1) - mean**2
+        return mean, np.sqrt(np.maximum(variance, 0)), count
+
+    def _steps_at(self, split: int) -> np.ndarray:
+        before, before_noise, before_count = self._levels(split - _WINDOW, split)
+        after, after_noise, after_count = self._levels(split, split + _WINDOW)
+        step, noise = np.abs(after - before), before_noise + after_noise
+        enough = np.minimum(before_count, after_count) >= _FEWEST_SAMPLES
+        return np.where(enough & (step > _CONTRAST) & (noise < 0.6 * step), step - noise, 0)
+
+    def find(self) -> list[Change]:
+        steps = np.zeros(self._grey.shape, np.uint8)
+        for split in range(_FEWEST_SAMPLES, len(steps) - _FEWEST_SAMPLES + 1):
+            steps[split] = self._steps_at(split)
+        strength = steps.sum(axis=(1, 2))
+        changes = []
+        while len(strength) and strength.max() > 0:
+            split = int(strength.argmax())
+            _, labels = cv2.connectedComponents(cv2.dilate(steps[split], _NEIGHBOURS))
+            blob = labels == labels.flat[steps[split].argmax()]
+            # Each part of a blob may be clearest at its own split; take the best for the whole.
+            nearby = slice(max(0, split - _WINDOW // 2), split + _WINDOW // 2)
+            split = nearby.start + int(steps[nearby][:, blob].sum(axis=1).argmax())
+            if change := self._confirm(split, blob & (steps[split] > 0)):
+                changes.append(change)
+            nearby = slice(max(0, split - _WINDOW), split + _WINDOW)
+            steps[nearby][:, blob] = 0
+            strength[nearby] = steps[nearby].sum(axis=(1, 2))
+        return sorted(changes, key=lambda change: change.frame)
+
+    def _confirm(self, split: int, mask: np.ndarray) -> Change | None:
+        """Check a step against every frame around it: lasers and enemies come back."""
+        if mask.sum() < _FEWEST_PIXELS:
+            return None
+        before = self._levels(split - _WINDOW, split)[0]
+        after, _, after_count = self._levels(split, split + _WINDOW)
+        surround = np.median(after[cv2.dilate(mask.astype(np.uint8), np.ones((7, 7))) > mask])
+        arrives = np.abs(after[mask] - surround).mean() > np.abs(before[mask] - surround).mean()
+        if arrives and np.median(after_count[mask]) < _FEWEST_FOR_ARRIVALS:
+            return None  # perhaps only an enemy that walked in as the video left
+        first = self._samples[max(0, split - 2 * _WINDOW)]
+        last = self._samples[min(len(self._samples) - 1, split + 2 * _WINDOW)]
+        numbers = np.arange(first, last + 1, 1 + (last - first) // 600)
+        done = _completeness(self._grey_frames(numbers)[:, mask], before[mask], after[mask]) > 0.5
+        ys, xs = np.nonzero(mask)
+        offsets = np.abs(self._positions[numbers, None] - np.column_stack([xs, ys]) - 0.5)
+        distance = np.nan_to_num((offsets / self._reach).max(axis=2).min(axis=1), nan=np.inf)
+        clear = np.flatnonzero(distance > 1)
+        # The switch is where the fewest clear frames disagree with "before, then after".
+        agreement = np.cumsum(np.where(done[clear], -1, 1))
+        switch = int(agreement.argmax()) + 1 if len(clear) else 0
+        was, became = ~done[clear[:switch]], done[clear[switch:]]
+        if min(len(was), len(became)) < 2 or min(was.mean(), became.mean()) < _STEADY:
+            return None
+        unseen = np.arange(clear[switch - 1], clear[switch] + 1)
+        closest = unseen[distance[unseen].argmin()]
+        touched = bool(distance[closest] < 1.8)
+        frame = numbers[max(closest, unseen[1]) if touched else unseen[-1]]
+        return Change(int(frame), np.flatnonzero(mask), before[mask], after[mask], touched)

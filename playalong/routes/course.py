@@ -1,0 +1,57 @@
+"""A route's checkpoints as plain arrays."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return (vectors / np.maximum(lengths, 1e-8)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """All that matching needs. Arrays of length N have one entry a checkpoint."""
+
+    embeddings: np.ndarray  # (N, size), centred and of unit length
+    origin: np.ndarray  # (size,), where the video begins; it pays nothing
+    mean: np.ndarray  # (size,), subtracted from every embedding
+    frame_numbers: np.ndarray  # (N,), into the route's frames
+    positions: np.ndarray  # (N, 2), the avatar's x and y; NaN if the featurizer cannot tell
+    respawns: np.ndarray  # (N,), whether the video loses a life just before
+    visits: np.ndarray  # (N,), which stay in a room, counted from 0
+    rooms: np.ndarray  # (visits, cells), a thumbnail of each stay; empty without landmarks
+    # One entry for each pixel of a lasting change: the first checkpoint that needs it, its flat
+    # place in the frame, and its grey level before and after.
+    change_checkpoints: np.ndarray
+    change_pixels: np.ndarray
+    change_before: np.ndarray
+    change_after: np.ndarray
+
+    def __post_init__(self) -> None:
+        lists = (self.frame_numbers, self.positions, self.respawns, self.visits)
+        if any(len(entries) != len(self) for entries in lists):
+            raise ValueError("the checkpoint arrays differ in length")
+
+    def __len__(self) -> int:
+        return len(self.embeddings)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)}
+
+    @cached_property
+    def gates(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each checkpoint that needs a lasting change: its pixels, before and after."""
+        gates = {}
+        for checkpoint in np.unique(self.change_checkpoints):
+            own = self.change_checkpoints == checkpoint
+            levels = (self.change_before[own], self.change_after[own])
+            gates[int(checkpoint)] = (self.change_pixels[own], *levels)
+        return gates
+
+    @property
+    def first_room(self) -> int:
+        """How many checkpoints come before the video first leaves its opening room."""
+        return int((self.visits == self.visits[0]).sum())

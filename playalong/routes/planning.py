@@ -1,0 +1,138 @@
+"""Choosing a video's checkpoints."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from playalong.routes.changes import Change, ChangeFinder
+from playalong.routes.course import Course, unit_length
+from playalong.routes.rooms import find_jumps, find_visits, scrolls, thumbnails
+from playalong.routes.rule import Rule
+
+_SAMPLE_SIMILARITY = 0.75
+_SAME_PLACE = 0.75
+
+
+@dataclass(frozen=True)
+class Avatar:
+    """Where the avatar is in each frame (NaN if unseen), and its width and height."""
+
+    positions: np.ndarray
+    size: np.ndarray
+
+
+@dataclass
+class _Landmarks:
+    visits: np.ndarray
+    rooms: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    respawns: list[int] = field(default_factory=list)
+    gates: list[Change] = field(default_factory=list)
+    events: list[int] = field(default_factory=list)  # frames that no loop may be cut across
+
+
+def plan_course(
+    embeddings: np.ndarray,
+    rule: Rule,
+    frames: np.ndarray | None = None,
+    avatar: Avatar | None = None,
+) -> Course:
+    """Pick checkpoints from one embedding a frame. Landmarks need the `frames` too."""
+    mean = embeddings.mean(axis=0) if rule.centre else np.zeros_like(embeddings[0])
+    embeddings = unit_length(embeddings - mean)
+    marks = _Landmarks(np.zeros(len(embeddings), int))
+    if rule.landmarks and frames is not None:
+        marks = _find_landmarks(embeddings, frames, avatar) or marks
+    usable = np.flatnonzero((marks.visits >= 0) & embeddings.any(axis=1))
+    if rule.every:
+        chosen = usable[:: rule.every]
+    else:
+        cut_loops = rule.cut_loops and avatar is not None and len(marks.rooms) > 0
+        stages = marks.visits + np.searchsorted(marks.events, range(len(embeddings)), "right")
+        chosen = _space_out(
+            embeddings, usable, rule.moved_on, marks.visits, stages if cut_loops else None
+        )
+    origin, numbers = embeddings[chosen[0] if len(chosen) else 0], chosen[1:]
+    gates = [
+        (at, change)
+        for change in marks.gates
+        if (at := np.searchsorted(numbers, change.frame)) < len(numbers)
+        and marks.visits[numbers[at]] == marks.visits[change.frame]
+    ]
+
+    def joined(parts: list[np.ndarray], dtype: type) -> np.ndarray:
+        return np.concatenate([[], *parts]).astype(dtype)
+
+    # A death inside a cut loop is no longer on the route, and leaves no gap.
+    positions = avatar.positions if avatar else np.full((len(embeddings), 2), np.nan)
+    died = np.diff(np.searchsorted(marks.respawns, chosen, "right")) > 0
+    gaps = np.linalg.norm(np.diff(positions[chosen], axis=0), axis=1)
+    return Course(
+        embeddings=embeddings[numbers],
+        origin=origin,
+        mean=mean.astype(np.float32),
+        frame_numbers=numbers,
+        positions=positions[numbers].astype(np.float32),
+        respawns=died & (gaps > (1.5 * avatar.size.max() if avatar else 0)),
+        visits=marks.visits[numbers],
+        rooms=marks.rooms,
+        change_checkpoints=joined([np.full(len(c.pixels), at) for at, c in gates], np.int64),
+        change_pixels=joined([change.pixels for _, change in gates], np.int64),
+        change_before=joined([change.before for _, change in gates], np.float32),
+        change_after=joined([change.after for _, change in gates], np.float32),
+    )
+
+
+def _space_out(
+    embeddings: np.ndarray,
+    usable: np.ndarray,
+    moved_on: float,
+    visits: np.ndarray,
+    stages: np.ndarray | None = None,
+) -> np.ndarray:
+    """The first usable frame, then each that has moved on from the last one chosen.
+
+    Given `stages`, what happens between two passes of one place within a stage is left out.
+    """
+    chosen: list[int] = []
+    resume_at = 0
+    for frame in usable:
+        if frame < resume_at:
+            continue
+        if chosen and visits[frame] == visits[chosen[-1]]:
+            if embeddings[frame] @ embeddings[chosen[-1]] >= moved_on:
+                continue
+        chosen.append(frame)
+        if stages is not None:
+            same_stage = frame + np.flatnonzero(stages[frame:] == stages[frame])
+            passes = same_stage[embeddings[same_stage] @ embeddings[frame] > _SAME_PLACE]
+            resume_at = passes[-1]
+    return np.array(chosen, int)
+
+
+def _find_landmarks(
+    embeddings: np.ndarray, frames: np.ndarray, avatar: Avatar | None
+) -> _Landmarks | None:
+    small = thumbnails(frames)
+    if len(frames) < 2 or scrolls(small):
+        return None
+    jumps = find_jumps(avatar.positions, avatar.size.max()) if avatar else {}
+    marks = _Landmarks(*find_visits(small, avatar.positions if avatar else None, jumps))
+    if not len(marks.rooms):
+        return None
+    visits = marks.visits
+    marks.respawns = [frame for frame in jumps if visits[frame] == visits[frame - 1] >= 0]
+    known = avatar or Avatar(np.full((len(frames), 2), np.nan), np.zeros(2))
+    usable = np.flatnonzero((visits >= 0) & embeddings.any(axis=1))
+    samples = _space_out(embeddings, usable, _SAMPLE_SIMILARITY, visits)
+    deaths = np.searchsorted(samples, marks.respawns)
+    for visit in range(len(marks.rooms)):
+        own = samples[visits[samples] == visit]
+        for change in ChangeFinder(frames, own, known.positions, known.size).find():
+            if change.touched or avatar is None:
+                marks.gates.append(change)
+            # A far change around a death is the count of lives, which the agent need not copy.
+            at_death = (np.abs(deaths - 1 - np.searchsorted(samples, change.frame)) <= 2).any()
+            if change.touched or not at_death:
+                marks.events.append(change.frame)
+    marks.events.sort()
+    return marks

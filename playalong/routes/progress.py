@@ -1,0 +1,107 @@
+"""The progress rule, shared by every wrapper, the audit and the search."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from playalong.routes.changes import shows_change
+from playalong.routes.course import Course
+from playalong.routes.rooms import shows_room
+from playalong.routes.rule import Rule
+
+
+@dataclass
+class Progress:
+    """One episode's place on a route."""
+
+    cursor: int = 0  # the next checkpoint to look for; a lost life can move it back
+    reached: int = 0  # the furthest the cursor has been; only checkpoints from here on pay
+    lives: int | None = None
+    steps_since_checkpoint: int = 0
+    life_lost: bool = False  # on the latest step
+    died_off_route: bool = False  # on the latest step, and not where the video does
+    last_seen: np.ndarray | None = None
+    fell_at: np.ndarray | None = None  # set from a lost life until the route is found again
+
+    def copy(self) -> "Progress":
+        return replace(self)
+
+
+def advance(
+    course: Course,
+    rule: Rule,
+    progress: Progress,
+    embedding: np.ndarray,
+    grey: np.ndarray,
+    lives: int | None = None,
+) -> float:
+    """Update `progress` with one frame, given as a unit embedding and in grey; return its pay."""
+    if embedding.any():
+        progress.last_seen = embedding
+    _note_lives(course, rule, progress, lives)
+    window = range(progress.cursor, min(progress.cursor + rule.look_ahead, len(course)))
+    match = _first_match(course, rule, window, embedding, grey)
+    pay = rule.bonus if match is not None and match >= progress.reached else 0.0
+    if progress.fell_at is not None and embedding @ progress.fell_at < rule.moved_on:
+        if match is None:
+            match = _rejoin(course, rule, progress.cursor, embedding, grey)
+        if match is not None:
+            progress.fell_at = None
+    if match is None:
+        progress.steps_since_checkpoint += 1
+    else:
+        progress.cursor, progress.steps_since_checkpoint = match + 1, 0
+        progress.reached = max(progress.reached, progress.cursor)
+    return pay
+
+
+def _note_lives(course: Course, rule: Rule, progress: Progress, lives: int | None) -> None:
+    progress.life_lost = lives is not None and lives < (progress.lives or 0)
+    progress.died_off_route = False
+    if lives is not None:
+        progress.lives = lives
+    if progress.life_lost:
+        ahead = course.respawns[progress.cursor : progress.cursor + rule.look_ahead + 1]
+        progress.died_off_route = not ahead.any()
+        if rule.rejoin:
+            progress.fell_at = progress.last_seen
+
+
+def _in_room(course: Course, checkpoint: int, grey: np.ndarray) -> bool:
+    return not len(course.rooms) or shows_room(course.rooms, course.visits[checkpoint], grey)
+
+
+def _first_match(
+    course: Course, rule: Rule, window: range, embedding: np.ndarray, grey: np.ndarray
+) -> int | None:
+    alike = course.embeddings[window.start : window.stop] @ embedding > rule.threshold
+    if not alike.any():
+        return None
+    for checkpoint, is_alike in zip(window, alike, strict=True):
+        if checkpoint in course.gates and not shows_change(grey, *course.gates[checkpoint]):
+            return None
+        if is_alike and _in_room(course, checkpoint, grey):
+            return checkpoint
+    return None
+
+
+def _rejoin(
+    course: Course, rule: Rule, cursor: int, embedding: np.ndarray, grey: np.ndarray
+) -> int | None:
+    """Where a respawned avatar is, within this room and between the same lasting changes.
+
+    Going back is preferred to going on. The route's origin counts as checkpoint -1.
+    """
+    last = max(cursor - 1, 0)
+    stay = np.flatnonzero(course.visits == course.visits[last])
+    start = max([stay[0], *(gate for gate in course.gates if gate < cursor)])
+    stop = min([stay[-1] + 1, *(gate for gate in course.gates if gate >= cursor)])
+    alike = start + np.flatnonzero(course.embeddings[start:stop] @ embedding > rule.threshold)
+    behind = alike[alike < cursor].tolist()
+    if start == 0 and course.origin @ embedding > rule.threshold:
+        behind.insert(0, -1)
+    # Without landmarks nothing shows that the stretch ahead was fairly reached.
+    ahead = alike[alike >= cursor].tolist() if len(course.rooms) else []
+    if not (behind or ahead) or not _in_room(course, last, grey):
+        return None
+    return behind[-1] if behind else ahead[0]

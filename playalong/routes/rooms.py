@@ -1,0 +1,84 @@
+"""Splitting a video into stays in rooms, and recognising those rooms in a game."""
+
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from playalong.datasets.preprocess import FrameFormat, prepare_frames
+
+_THUMBNAIL = FrameFormat(20, 21, grey=True)
+_CHANGED = 16  # grey levels, in a thumbnail
+_CUT_SHARE, _SUBTLE_CUT_SHARE = 0.15, 0.04
+_SHORTEST_STAY = 3
+_SAME_ROOM, _RIVAL_MARGIN = 0.65, 0.03
+_CONTRAST_FLOOR = 15.0  # so that two nearly black rooms are not told apart by noise
+
+
+def thumbnails(frames: np.ndarray) -> np.ndarray:
+    return prepare_frames(frames, _THUMBNAIL).reshape(len(frames), -1).astype(np.float32)
+
+
+def _changed_share(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (np.abs(first - second) > _CHANGED).mean(axis=-1)
+
+
+def scrolls(small: np.ndarray) -> bool:
+    """Whether the picture as a whole keeps changing, so that it has no rooms to recognise."""
+    shares = _changed_share(small[1:], small[:-1])
+    return bool((shares > _CUT_SHARE).mean() > 0.25)
+
+
+def find_jumps(positions: np.ndarray, avatar_size: float) -> dict[int, np.ndarray]:
+    """Frames where the avatar turns up too far away to have walked, each with the move made."""
+    seen = np.flatnonzero(~np.isnan(positions[:, 0]))
+    moves = np.diff(positions[seen], axis=0)
+    lengths = np.linalg.norm(moves, axis=1)
+    walking = lengths[lengths > 0.5]
+    if not len(walking):
+        return {}
+    far = lengths > max(1.6 * avatar_size, 2.2 * np.percentile(walking, 85))
+    return dict(zip(seen[1:][far].tolist(), moves[far], strict=True))
+
+
+def find_visits(
+    small: np.ndarray, positions: np.ndarray | None, jumps: dict[int, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's stay (-1 for flashes and cards), and a thumbnail of each stay."""
+    cuts = np.flatnonzero(_changed_share(small[1:], small[:-1]) > _CUT_SHARE) + 1
+    # Leaving by one side and entering by the other is a new room, even if it looks the same.
+    crossings = set()
+    if positions is not None and jumps:
+        reach = np.nanmax(positions, axis=0) - np.nanmin(positions, axis=0)
+        for frame, move in jumps.items():
+            shares = np.abs(move) / np.maximum(reach, 1)
+            if shares.max() > 0.75 and shares.min() < 0.2:
+                crossings.add(frame)
+    visits = np.full(len(small), -1)
+    rooms: list[np.ndarray] = []
+    last_look, crossed = small[0], False
+    for start, stop in pairwise(sorted({0, len(small), *cuts.tolist(), *jumps})):
+        crossed |= start in crossings
+        no_avatar = positions is not None and np.isnan(positions[start:stop]).all()
+        look = np.median(small[start:stop][:7], axis=0)
+        is_new = not rooms or crossed or _changed_share(look, last_look) > _SUBTLE_CUT_SHARE
+        if is_new and (no_avatar or stop - start < _SHORTEST_STAY):
+            continue
+        if is_new:
+            rooms.append(look)
+        visits[start:stop] = len(rooms) - 1
+        last_look, crossed = np.median(small[start:stop][-7:], axis=0), False
+    medians = [np.median(small[visits == visit], axis=0) for visit in range(len(rooms))]
+    return visits, np.array(medians, np.float32).reshape(len(rooms), small.shape[1])
+
+
+def shows_room(rooms: np.ndarray, visit: int, grey: np.ndarray) -> bool:
+    """Whether a grey frame looks like this stay's room, and no more like the one before."""
+    size = (_THUMBNAIL.width, _THUMBNAIL.height)
+    seen = cv2.resize(grey, size, interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
+    seen -= seen.mean()
+    rivals = rooms[max(0, visit - 1) : visit + 1]
+    rivals = rivals - rivals.mean(axis=1, keepdims=True)
+    spread = (rivals**2).sum(axis=1) + seen @ seen + len(seen) * _CONTRAST_FLOOR**2
+    likeness = 1 - ((rivals - seen) ** 2).sum(axis=1) / spread
+    return bool(likeness[-1] > max(_SAME_ROOM, likeness.max() - _RIVAL_MARGIN))

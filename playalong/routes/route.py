@@ -1,0 +1,189 @@
+"""A video's ordered checkpoints, with all that is needed to match frames to them."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from playalong.datasets.decode import read_frames, source_name
+from playalong.datasets.preprocess import prepare_frame
+from playalong.datasets.register import register_video, spool
+from playalong.errors import InputError
+from playalong.featurizers.base import Featurizer
+from playalong.featurizers.control import ControlFeaturizer
+from playalong.featurizers.registry import load_featurizer
+from playalong.routes.course import Course
+from playalong.routes.planning import Avatar, plan_course
+from playalong.routes.rule import Rule
+from playalong.storage import PathLike, atomic_folder, reading, write_description
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Route:
+    """Make one with `from_video`, `from_embeddings` or `load`. `len` counts its checkpoints."""
+
+    featurizer: Featurizer
+    rule: Rule
+    course: Course
+    frames: np.ndarray | None = None
+    """The video, registered onto the game and sized for the featurizer."""
+    game: dict[str, Any] | None = None
+    """The game's Gymnasium `id` and `arguments`."""
+    source: dict[str, Any] = field(default_factory=dict)
+    """The video's name, and how it was registered."""
+
+    def __len__(self) -> int:
+        return len(self.course)
+
+    def __repr__(self) -> str:
+        return f"Route({self.name!r}, {len(self)} checkpoints, {self.featurizer.method})"
+
+    @property
+    def name(self) -> str:
+        return self.source.get("name", "embeddings")
+
+    @classmethod
+    def from_video(
+        cls,
+        video: Any,
+        featurizer: Featurizer | None = None,
+        *,
+        env: gym.Env | None = None,
+        rule: Rule | None = None,
+        seed: int = 0,
+        fit_steps: int | None = None,
+        progress: bool = True,
+    ) -> "Route":
+        """Choose checkpoints from a file, a `Clip` or an array of frames.
+
+        Given `env`, the video is registered onto that game, and a `ControlFeaturizer` is fitted
+        for `fit_steps` if no featurizer is given. The env is played in, and left reset.
+        """
+        source: dict[str, Any] = {"name": source_name(video)}
+        if env is None:
+            if featurizer is None:
+                raise InputError(f"{source['name']}: a route needs a featurizer or an env")
+            size = featurizer.frame_format
+            frames = spool((prepare_frame(frame, size) for frame in read_frames(video)), size)
+            return cls._from_frames(frames, featurizer, rule, None, source)
+        needs_fitting = featurizer is None
+        featurizer = featurizer or ControlFeaturizer.for_game(env)
+        cropped = getattr(video, "crop", None) is not None
+        registered = register_video(video, env, featurizer.frame_format, cropped=cropped)
+        source.update(
+            first_frame=registered.first_frame,
+            stride=registered.stride,
+            placement=asdict(registered.placement),
+        )
+        if needs_fitting:
+            featurizer.fit([registered.frames], fit_steps, env=env, seed=seed, progress=progress)
+        return cls._from_frames(registered.frames, featurizer, rule, _describe_game(env), source)
+
+    @classmethod
+    def from_embeddings(
+        cls, embeddings: np.ndarray, featurizer: Featurizer, *, rule: Rule | None = None
+    ) -> "Route":
+        """Choose checkpoints from `featurizer`'s embeddings. With no frames, landmarks are off."""
+        embeddings = np.asarray(embeddings, np.float32)
+        size = featurizer.feature_vector_size
+        if embeddings.shape[1:] != (size,) or not embeddings.size:
+            raise InputError(f"embeddings must be shaped (frames, {size}), not {embeddings.shape}")
+        if not np.isfinite(embeddings).all():
+            raise InputError("embeddings must be finite; has the featurizer's training diverged?")
+        rule = _settled(rule, featurizer)
+        return cls(featurizer, rule, plan_course(embeddings, rule))._checked()
+
+    @classmethod
+    def _from_frames(
+        cls,
+        frames: np.ndarray,
+        featurizer: Featurizer,
+        rule: Rule | None,
+        game: dict[str, Any] | None,
+        source: dict[str, Any],
+    ) -> "Route":
+        rule, avatar = _settled(rule, featurizer), None
+        if isinstance(featurizer, ControlFeaturizer):
+            avatar = Avatar(featurizer.track(frames), featurizer.avatar_size)
+            embeddings = featurizer.embed_positions(avatar.positions)
+        else:
+            embeddings = featurizer.featurize(frames)
+        if not np.ptp(frames[:: 1 + len(frames) // 200], axis=0).any():
+            raise InputError(f"{source['name']}: shows no movement, so there is nothing to follow")
+        course = plan_course(embeddings, rule, frames, avatar)
+        return cls(featurizer, rule, course, frames, game, source)._checked()
+
+    def _checked(self) -> "Route":
+        if not len(self):
+            raise InputError(
+                f"{self.name}: gives no checkpoints; it is too short, or the "
+                f"{self.featurizer.method} featurizer sees no movement in it"
+            )
+        return self
+
+    def rebuilt(self, featurizer: Featurizer | None = None, rule: Rule | None = None) -> "Route":
+        """Choose checkpoints afresh from the stored frames, with another featurizer or rule."""
+        if self.frames is None:
+            raise InputError("a route made from embeddings has no frames to rebuild from")
+        featurizer = featurizer or self.featurizer
+        if rule is None and featurizer.method != self.featurizer.method:
+            rule = replace(self.rule, centre=None)
+        frames, size = self.frames, featurizer.frame_format
+        if frames.shape[1:3] != size.shape[:2]:
+            frames = spool((prepare_frame(frame, size) for frame in frames), size)
+        return self._from_frames(frames, featurizer, rule or self.rule, self.game, self.source)
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a folder that `Route.load` opens, with the featurizer inside it."""
+        with atomic_folder(path, "route", force) as folder:
+            self.featurizer.save(folder / "featurizer")
+            save_file(self.course.arrays(), folder / "checkpoints.safetensors")
+            if self.frames is not None:
+                np.save(folder / "frames.npy", self.frames)
+            fields = {
+                "checkpoints": len(self),
+                "has_frames": self.frames is not None,
+                "rule": asdict(self.rule),
+                "game": self.game,
+                "source": self.source,
+            }
+            write_description(folder, "route", fields)
+
+    @classmethod
+    def load(cls, path: PathLike, **featurizer_options: Any) -> "Route":
+        """Open a saved route. Any options, such as `module=`, go to `load_featurizer`."""
+        folder = Path(path)
+        with reading(path, "route") as saved:
+            return cls(
+                load_featurizer(folder / "featurizer", **featurizer_options),
+                Rule(**saved["rule"]),
+                Course(**load_file(folder / "checkpoints.safetensors")),
+                np.load(folder / "frames.npy", mmap_mode="r") if saved["has_frames"] else None,
+                saved["game"],
+                saved["source"],
+            )
+
+
+def as_route(route: Route | PathLike) -> Route:
+    return route if isinstance(route, Route) else Route.load(route)
+
+
+def _settled(rule: Rule | None, featurizer: Featurizer) -> Rule:
+    rule = rule or Rule()
+    return replace(rule, centre=featurizer.wants_centring) if rule.centre is None else rule
+
+
+def _describe_game(env: gym.Env) -> dict[str, Any] | None:
+    """What makes the game again, if it came from `gym.make` with plain arguments."""
+    spec = env.unwrapped.spec
+    if spec is None:
+        return None
+    arguments = {key: value for key, value in spec.kwargs.items() if key != "render_mode"}
+    try:
+        return {"id": spec.id, "arguments": json.loads(json.dumps(arguments))}
+    except TypeError:
+        return None

@@ -1,0 +1,52 @@
+"""The settings that choose a route's checkpoints and match frames to them."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from playalong.errors import InputError, require_positive
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How checkpoints are placed and paid. Similarities are cosines between embeddings."""
+
+    every: int | None = None
+    """Place a checkpoint every this many frames, instead of by `moved_on`."""
+    moved_on: float = 0.45
+    """Place a checkpoint when similarity to the last one falls below this."""
+    threshold: float = 0.55
+    """A frame matches a checkpoint above this similarity."""
+    look_ahead: int = 3
+    """How many of the next checkpoints can pay."""
+    bonus: float = 1.0
+    """What a checkpoint pays."""
+    centre: bool | None = None
+    """Subtract the video's mean embedding first. None leaves it to the featurizer."""
+    landmarks: bool = True
+    """Also require the video's room, and its lasting changes, to show."""
+    cut_loops: bool = True
+    """Leave out dawdling and failed attempts. Needs landmarks and the control featurizer."""
+    rejoin: bool = True
+    """After a lost life, pick up the route where the avatar comes back, without paying."""
+
+    def __post_init__(self) -> None:
+        require_positive(every=self.every, look_ahead=self.look_ahead, bonus=self.bonus)
+        for name in ("moved_on", "threshold"):
+            value = getattr(self, name)
+            if not (math.isfinite(value) and -1 < value < 1):
+                raise InputError(f"{name} is a cosine and must lie between -1 and 1, not {value}")
+
+    @classmethod
+    def paper(cls) -> Self:
+        """The rule of Aytar et al. (2018), as stated."""
+        return cls(
+            every=16,
+            threshold=0.5,
+            look_ahead=2,
+            bonus=0.5,
+            centre=True,
+            landmarks=False,
+            cut_loops=False,
+            rejoin=False,
+        )
