@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -94,7 +95,7 @@ class VideoFile:
     @property
     def framerate(self) -> float | None:
         # Streams without timestamps claim FFmpeg's default as their average.
-        untimed = self.container.format.flags & av.format.Flags.no_timestamps.value
+        untimed = self._has_flag(av.format.Flags.no_timestamps)
         rate = (self.stream.codec_context.framerate if untimed else None) or (
             self.stream.average_rate or self.stream.guessed_rate
         )
@@ -110,8 +111,11 @@ class VideoFile:
     def pixel_aspect(self) -> float:
         return float(self.stream.sample_aspect_ratio or 1)
 
+    def _has_flag(self, flag: av.format.Flags) -> bool:
+        return bool(cast(int, self.container.format.flags) & flag.value)
+
     def clock(self, origin: float | None = None) -> Clock:
-        may_jump = self.container.format.flags & av.format.Flags.ts_discont.value
+        may_jump = self._has_flag(av.format.Flags.ts_discont)
         return Clock(origin, longest_gap=10 if may_jump else float("inf"))
 
     def stamp(self, frame: av.VideoFrame) -> float | None:
@@ -182,7 +186,7 @@ class VideoFile:
         promised = 0.0
         if self.format == "gif":
             with Path(self.name).open("rb") as file:
-                file.seek(max(0, self.container.size - 256))
+                file.seek(max(0, Path(self.name).stat().st_size - 256))
                 return None if b"\0;" in file.read() else "its end marker is missing"
         if self.format == "avi":  # FFmpeg scales an AVI's duration to the bytes that it finds
             promised = float(self.stream.frames * (self.stream.time_base or 0))
@@ -194,9 +198,7 @@ class VideoFile:
 
 def packets(container: InputContainer) -> Iterator[av.Packet | None]:
     """Every readable packet, then None, which flushes a decoder."""
-    try:
+    with suppress(av.FFmpegError, IndexError):  # IndexError: a stream missing from the header
         # An empty packet would flush early.
         yield from (packet for packet in container.demux() if packet.size)
-    except (av.FFmpegError, IndexError):  # IndexError: a stream that the header did not list
-        pass
     yield None

@@ -159,7 +159,8 @@ class VideoWriter:
         codec, pixel_format, options = _codec(self._suffix, self._quality)
         if self._suffix == ".mp4":
             width, height = width + width % 2, height + height % 2
-        self._video: Any = self._container.add_stream(codec, self._rate, options)
+        stream: Any = self._container.add_stream(codec, self._rate, options)
+        self._video = stream
         self._video.width, self._video.height, self._video.pix_fmt = width, height, pixel_format
         if pixel_format.startswith("yuv"):
             self._video.codec_context.colorspace = _BT601

@@ -1,5 +1,7 @@
 """Making clean game frames look like someone's upload."""
 
+import re
+
 import cv2
 import numpy as np
 
@@ -107,8 +109,7 @@ def _write(picture: np.ndarray, text: str, baseline: float, span: float) -> None
     """Centre `text`; `baseline` and `span` are shares of the picture's height and width."""
     height, width = picture.shape[:2]
     font = cv2.FONT_HERSHEY_SIMPLEX
-    (natural_width, _), _ = cv2.getTextSize(
-        "".join(c if c > "9" else "0" for c in text), font, 1, 1
-    )
+    steady = re.sub(r"\d", "0", text)  # so that a running timer keeps its size
+    (natural_width, _), _ = cv2.getTextSize(steady, font, 1, 1)
     origin = (round(width * (1 - span) / 2), round(height * baseline))
     cv2.putText(picture, text, origin, font, span * width / natural_width, _INK, 1, cv2.LINE_AA)

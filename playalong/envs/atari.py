@@ -10,6 +10,7 @@ from ale_py import roms
 from playalong.errors import InputError, require_positive
 
 FRAMES_PER_SECOND = 60
+SAMPLE_RATE = 512 * FRAMES_PER_SECOND
 _MAX_EPISODE_FRAMES = 108_000
 
 
@@ -25,6 +26,7 @@ class AtariGame(gym.Env[np.ndarray, int]):
         repeat_action_probability: float = 0.25,
         noop_max: int = 30,
         render_mode: str | None = None,
+        sound: bool = False,
     ) -> None:
         require_positive(frameskip=frameskip)
         if game not in roms.get_all_rom_ids():
@@ -38,6 +40,8 @@ class AtariGame(gym.Env[np.ndarray, int]):
         self.ale = ale_py.ALEInterface()
         self.ale.setFloat("repeat_action_probability", repeat_action_probability)
         self.ale.setInt("max_num_frames_per_episode", _MAX_EPISODE_FRAMES)
+        self.ale.setBool("sound_obs", sound)
+        self._heard: list[np.ndarray] | None = [] if sound else None
         self._load()
         self._actions = self.ale.getMinimalActionSet()
         self._screen = self.ale.getScreenRGB()
@@ -63,14 +67,29 @@ class AtariGame(gym.Env[np.ndarray, int]):
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         ale, pressed = self.ale, self._actions[action]
-        reward = sum(ale.act(pressed) for _ in range(self._frameskip - 1))
+        act: Any = ale.act
+        if self._heard is not None:
+            self._heard.clear()
+            act = self._act_and_listen
+        reward = sum(act(pressed) for _ in range(self._frameskip - 1))
         earlier = ale.getScreenRGB() if self._frameskip > 1 else None
-        reward += ale.act(pressed)
+        reward += act(pressed)
         self._screen = ale.getScreenRGB()
         if earlier is not None:  # some sprites are drawn on alternate frames only
             np.maximum(self._screen, earlier, out=self._screen)
         over = ale.game_over(with_truncation=False)
         return self._screen, float(reward), over, ale.game_truncated(), {"lives": ale.lives()}
+
+    def _act_and_listen(self, pressed: ale_py.Action) -> int:
+        assert self._heard is not None
+        reward = self.ale.act(pressed)
+        self._heard.append(self.ale.getAudio())
+        return reward
+
+    def last_sound(self) -> np.ndarray:
+        """The last step's float32 samples at `SAMPLE_RATE`. Empty without `sound=True`."""
+        samples = np.concatenate(self._heard or [np.empty(0, np.uint8)])
+        return samples.astype(np.float32) / 128 - 1
 
     def render(self) -> Any:
         return self._screen.copy() if self.render_mode == "rgb_array" else None

@@ -12,7 +12,7 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "pitfall": (ATARI_ID, {"game": "pitfall"}),
     "private-eye": (ATARI_ID, {"game": "private_eye"}),
 }
-_ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max")
+_ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max", "sound")
 
 
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
@@ -38,6 +38,10 @@ def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     except (gym.error.Error, ImportError, TypeError) as error:
         raise InputError(f"{name}: cannot make this game ({error})") from error
     return env
+
+
+def is_atari(name: str) -> bool:
+    return _resolve(name)[0] == ATARI_ID
 
 
 def _resolve(name: str) -> tuple[str, dict[str, Any]]:

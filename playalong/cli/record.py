@@ -1,0 +1,53 @@
+"""`playalong record`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import tyro
+
+
+@dataclass
+class Options:
+    env: tyro.conf.Positional[str]
+    """A short name, such as montezuma, or a Gymnasium id."""
+    out: Path
+    """The video to write: .mp4, .mkv, .webm or .gif."""
+    actions: Path | None = None
+    """A file of one action id a line. With neither this nor --agent, play is random."""
+    agent: Path | None = None
+    """A run from `playalong imitate`."""
+    frameskip: int | None = None
+    """Frames an action lasts. By default the N of .skipN. in the action file's name, else 4."""
+    steps: int | None = None
+    """Stop after this many steps. Random play stops at 1,000 by default."""
+    look: Literal["native", "uploaded"] = "native"
+    """uploaded: a seeded change of scale, borders, palette, frame rate and compression."""
+    title_card: bool = False
+    """Open with a title card."""
+    side_panel: bool = False
+    """Show a timer and a chat beside the game."""
+    sound: bool = False
+    """Record an Atari game's sound."""
+    truth: Path | None = None
+    """Also write each frame's emulator state to this .npz, for evaluation."""
+    seed: int = 0
+    """Picks the look, the random play and the game's own randomness."""
+    force: bool = False
+    """Replace existing outputs."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.record import record
+
+    return record(**{key: value for key, value in asdict(options).items() if key != "json"})
+
+
+def describe(figures: dict[str, Any]) -> str:
+    return (
+        f"{figures['video']}: {figures['frames']:,} frames, {figures['seconds']:.1f} s at "
+        f"{figures['framerate']:g} a second; score {figures['score']:,.10g} "
+        f"in {figures['steps']:,} steps"
+    )
