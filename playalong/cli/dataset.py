@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
@@ -11,7 +11,7 @@ from playalong.cli.clips import clips
 
 @dataclass
 class Options:
-    videos: tyro.conf.Positional[list[str]]
+    videos: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="VIDEOS...")]
     """Video files, folders of videos or numbered images, or saved datasets."""
     out: Path
     """The folder to write."""

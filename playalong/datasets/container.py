@@ -22,6 +22,7 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg draws these as te
 _PLAYLIST_FORMATS = {"concat", "hls", "dash"}
 _INDEXED_FORMATS = {"mov", "matroska"}
 _FORMATS_STATING_LENGTH = {"mov", "matroska", "flv"}
+_TS_PACKET_SIZES = (188, 192, 204)
 _FALLBACK_FRAMERATE = 25.0
 _SEEK_FROM_SECONDS = 10
 
@@ -94,6 +95,8 @@ class VideoFile:
 
     @property
     def framerate(self) -> float | None:
+        if self.format == "gif" and self.stream.frames and self.seconds:
+            return self.stream.frames / self.seconds  # its stated rate ignores uneven delays
         # Streams without timestamps claim FFmpeg's default as their average.
         untimed = self._has_flag(av.format.Flags.no_timestamps)
         rate = (self.stream.codec_context.framerate if untimed else None) or (
@@ -112,7 +115,7 @@ class VideoFile:
         return float(self.stream.sample_aspect_ratio or 1)
 
     def _has_flag(self, flag: av.format.Flags) -> bool:
-        return bool(cast(int, self.container.format.flags) & flag.value)
+        return bool(self.container.format.flags & cast(int, flag.value))
 
     def clock(self, origin: float | None = None) -> Clock:
         may_jump = self._has_flag(av.format.Flags.ts_discont)
@@ -183,10 +186,12 @@ class VideoFile:
 
     def _cut_short(self, reached: float) -> str | None:
         """Most formats just end early, so compare all streams' extent with the header's."""
-        promised = 0.0
+        promised, size = 0.0, Path(self.name).stat().st_size
+        if self.format == "mpegts" and all(size % packet for packet in _TS_PACKET_SIZES):
+            return "it ends inside a packet"
         if self.format == "gif":
             with Path(self.name).open("rb") as file:
-                file.seek(max(0, Path(self.name).stat().st_size - 256))
+                file.seek(max(0, size - 256))
                 return None if b"\0;" in file.read() else "its end marker is missing"
         if self.format == "avi":  # FFmpeg scales an AVI's duration to the bytes that it finds
             promised = float(self.stream.frames * (self.stream.time_base or 0))

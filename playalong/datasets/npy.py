@@ -1,6 +1,7 @@
-"""Writing .npy files that are larger than memory."""
+"""Writing and opening .npy files that are larger than memory."""
 
 import mmap
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,25 @@ from typing import Any
 import numpy as np
 
 _CHUNK_BYTES = 2**22
+_SPARE_FILES = 128
+
+
+def map_array(path: Path) -> np.memmap:
+    """Open an array read-only, without reading it."""
+    with path.open("rb") as file:
+        _allow_open_files(file.fileno() + _SPARE_FILES)
+    return np.lib.format.open_memmap(path, "r")
+
+
+def _allow_open_files(count: int) -> None:
+    """Each mapping holds a file open, and the usual soft limit is only 256 or 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            wanted = 2 * count if hard == resource.RLIM_INFINITY else min(2 * count, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def write_rows(

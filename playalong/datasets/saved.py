@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from playalong.datasets.npy import copy_rows
+from playalong.datasets.npy import copy_rows, map_array
 from playalong.datasets.preprocess import FrameFormat
 from playalong.datasets.video import Video
 from playalong.storage import PathLike, atomic_folder, reading, write_description
@@ -100,11 +100,11 @@ def load_dataset(path: PathLike) -> Dataset:
 def _load_video(
     folder: Path, index: int, entry: dict[str, Any], frame_format: FrameFormat
 ) -> Video:
-    video = np.lib.format.open_memmap(array_file(folder, index, "frames"), "r").view(Video)
+    video = map_array(array_file(folder, index, "frames")).view(Video)
     video.name = str(entry["name"])
     video.times = np.load(array_file(folder, index, "times"), allow_pickle=False)
     if entry["sound"]:
-        video.sound = np.lib.format.open_memmap(array_file(folder, index, "sound"), "r")
+        video.sound = map_array(array_file(folder, index, "sound"))
     if video.dtype != np.uint8 or video.shape != (len(video.times), *frame_format.shape):
         raise ValueError(f"the frames of video {index} do not match their description")
     return video
