@@ -183,7 +183,7 @@ def test_a_file_cut_short_warns_and_keeps_its_start(tmp_path, suffix):
     whole, cut = tmp_path / f"whole{suffix}", tmp_path / f"cut{suffix}"
     noise = ["-f", "lavfi", "-i", "testsrc=d=4:s=64x48:r=10,noise=alls=40:allf=t"]
     ffmpeg(*noise, "-movflags", "faststart", "-deadline", "realtime", whole)
-    cut.write_bytes(whole.read_bytes()[: whole.stat().st_size * 6 // 10])
+    cut.write_bytes(whole.read_bytes()[: whole.stat().st_size * 6 // 10 | 1])
     with pytest.warns(UserWarning, match=f"cut{suffix}: is cut short"):
         frames = list(read_frames(cut))
     assert 5 < len(frames) < 40

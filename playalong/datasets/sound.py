@@ -29,7 +29,7 @@ def sound_chunks(
         origin = (file.stamp(file.first_frame()) or 0.0) + start
     with open_video(path) as file:
         placed = _placed(file, origin, sample_rate)
-        yield from _continuous(placed, round(seconds * sample_rate), sample_rate)
+        yield from _continuous(placed, round(seconds * sample_rate))
 
 
 def _decoded(file: VideoFile) -> Iterator[av.AudioFrame]:
@@ -47,7 +47,9 @@ def _placed(file: VideoFile, origin: float, sample_rate: int) -> Iterator[tuple[
     clock = file.clock(origin)
     resampler, setup, position = None, None, 0
     for frame in _decoded(file):
-        position = round(clock.time(frame.time, frame.samples / frame.rate) * sample_rate)
+        stamped = round(clock.time(frame.time, frame.samples / frame.rate) * sample_rate)
+        if resampler is None or abs(stamped - position) > _JITTER_SECONDS * sample_rate:
+            position = stamped
         if resampler is None or setup != (frame.format.name, frame.layout.name, frame.rate):
             setup = (frame.format.name, frame.layout.name, frame.rate)
             resampler = av.AudioResampler("fltp", frame.layout, sample_rate)
@@ -59,15 +61,12 @@ def _placed(file: VideoFile, origin: float, sample_rate: int) -> Iterator[tuple[
         yield position, piece.to_ndarray().mean(axis=0)
 
 
-def _continuous(
-    pieces: Iterable[tuple[int, np.ndarray]], total: int, sample_rate: int
-) -> Iterator[np.ndarray]:
+def _continuous(pieces: Iterable[tuple[int, np.ndarray]], total: int) -> Iterator[np.ndarray]:
     written = 0
     for position, samples in pieces:
-        if not written or abs(position - written) > _JITTER_SECONDS * sample_rate:
-            yield from _silence(min(position, total) - written)
-            samples = samples[max(0, written - position) :]
-            written = max(written, min(position, total))
+        yield from _silence(min(position, total) - written)
+        samples = samples[max(0, written - position) :]
+        written = max(written, min(position, total))
         samples = samples[: total - written]
         written += len(samples)
         yield samples
