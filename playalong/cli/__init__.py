@@ -21,6 +21,8 @@ COMMANDS = {
     "record": "Make a video from an action file, an agent or random play",
     "dataset": "Build a cached dataset from videos",
     "train": "Train a featurizer",
+    "evaluate": "Measure how well a featurizer aligns videos, beside raw pixels",
+    "plot": "Draw a featurizer's embeddings, alignments and saliency",
     "route": "Turn a video into checkpoints",
     "audit": "Check whether a route's reward can be earned without doing what the video does",
     "rollout": "Score a trained agent from the game's true start",
