@@ -21,7 +21,7 @@ _CHUNK = 128
 
 
 class Task(Protocol):
-    """A method's training data and loss."""
+    """A method's training data and loss. It may also have `validate`, as `VideoTask` does."""
 
     def __call__(self, rng: np.random.Generator, share_done: float) -> dict[str, torch.Tensor]:
         """Draw a batch with `rng`; return its "loss" and any other scalars to log."""
@@ -48,6 +48,7 @@ class Featurizer(ABC):
     def __init__(self) -> None:
         self.steps_trained = 0
         self.game_steps = 0
+        self.validation: dict[str, float] = {}  # figures from the end of the latest `fit`
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -60,6 +61,10 @@ class Featurizer(ABC):
     @abstractmethod
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
         """Embed prepared uint8 stacks: (batch, frame_stack, height, width, channels)."""
+
+    def _untrained_part(self) -> torch.nn.Module:
+        """The layers whose weights the first `fit` draws from its seed."""
+        return self.network
 
     @property
     def device(self) -> torch.device:
@@ -141,7 +146,8 @@ class Featurizer(ABC):
         optimizer_state: dict[str, torch.Tensor] | None = None,
     ) -> None:
         state = self.network.state_dict()
-        weights = {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
+        # Cloned, because safetensors refuses tied weights.
+        weights = {name: tensor.cpu().contiguous().clone() for name, tensor in state.items()}
         with atomic_folder(path, "featurizer", force) as folder:
             save_file(weights, folder / WEIGHTS_FILE)
             if optimizer_state is not None:

@@ -2,18 +2,28 @@
 
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from playalong.errors import InputError
 from playalong.storage import PathLike, reading
 
 if TYPE_CHECKING:
+    from torch import nn
+
     from playalong.featurizers.base import Featurizer
 
 # A saved file names only a key of this table, never code to import.
 METHODS = {
     "control": "control.ControlFeaturizer",
     "tdc": "tdc.TDCFeaturizer",
+    "cmc": "cmc.CMCFeaturizer",
+    "vae": "vae.VAEFeaturizer",
+    "forward": "forward_model.ForwardModelFeaturizer",
+    "pixels": "baselines.PixelFeaturizer",
+    "random": "baselines.RandomFeaturizer",
+    "noise": "baselines.NoiseFeaturizer",
+    "dinov2": "dinov2.DinoV2Featurizer",
+    "module": "module.ModuleFeaturizer",
 }
 
 
@@ -24,8 +34,11 @@ def method_class(method: str) -> "type[Featurizer]":
     return getattr(import_module(f"playalong.featurizers.{module}"), name)
 
 
-def load_featurizer(path: PathLike) -> "Featurizer":
-    """Open a featurizer that `save` or `playalong train` wrote. It loads onto the CPU."""
+def load_featurizer(path: PathLike, module: "nn.Module | None" = None) -> "Featurizer":
+    """Open a featurizer that `save` or `playalong train` wrote. It loads onto the CPU.
+
+    A `ModuleFeaturizer` saves no code: pass a `module` of the same shape to receive its weights.
+    """
     from safetensors.torch import load_file
 
     from playalong.featurizers.base import WEIGHTS_FILE
@@ -33,8 +46,25 @@ def load_featurizer(path: PathLike) -> "Featurizer":
     with reading(path, "featurizer") as description:
         if description["method"] not in METHODS:
             raise InputError(f"{path}: its method, {description['method']!r}, is unknown")
-        featurizer = method_class(description["method"])(**description["settings"])
-        featurizer.network.load_state_dict(load_file(Path(path) / WEIGHTS_FILE))
+        settings = description["settings"]
+        if description["method"] == "module":
+            if module is None:
+                raise InputError(
+                    f"{path}: holds the weights of your own module; "
+                    "open it with load_featurizer(path, module=...)"
+                )
+            settings = {**settings, "module": module}
+        elif module is not None:
+            raise InputError(f"{path}: is a {description['method']} featurizer, so takes no module")
+        featurizer = method_class(description["method"])(**settings)
+        weights = load_file(Path(path) / WEIGHTS_FILE)
+        if module is not None and _shapes(weights) != _shapes(featurizer.network.state_dict()):
+            raise InputError(f"{path}: was saved from a module with other layers than this one")
+        featurizer.network.load_state_dict(weights)
         featurizer.steps_trained = description["steps_trained"]
         featurizer.game_steps = description["game_steps"]
     return featurizer
+
+
+def _shapes(weights: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(tensor.shape) for name, tensor in weights.items()}

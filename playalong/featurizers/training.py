@@ -1,6 +1,7 @@
 """The training loop that every method shares."""
 
 import math
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,12 @@ from tqdm import tqdm
 from playalong.budget import Budget
 from playalong.errors import InputError
 from playalong.featurizers.base import OPTIMIZER_FILE, WEIGHTS_FILE, Featurizer, Task
+from playalong.featurizers.validation import has_collapsed
 from playalong.storage import PathLike, check_folder_is_free, is_saved, reading
 
 _SAVE_EVERY_SECONDS = 60
 _LOG_EVERY_STEPS = 10
+_VALIDATE_EVERY_STEPS = 250
 
 
 def choose_device(name: str) -> torch.device:
@@ -55,7 +58,7 @@ def train(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         if featurizer.steps_trained == 0:
-            _initialise(network)
+            _initialise(featurizer._untrained_part())
         network.to(target)
         task = make_task(np.random.default_rng(seed))
         parameters = [p for p in network.parameters() if p.requires_grad]
@@ -81,9 +84,12 @@ def train(
                     bar.set_postfix(scalars, refresh=False)
                     for name, value in scalars.items() if writer else ():
                         writer.add_scalar(f"train/{name}", value, featurizer.steps_trained)
+                if writer and step % _VALIDATE_EVERY_STEPS == 0:
+                    _validate(featurizer, task, writer)
                 if save_to and budget.seconds_spent - saved_at > _SAVE_EVERY_SECONDS:
                     _save_unfinished(featurizer, optimizer, save_to, step, seed)
                     saved_at = budget.seconds_spent
+            _validate(featurizer, task, writer)
         except KeyboardInterrupt:
             if save_to:
                 _save_unfinished(featurizer, optimizer, save_to, step, seed)
@@ -95,6 +101,24 @@ def train(
                 writer.close()
     if save_to:
         featurizer.save(save_to, force=True)
+    if featurizer.steps_trained == 0:
+        warnings.warn("time ran out before the first training step; allow more", stacklevel=3)
+    elif featurizer.validation and has_collapsed(featurizer.validation):
+        warnings.warn(
+            f"the {featurizer.method} embedding has collapsed: different frames get nearly the "
+            "same vector. Train for longer, and check that the videos show movement",
+            stacklevel=3,
+        )
+
+
+def _validate(featurizer: Featurizer, task: Task, writer: Any) -> None:
+    """Record a task's validation figures, if it has any."""
+    if not hasattr(task, "validate"):
+        return
+    featurizer.network.eval()
+    featurizer.validation = task.validate()
+    for name, value in featurizer.validation.items() if writer else ():
+        writer.add_scalar(f"validation/{name}", value, featurizer.steps_trained)
 
 
 def _initialise(network: torch.nn.Module) -> None:

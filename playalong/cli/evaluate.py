@@ -1,0 +1,55 @@
+"""`playalong evaluate`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+_ROWS = {
+    "cycle2": ("Two-way cycle-consistency", ".1%"),
+    "cycle2_within_one": ("  within one frame", ".1%"),
+    "cycle3": ("Three-way cycle-consistency", ".1%"),
+    "cycle3_within_one": ("  within one frame", ".1%"),
+    "kendall_tau": ("Kendall's tau", ".2f"),
+    "true_place": ("Neighbour at the true place", ".1%"),
+    "place_auc": ("Same place or not (AUC)", ".3f"),
+}
+
+
+@dataclass
+class Options:
+    model: tyro.conf.Positional[Path]
+    """A featurizer from `playalong train`."""
+    videos: tyro.conf.Positional[list[str]]
+    """Two or more different runs, which the model was not trained on."""
+    env: str | None = None
+    """Register the videos onto this game first, for the model and the pixels alike."""
+    framerate: float | None = None
+    """Thin the videos to at most this many frames a second."""
+    truth: tuple[Path, ...] = ()
+    """A file from `playalong record --truth` for each video, in the same order."""
+    place_bytes: tuple[int, int, int] = (42, 43, 3)
+    """Where the RAM in --truth holds the avatar's x, y and room. The default is Montezuma's."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.evaluate import evaluate
+
+    return evaluate(**{key: value for key, value in asdict(options).items() if key != "json"})
+
+
+def describe(figures: dict[str, Any]) -> str:
+    registered = "registered " if figures["registered"] else ""
+    lines = [
+        f"{len(figures['videos'])} {registered}videos, {sum(figures['frames']):,} frames",
+        f"{'':<30}{figures['method']:>9}{'pixels':>9}",
+    ]
+    for key, (label, form) in _ROWS.items():
+        ours, pixels = figures["model"][key], figures["pixels"][key]
+        if ours is not None:
+            lines.append(f"{label:<30}{ours:>9{form}}{pixels:>9{form}}")
+    lines.append("Noise scores about 50% two-way, so never read that figure alone.")
+    return "\n".join(lines)

@@ -1,0 +1,53 @@
+"""`playalong plot`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import tyro
+
+
+@dataclass
+class Options:
+    model: tyro.conf.Positional[Path]
+    """A featurizer from `playalong train`."""
+    videos: tyro.conf.Positional[list[str]]
+    """Video files, folders or datasets."""
+    out: Path
+    """A .png, .svg, .pdf or .jpg; .html for an interactive map; a video file for an alignment
+    played side by side; a folder for projector."""
+    kind: Literal["map", "alignment", "neighbours", "saliency", "reconstructions", "projector"] = (
+        "map"
+    )
+    """What to draw."""
+    env: str | None = None
+    """Register the videos onto this game first."""
+    framerate: float | None = None
+    """Thin the videos to at most this many frames a second."""
+    projection: Literal["umap", "tsne", "pca"] = "umap"
+    """map: how embeddings are laid out."""
+    colour_by: Literal["video", "time"] = "video"
+    """map: what a point's colour says."""
+    trajectories: bool = False
+    """map: join each video's points in order."""
+    thumbnails: bool = False
+    """map: show a few frames at their points."""
+    seed: int = 0
+    """Decides the layout."""
+    force: bool = False
+    """Replace an existing output."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.plot import plot
+
+    return plot(**{key: value for key, value in asdict(options).items() if key != "json"})
+
+
+def describe(figures: dict[str, Any]) -> str:
+    line = f"{figures['out']}: {figures['kind']} of {figures['frames']:,} frames"
+    if figures["kind"] == "projector":
+        line += f"\nOpen it with: tensorboard --logdir {figures['out']}"
+    return line

@@ -1,0 +1,67 @@
+"""`playalong train`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import tyro
+
+
+@dataclass
+class Options:
+    method: tyro.conf.Positional[str]
+    """tdc, cmc, vae, forward, control, dinov2, or a baseline: pixels, random, noise."""
+    videos: tyro.conf.Positional[list[str]]
+    """Video files, folders or datasets."""
+    out: Path
+    """The model's folder. Unfinished training there resumes. TensorBoard logs go to OUT-logs."""
+    env: str | None = None
+    """Register the videos onto this game. tdc, cmc and control also play it."""
+    steps: int | None = None
+    """Training steps. With no --minutes either, the method's usual number."""
+    minutes: float | None = None
+    """Stop training after this long."""
+    framerate: float | None = None
+    """Thin the videos to at most this many frames a second."""
+    feature_vector_size: int | None = None
+    """The embedding's length."""
+    encoder: Literal["small", "paper"] | None = None
+    """tdc, cmc: small (the default) suits a CPU; paper is the paper's network and recipe."""
+    frame_stack: int | None = None
+    """tdc, cmc: frames in one input."""
+    initial_size: int | None = None
+    """tdc, cmc: the side that frames are resized to."""
+    crop_size: int | None = None
+    """tdc, cmc: the side that they are then cropped to."""
+    variational: bool = False
+    """tdc, cmc: train on samples from a distribution, and embed by its mean."""
+    play_steps: int | None = None
+    """tdc, cmc, control: steps of own play with --env."""
+    seed: int = 0
+    """Decides the weights, batches and play."""
+    device: str = "auto"
+    """A torch device, such as cpu or cuda."""
+    force: bool = False
+    """Replace the model in OUT, once the new one is finished."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.train import train
+
+    given = asdict(options).items()
+    return train(**{k: v for k, v in given if k != "json" and v is not None and v is not False})
+
+
+def describe(figures: dict[str, Any]) -> str:
+    lines = [
+        f"{figures['model']}: {figures['method']}, {figures['steps']:,} steps on "
+        f"{figures['frames']:,} frames, in {figures['seconds']:.0f} s"
+    ]
+    if figures["validation"]:
+        parts = (f"{name} {value:.3g}" for name, value in figures["validation"].items())
+        lines.append(f"Validation: {', '.join(parts)}")
+    if figures["logs"]:
+        lines.append(f"TensorBoard logs: {figures['logs']}")
+    return "\n".join(lines)

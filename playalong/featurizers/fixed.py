@@ -1,0 +1,48 @@
+"""The base of featurizers that learn nothing from videos."""
+
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from playalong.errors import require_seed
+from playalong.featurizers.base import Featurizer, Task
+from playalong.storage import PathLike, check_folder_is_free
+
+
+class FixedFeaturizer(Featurizer):
+    """`fit` only sets the weights, from its seed, so that these run wherever others do."""
+
+    def _set_weights(self) -> None:
+        for module in self.network.modules():
+            if hasattr(module, "reset_parameters"):
+                module.reset_parameters()  # type: ignore[operator]
+
+    def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
+        raise TypeError(f"{self.method} has nothing to train")
+
+    def fit(
+        self,
+        videos: Any,
+        steps: int | None = None,
+        *,
+        seed: int = 0,
+        device: str = "auto",
+        save_to: PathLike | None = None,
+        **training_options: Any,
+    ) -> Self:
+        from playalong.featurizers.training import choose_device
+
+        require_seed(seed)
+        target = choose_device(device)
+        if save_to is not None:
+            check_folder_is_free(save_to, "featurizer")
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            self.network.cpu()
+            self._set_weights()
+        self.network.to(target)
+        if save_to is not None:
+            self.save(save_to)
+        return self

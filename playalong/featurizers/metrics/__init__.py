@@ -1,0 +1,1 @@
+"""How well embeddings align different videos. Each metric takes plain arrays."""

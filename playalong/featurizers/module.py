@@ -1,0 +1,79 @@
+"""The user's own `torch.nn.Module` as a featurizer."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from playalong.datasets.preprocess import FrameFormat
+from playalong.errors import InputError, require_positive
+from playalong.featurizers.augment import augment
+from playalong.featurizers.base import Featurizer, Task
+from playalong.featurizers.encoders import to_pictures
+from playalong.featurizers.footage import Span
+from playalong.featurizers.losses import GAP_CLASSES, SHORTEST_VIDEO, GapClassifier
+from playalong.featurizers.validation import Scalars, VideoTask
+
+_PAIRS = 32
+
+
+class ModuleFeaturizer(Featurizer):
+    """Embeds with `module`, which maps floats from 0 to 1, shaped (batch, 3 * frame_stack, size,
+    size), to (batch, features).
+
+    It works at once, with the weights that it has. `fit` trains those that require gradients by
+    temporal distance classification. Open a saved one with `load_featurizer(path, module=...)`.
+    """
+
+    method = "module"
+    learning_rate = 3e-4
+
+    def __init__(self, module: nn.Module, size: int = 84, frame_stack: int = 1) -> None:
+        super().__init__()
+        require_positive(size=size, frame_stack=frame_stack)
+        if not isinstance(module, nn.Module):
+            raise InputError(f"module must be a torch.nn.Module, not {type(module).__name__}")
+        self.frame_format, self.frame_stack = FrameFormat(size, size), frame_stack
+        self._module = module
+        self.network = nn.ModuleDict({"module": module}).eval()
+        self.feature_vector_size = self._measure_output()
+        self._classifier = GapClassifier(self.feature_vector_size, 128).to(self.device)
+        self.network.add_module("classifier", self._classifier)
+
+    def _measure_output(self) -> int:
+        size = self.frame_format.width
+        shape, name = (2, 3 * self.frame_stack, size, size), type(self._module).__name__
+        try:
+            with torch.no_grad():
+                output = self._module(torch.zeros(shape, device=self.device))
+        except RuntimeError as error:
+            raise InputError(f"{name}: cannot take pictures shaped {shape} ({error})") from error
+        if not isinstance(output, torch.Tensor) or output.ndim != 2 or len(output) != 2:
+            found = tuple(output.shape) if isinstance(output, torch.Tensor) else type(output)
+            raise InputError(f"{name}: must return a tensor (batch, features), not {found}")
+        return output.shape[1]
+
+    def settings(self) -> dict[str, Any]:
+        return {"size": self.frame_format.width, "frame_stack": self.frame_stack}
+
+    def _untrained_part(self) -> nn.Module:
+        return self._classifier
+
+    def _embed(self, stacks: np.ndarray) -> torch.Tensor:
+        return functional.normalize(self._module(to_pictures(stacks, self.device)))
+
+    def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
+        return VideoTask(self, videos, SHORTEST_VIDEO, self._loss)
+
+    def _loss(self, span: Span, rng: np.random.Generator) -> Scalars:
+        if not any(parameter.requires_grad for parameter in self._module.parameters()):
+            self._module.eval()  # or its batch statistics would still drift
+        classes = rng.integers(len(GAP_CLASSES), size=_PAIRS)
+        indices = np.concatenate(span.pairs(classes, rng))
+        stacks = span.stacks(indices, self.frame_format, self.frame_stack)
+        first, second = self._embed(augment(stacks, self.frame_format.width, rng)[0]).chunk(2)
+        loss, accuracy = self._classifier.loss_and_accuracy(first, second, classes)
+        return {"loss": loss, "accuracy": accuracy}

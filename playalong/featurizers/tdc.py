@@ -1,0 +1,177 @@
+"""Temporal distance classification (Aytar et al., 2018): how far apart in time are two frames?"""
+
+import warnings
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from playalong.datasets.preprocess import FrameFormat
+from playalong.datasets.screens import env_name, has_snapshots
+from playalong.errors import InputError, require_positive
+from playalong.featurizers.augment import augment, centre_crop
+from playalong.featurizers.base import Featurizer, Task
+from playalong.featurizers.branches import play_branches
+from playalong.featurizers.encoders import ENCODERS, mixed_precision, to_pictures
+from playalong.featurizers.footage import Span
+from playalong.featurizers.losses import (
+    GAP_CLASSES,
+    SHORTEST_VIDEO,
+    TEMPERATURE,
+    GapClassifier,
+    contrastive_loss,
+    sample_and_divergence,
+)
+from playalong.featurizers.validation import Scalars, VideoTask
+
+# Each encoder's (initial_size, crop_size, frame_stack).
+_SHAPES = {"small": (84, 80, 1), "paper": (140, 128, 4)}
+_SMALLEST_CROP = 16
+_PAIRS = 32
+_PLAY_EXAMPLES = 12
+_NEAR = 4  # frames; any closer are not contrasted
+_DIVERGENCE_WEIGHT = 0.05
+# Any less, and the embedding still follows an enemy on patrol.
+_SAME_PLACE_WEIGHT = 15
+
+
+class TDCFeaturizer(Featurizer):
+    """Learns an embedding from which the time between two frames of a video can be told.
+
+    `encoder="paper"` takes the paper's network, loss, learning rate and, unless given, its sizes
+    and frame stack. The small encoder is made for a CPU, and adds a contrastive term between
+    near frames. Frames are resized to `initial_size` a side and cropped to `crop_size`.
+
+    Given `env`, `fit` also plays for `play_steps`, to learn that an embedding should change with
+    what the player moves, and not with what moves by itself.
+    """
+
+    method = "tdc"
+
+    def __init__(
+        self,
+        feature_vector_size: int = 1024,
+        *,
+        encoder: str = "small",
+        initial_size: int | None = None,
+        crop_size: int | None = None,
+        frame_stack: int | None = None,
+        variational: bool = False,
+        play_steps: int = 60_000,
+    ) -> None:
+        super().__init__()
+        if encoder not in ENCODERS:
+            raise InputError(f"encoder must be one of {', '.join(ENCODERS)}, not {encoder!r}")
+        require_positive(
+            feature_vector_size=feature_vector_size,
+            initial_size=initial_size,
+            crop_size=crop_size,
+            frame_stack=frame_stack,
+        )
+        if play_steps < 0:
+            raise InputError(f"play_steps must be zero or more, not {play_steps}")
+        usual_initial, usual_crop, usual_stack = _SHAPES[encoder]
+        initial_size = initial_size or round((crop_size or usual_crop) * usual_initial / usual_crop)
+        self.crop_size = crop_size or round(initial_size * usual_crop / usual_initial)
+        if not _SMALLEST_CROP <= self.crop_size <= initial_size:
+            raise InputError(
+                f"crop_size must be from {_SMALLEST_CROP} to initial_size ({initial_size}), "
+                f"not {self.crop_size}"
+            )
+        self.feature_vector_size = feature_vector_size
+        self.frame_format = FrameFormat(initial_size, initial_size)
+        self.frame_stack = frame_stack or usual_stack
+        self.encoder, self.variational, self.play_steps = encoder, variational, play_steps
+        self.learning_rate = 1e-4 if encoder == "paper" else 2e-3
+        outputs = feature_vector_size * (2 if variational else 1)
+        self._encoder = ENCODERS[encoder](3 * self.frame_stack, self.crop_size, outputs)
+        self._classifier = GapClassifier(feature_vector_size, 1024 if encoder == "paper" else 128)
+        self.network = nn.ModuleDict({"encoder": self._encoder, "classifier": self._classifier})
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "feature_vector_size": self.feature_vector_size,
+            "encoder": self.encoder,
+            "initial_size": self.frame_format.width,
+            "crop_size": self.crop_size,
+            "frame_stack": self.frame_stack,
+            "variational": self.variational,
+            "play_steps": self.play_steps,
+        }
+
+    def _embed(self, stacks: np.ndarray) -> torch.Tensor:
+        outputs = self._encoder(to_pictures(centre_crop(stacks, self.crop_size), self.device))
+        return functional.normalize(outputs[:, : self.feature_vector_size])
+
+    def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
+        # Built before playing, so that an unusable video is refused at once.
+        task = VideoTask(self, videos, SHORTEST_VIDEO, lambda *batch: self._loss(*batch, played))
+        played = self._play(env, rng) if env is not None and self.play_steps else None
+        return task
+
+    def _play(self, env: gym.Env, rng: np.random.Generator) -> np.ndarray | None:
+        cause = "it has no clone_state and restore_state"
+        if has_snapshots(env):
+            shape = (self.frame_format, self.frame_stack)
+            played, steps = play_branches(env, *shape, self.play_steps, rng)
+            self.game_steps += steps
+            if len(played):
+                return played
+            cause = "its actions never had the same effect after a wait on action 0"
+        warnings.warn(f"{env_name(env)}: {cause}; training on the videos alone", stacklevel=2)
+        return None
+
+    def _loss(self, span: Span, rng: np.random.Generator, played: np.ndarray | None) -> Scalars:
+        classes = rng.integers(len(GAP_CLASSES), size=_PAIRS)
+        earlier, later = span.pairs(classes, rng)
+        indices = [earlier, later]
+        if self.encoder == "small":
+            indices.append(np.clip(earlier + rng.integers(-1, 2, _PAIRS), 0, len(span) - 1))
+        stacks = span.stacks(np.concatenate(indices), self.frame_format, self.frame_stack)
+        from_video = len(stacks)
+        if played is not None:
+            examples = played[rng.integers(len(played), size=_PLAY_EXAMPLES)]
+            stacks = np.concatenate([stacks, examples.reshape(-1, *stacks.shape[1:])])
+
+        with mixed_precision(self.device):
+            embeddings, losses = self._encode_for_training(*augment(stacks, self.crop_size, rng))
+            first, second, *near = embeddings[:from_video].split(_PAIRS)
+            losses["gap"], accuracy = self._classifier.loss_and_accuracy(first, second, classes)
+            losses |= self._other_losses(span, first, earlier, rng)
+        if near:
+            too_close = np.abs(earlier[:, None] - earlier) <= _NEAR
+            losses["near"] = contrastive_loss(first, near[0], too_close)
+        if played is not None:
+            losses["play"] = _place_loss(embeddings[from_video:].unflatten(0, (-1, 2, 2)))
+        return {"loss": torch.stack(list(losses.values())).sum(), "accuracy": accuracy, **losses}
+
+    def _encode_for_training(
+        self, stacks: np.ndarray, shifts: np.ndarray
+    ) -> tuple[torch.Tensor, Scalars]:
+        outputs = self._encoder(to_pictures(stacks, self.device), shifts).float()
+        if not self.variational:
+            return functional.normalize(outputs), {}
+        # Scaled so that at first the means are not drowned by the noise.
+        mean, log_variance = outputs.chunk(2, dim=1)
+        mean = functional.normalize(mean) * self.feature_vector_size**0.5
+        sample, divergence = sample_and_divergence(torch.cat([mean, log_variance - 2], dim=1))
+        return functional.normalize(sample), {"divergence": _DIVERGENCE_WEIGHT * divergence.mean()}
+
+    def _other_losses(
+        self, span: Span, embeddings: torch.Tensor, indices: np.ndarray, rng: np.random.Generator
+    ) -> Scalars:
+        """For subclasses: further losses on the embeddings of the frames at `indices`."""
+        return {}
+
+
+def _place_loss(embeddings: torch.Tensor) -> torch.Tensor:
+    """On (example, time, place, size): a place at another time must be more alike than another
+    place at the same time."""
+    same_place = (embeddings[:, 0] * embeddings[:, 1]).sum(-1)
+    same_time = (embeddings[:, :, 0] * embeddings[:, :, 1]).sum(-1)
+    margins = same_time[:, :, None] - same_place[:, None, :]
+    ranking = functional.softplus(margins / TEMPERATURE).mean()
+    return ranking + _SAME_PLACE_WEIGHT * (1 - same_place).mean()

@@ -1,0 +1,46 @@
+"""Rows of frames: nearest neighbours across videos, and a VAE's reconstructions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from playalong.featurizers.metrics.neighbours import nearest
+from playalong.featurizers.vae import VAEFeaturizer
+from playalong.visualize.drawing import label, new_figure, show_frame
+from playalong.visualize.projection import evenly
+
+_COLUMNS = 8
+
+
+def _plot_rows(rows: list[tuple[str, Any, np.ndarray]]) -> Figure:
+    """Each row is a name, its pictures and their frame numbers."""
+    columns = len(rows[0][2])
+    figure = new_figure(1.5 * columns + 0.3, 1.75 * len(rows))
+    grid = figure.subplots(len(rows), columns, squeeze=False)
+    for row_axes, (name, pictures, numbers) in zip(grid, rows, strict=True):
+        for axes, picture, number in zip(row_axes, pictures, numbers, strict=True):
+            show_frame(axes, picture, f"frame {number}")
+        row_axes[0].set_ylabel(label(name), fontsize=8)
+    return figure
+
+
+def plot_neighbours(
+    embeddings: Sequence[np.ndarray], frames: Sequence[Any], names: Sequence[str]
+) -> Figure:
+    """Frames of the first video, each above its nearest neighbour in every other video."""
+    queries = evenly(len(embeddings[0]), _COLUMNS)
+    found = [queries, *(nearest(embeddings[0][queries], other) for other in embeddings[1:])]
+    rows = zip(names, frames, found, strict=True)
+    return _plot_rows([(name, [video[i] for i in at], at) for name, video, at in rows])
+
+
+def plot_reconstructions(vae: VAEFeaturizer, frames: Sequence[Any], names: Sequence[str]) -> Figure:
+    """Frames of each video, above what the VAE redraws from their embeddings."""
+    rows: list[tuple[str, Any, np.ndarray]] = []
+    for name, video in zip(names, frames, strict=True):
+        numbers = evenly(len(video), _COLUMNS)
+        originals = [video[number] for number in numbers]
+        rows += [(name, originals, numbers), ("redrawn", vae.reconstruct(originals), numbers)]
+    return _plot_rows(rows)

@@ -1,0 +1,105 @@
+"""`playalong evaluate`: how well a featurizer aligns different videos, beside raw pixels."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from playalong.datasets.truth import NO_GAME, read_truth
+from playalong.envs.games import make_game
+from playalong.errors import InputError
+from playalong.featurizers.base import Featurizer
+from playalong.featurizers.baselines import PixelFeaturizer
+from playalong.featurizers.footage import Span
+from playalong.featurizers.metrics.summary import alignment_figures
+from playalong.featurizers.registry import load_featurizer
+from playalong.storage import PathLike
+from playalong.workflows.viewings import Viewing, open_videos
+
+MONTEZUMA_PLACE_BYTES = (42, 43, 3)
+_MOST_FRAMES = 3000  # a video; the metrics compare every frame with every other
+_BATCH = 128
+
+
+def evaluate(
+    model: PathLike | Featurizer,
+    videos: Any,
+    *,
+    env: str | None = None,
+    framerate: float | None = None,
+    truth: Sequence[PathLike] = (),
+    place_bytes: tuple[int, int, int] = MONTEZUMA_PLACE_BYTES,
+) -> dict[str, Any]:
+    """`truth` has a file from `record --truth` for each video, whose RAM at `place_bytes` is the
+    avatar's x, y and room."""
+    featurizer = model if isinstance(model, Featurizer) else load_featurizer(model)
+    pixels = PixelFeaturizer()
+    places = [read_places(path, place_bytes) for path in truth]
+    with nullcontext() if env is None else make_game(env) as game:
+        viewings = open_videos(videos, featurizer.frame_format, game, framerate)
+        _check(viewings, truth, places)
+        for_pixels = open_videos(videos, pixels.frame_format, game, framerate)
+    return {
+        "method": featurizer.method,
+        "videos": [viewing.video.name for viewing in viewings],
+        "frames": [len(rows) for rows in _rows_to_score(viewings, places)],
+        "registered": env is not None,
+        "model": score(featurizer, viewings, places),
+        "pixels": score(pixels, for_pixels, places),
+    }
+
+
+def read_places(path: PathLike, place_bytes: tuple[int, int, int]) -> np.ndarray:
+    ram = read_truth(path).ram
+    if ram.ndim != 2 or not all(0 <= byte < ram.shape[1] for byte in place_bytes):
+        raise InputError(f"{path}: its RAM has no bytes at {place_bytes}")
+    return ram[:, list(place_bytes)]
+
+
+def _check(viewings: list[Viewing], truth: Sequence[PathLike], places: list[np.ndarray]) -> None:
+    if len(viewings) < 2:
+        raise InputError(f"{viewings[0].video.name}: alignment needs at least one more video")
+    if truth and len(truth) != len(viewings):
+        raise InputError(f"--truth needs a file for each of the {len(viewings)} videos, in order")
+    for viewing, path, rows in zip(viewings, truth, places, strict=False):
+        if len(rows) != viewing.source_frames:
+            raise InputError(
+                f"{path}: describes {len(rows)} frames, "
+                f"but {viewing.video.name} has {viewing.source_frames}"
+            )
+    for viewing in viewings:
+        if len(viewing.video) > _MOST_FRAMES:
+            thinned = f"scoring {_MOST_FRAMES:,} evenly spaced frames of {len(viewing.video):,}"
+            warnings.warn(f"{viewing.video.name}: {thinned}", stacklevel=3)
+
+
+def _rows_to_score(viewings: list[Viewing], places: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Each video's frames, less any title card that its truth marks, and thinned if many."""
+    chosen = []
+    for index, viewing in enumerate(viewings):
+        rows = np.arange(len(viewing.video))
+        if places:
+            rows = rows[places[index][viewing.indices, 0] != NO_GAME]
+        count = min(len(rows), _MOST_FRAMES)
+        chosen.append(rows[np.linspace(0, len(rows) - 1, count).round().astype(int)])
+    return chosen
+
+
+def score(
+    featurizer: Featurizer, viewings: list[Viewing], places: Sequence[np.ndarray] = ()
+) -> dict[str, float | None]:
+    """Every metric. `places` has, for each video, a row for each frame of its source."""
+    chosen = _rows_to_score(viewings, places)
+    embeddings = []
+    for viewing, rows in zip(viewings, chosen, strict=True):
+        whole = Span(viewing.video, 0, len(viewing.video))
+        batches = np.array_split(rows, 1 + len(rows) // _BATCH)
+        stacks = (whole.stacks(b, featurizer.frame_format, featurizer.frame_stack) for b in batches)
+        embeddings.append(np.concatenate([featurizer.embed(batch) for batch in stacks]))
+    known = [
+        truth[viewing.indices[rows]]
+        for truth, viewing, rows in zip(places, viewings, chosen, strict=False)
+    ]
+    return alignment_figures(embeddings, known or None)

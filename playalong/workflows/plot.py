@@ -1,0 +1,130 @@
+"""`playalong plot`: one picture, video, page or export of a featurizer's embeddings."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from playalong.datasets.decode import UNTIMED_FRAMERATE
+from playalong.datasets.encode import write_video
+from playalong.datasets.preprocess import FrameFormat
+from playalong.envs.games import make_game
+from playalong.errors import InputError
+from playalong.featurizers.base import Featurizer
+from playalong.featurizers.registry import load_featurizer
+from playalong.featurizers.vae import VAEFeaturizer
+from playalong.storage import PathLike, atomic_file, check_file_is_free, check_folder_is_free
+from playalong.visualize import alignment, projector, strips
+from playalong.visualize.embeddings import visualize_embeddings
+from playalong.visualize.explorer import explorer_page
+from playalong.visualize.projection import checked, project
+from playalong.visualize.saliency import plot_featurizer_saliency
+from playalong.workflows.viewings import SourceFrames, open_videos
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg")
+_VIDEOS = (".mp4", ".mkv", ".webm", ".gif")
+_SUFFIXES = {
+    "map": (*_PICTURES, ".html"),
+    "alignment": (*_PICTURES, *_VIDEOS),
+    "neighbours": _PICTURES,
+    "saliency": _PICTURES,
+    "reconstructions": _PICTURES,
+}
+_SHOWN = FrameFormat(176, 176)
+
+
+def plot(
+    model: PathLike | Featurizer,
+    videos: Any,
+    out: PathLike,
+    *,
+    kind: str = "map",
+    env: str | None = None,
+    framerate: float | None = None,
+    projection: str = "umap",
+    colour_by: str = "video",
+    trajectories: bool = False,
+    thumbnails: bool = False,
+    seed: int = 0,
+    force: bool = False,
+) -> dict[str, Any]:
+    """`kind` says what to draw, and the suffix of `out` in which form."""
+    suffix = _check_output(out, kind, force)
+    featurizer = model if isinstance(model, Featurizer) else load_featurizer(model)
+    if kind == "reconstructions" and not isinstance(featurizer, VAEFeaturizer):
+        raise InputError(f"{model}: is a {featurizer.method} featurizer; only a vae reconstructs")
+    with nullcontext() if env is None else make_game(env) as game:
+        viewings = open_videos(videos, featurizer.frame_format, game, framerate)
+    seen = [viewing.video for viewing in viewings]
+    names = _short_names([video.name for video in seen])
+    if kind in ("alignment", "neighbours") and len(seen) < 2:
+        raise InputError(f"{seen[0].name}: {kind} needs at least one more video")
+    figures = {"out": str(out), "kind": kind, "videos": len(seen), "frames": sum(map(len, seen))}
+
+    if kind == "saliency":
+        _save(plot_featurizer_saliency(featurizer, seen, names), out, force)
+        return figures
+    if kind == "reconstructions" and isinstance(featurizer, VAEFeaturizer):
+        _save(strips.plot_reconstructions(featurizer, seen, names), out, force)
+        return figures
+
+    embeddings = checked([featurizer.featurize(video) for video in seen])
+    shown: list[Any] = seen
+    if kind in ("alignment", "neighbours"):  # here the videos' own looks are the point
+        originals = open_videos(videos, _SHOWN)
+        shown = [SourceFrames(o.video, v.indices) for o, v in zip(originals, viewings, strict=True)]
+    if kind == "projector":
+        projector.write_projector(out, embeddings, shown, names, force)
+    elif suffix == ".html":
+        page = explorer_page(project(embeddings, projection, seed), shown, names)
+        with atomic_file(out, force) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+    elif suffix in _VIDEOS:
+        pictures = alignment.synchronised_frames(embeddings, shown)
+        write_video(out, pictures, _framerate(seen[0].times), force=force)
+    elif kind == "map":
+        figure = visualize_embeddings(
+            embeddings,
+            projection=projection,
+            colour_by=colour_by,
+            trajectories=trajectories,
+            frames=shown if thumbnails else None,
+            names=names,
+            seed=seed,
+        )
+        _save(figure, out, force)
+    else:
+        draw = alignment.plot_alignment if kind == "alignment" else strips.plot_neighbours
+        _save(draw(embeddings, shown, names), out, force)
+    return figures
+
+
+def _check_output(out: PathLike, kind: str, force: bool) -> str:
+    if kind == "projector":
+        check_folder_is_free(out, projector.KIND, force)
+        return ""
+    if kind not in _SUFFIXES:
+        raise InputError(f"kind must be one of {', '.join(_SUFFIXES)} or projector, not {kind!r}")
+    suffix = Path(out).suffix.lower()
+    if suffix not in _SUFFIXES[kind]:
+        raise InputError(f"{out}: for {kind}, the name must end in {', '.join(_SUFFIXES[kind])}")
+    check_file_is_free(out, force)
+    return suffix
+
+
+def _short_names(paths: list[str]) -> list[str]:
+    names = [Path(path).name for path in paths]
+    return names if len(set(names)) == len(names) else paths
+
+
+def _framerate(times: np.ndarray | None) -> float:
+    if times is None or times[-1] <= times[0]:
+        return UNTIMED_FRAMERATE
+    return round(float((len(times) - 1) / (times[-1] - times[0])), 2)
+
+
+def _save(figure: Figure, out: PathLike, force: bool) -> None:
+    with atomic_file(out, force) as scratch:
+        figure.savefig(scratch)

@@ -1,0 +1,92 @@
+"""`playalong train`: fit a featurizer and save it."""
+
+import inspect
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from playalong.budget import Budget
+from playalong.envs.games import make_game
+from playalong.errors import InputError, require_seed
+from playalong.featurizers.base import Featurizer
+from playalong.featurizers.control import ControlFeaturizer
+from playalong.featurizers.registry import method_class
+from playalong.featurizers.tdc import TDCFeaturizer
+from playalong.featurizers.training import choose_device, is_unfinished
+from playalong.storage import PathLike, check_folder_is_free, is_saved
+from playalong.workflows.viewings import open_videos
+
+_LEAST_MINUTES = 1e-4
+
+
+def train(
+    method: str,
+    videos: Any,
+    out: PathLike,
+    *,
+    env: str | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    framerate: float | None = None,
+    force: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """`settings` go to the method's constructor. An unfinished `out` resumes, unless `force`."""
+    require_seed(seed)
+    budget = Budget(minutes, steps)
+    choose_device(device)
+    resumed = not force and is_unfinished(out)
+    if not resumed:
+        check_folder_is_free(out, "featurizer", force)
+    with ExitStack() as stack:
+        game = None if env is None else stack.enter_context(make_game(env))
+        featurizer = _new_featurizer(method, settings, game)
+        opened = [v.video for v in open_videos(videos, featurizer.frame_format, game, framerate)]
+        if minutes is not None:
+            minutes = max(_LEAST_MINUTES, minutes - budget.seconds_spent / 60)
+        # A model that is being replaced stays whole until its successor is finished.
+        replacing = force and is_saved(out, "featurizer")
+        logs = Path(f"{Path(out).resolve()}-logs")
+        featurizer.fit(
+            opened,
+            steps,
+            env=game,
+            minutes=minutes,
+            seed=seed,
+            device=device,
+            log_dir=logs,
+            save_to=None if replacing else out,
+        )
+        if replacing:
+            featurizer.save(out, force=True)
+    return {
+        "model": str(out),
+        "method": method,
+        "videos": len(opened),
+        "frames": sum(map(len, opened)),
+        "steps": featurizer.steps_trained,
+        "game_steps": featurizer.game_steps,
+        "seconds": budget.seconds_spent,
+        "resumed": resumed,
+        "validation": featurizer.validation,
+        "logs": str(logs) if featurizer.steps_trained else None,
+    }
+
+
+def _new_featurizer(method: str, settings: dict[str, Any], game: gym.Env | None) -> Featurizer:
+    if method == "module":
+        raise InputError("module: your own module is trained from Python, with ModuleFeaturizer")
+    kind = method_class(method)
+    accepted = inspect.signature(TDCFeaturizer if issubclass(kind, TDCFeaturizer) else kind)
+    for name in settings:
+        if name not in accepted.parameters:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {method}")
+    if kind is ControlFeaturizer:
+        if game is None:
+            raise InputError("control learns by playing: give it a game with --env")
+        return ControlFeaturizer.for_game(game, **settings)
+    return kind(**settings)
