@@ -1,5 +1,6 @@
 """A limit on work, in minutes or in steps."""
 
+import copy
 import time
 
 from playalong.errors import require_positive
@@ -25,3 +26,14 @@ class Budget:
 
     def is_spent(self, steps_done: int = 0) -> bool:
         return self.share_spent(steps_done) >= 1.0
+
+    def less(self, seconds: float) -> "Budget":
+        """The same clock and steps, running out `seconds` sooner, but never before halfway."""
+        sooner = copy.copy(self)
+        if self.minutes:
+            sooner.minutes = max(self.minutes / 2, self.minutes - seconds / 60)
+        return sooner
+
+    def charge(self, seconds: float) -> None:
+        """Count time that was spent before this budget was made."""
+        self._started -= seconds

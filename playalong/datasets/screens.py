@@ -45,7 +45,10 @@ def screen(env: gym.Env, observation: Any) -> np.ndarray:
             f"{env_name(env)}: its observations are not uint8 pictures; "
             "make it with render_mode='rgb_array'"
         )
-    return np.asarray(env.render())
+    try:
+        return np.asarray(env.render())
+    except gym.error.DependencyNotInstalled as error:
+        raise InputError(f"{env_name(env)}: cannot be drawn ({error})") from error
 
 
 def env_name(env: gym.Env) -> str:

@@ -1,5 +1,6 @@
 """An Atari game with no-op starts, frame skip, max-pooling, sticky actions and snapshots."""
 
+from functools import cache
 from typing import Any
 
 import ale_py
@@ -14,7 +15,15 @@ SAMPLE_RATE = 512 * FRAMES_PER_SECOND
 _MAX_EPISODE_FRAMES = 108_000
 
 
-class AtariGame(gym.Env[np.ndarray, int]):
+@cache
+def _actions_and_shape(rom: str) -> tuple[list[ale_py.Action], tuple[int, ...]]:
+    """Loading a game is slow, and a seeded reset must load it anyway, so ask only once."""
+    ale = ale_py.ALEInterface()
+    ale.loadROM(rom)
+    return ale.getMinimalActionSet(), ale.getScreenRGB().shape
+
+
+class AtariGame(gym.Env):
     """Observations are the full colour screen; rewards are the game's own, unclipped."""
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
@@ -42,9 +51,9 @@ class AtariGame(gym.Env[np.ndarray, int]):
         self.ale.setInt("max_num_frames_per_episode", _MAX_EPISODE_FRAMES)
         self.ale.setBool("sound_obs", sound)
         self._heard: list[np.ndarray] | None = [] if sound else None
-        self._load()
-        self._actions = self.ale.getMinimalActionSet()
-        self._screen = self.ale.getScreenRGB()
+        self._loaded = False
+        self._actions, shape = _actions_and_shape(self._rom)
+        self._screen = np.zeros(shape, np.uint8)
         self.action_space = gym.spaces.Discrete(len(self._actions))
         self.observation_space = gym.spaces.Box(0, 255, self._screen.shape, np.uint8)
 
@@ -52,12 +61,13 @@ class AtariGame(gym.Env[np.ndarray, int]):
         # ALE reads its seed only when it loads a game.
         self.ale.setInt("random_seed", int(self.np_random.integers(2**31 - 1)))
         self.ale.loadROM(self._rom)
+        self._loaded = True
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None:
+        if seed is not None or not self._loaded:
             self._load()
         self.ale.reset_game()
         for _ in range(self.np_random.integers(1, self._noop_max + 1) if self._noop_max else 0):

@@ -44,12 +44,25 @@ def is_atari(name: str) -> bool:
     return _resolve(name)[0] == ATARI_ID
 
 
+def remake_game(
+    saved: dict[str, Any] | None, name: str | None = None, *, exact: bool = False
+) -> gym.Env:
+    """The game that a route was made for, unless `name` gives another."""
+    if name is not None:
+        return make_game(name, exact=exact)
+    if saved is None or ":" in saved["id"]:  # a saved file must not name a module to import
+        raise InputError("this route does not say which game it is for; give --env")
+    return make_game(saved["id"], exact=exact, **saved["arguments"])
+
+
 def _resolve(name: str) -> tuple[str, dict[str, Any]]:
     if name in SHORT_NAMES:
         return SHORT_NAMES[name]
     if ":" in name:  # Gymnasium's module:id form
         return name, {}
-    gym.register_envs(__import__("ale_py"))
+    import ale_py
+
+    gym.register_envs(ale_py)
     if name not in gym.registry:
         raise InputError(f"{name}: no such game; give {', '.join(SHORT_NAMES)} or a Gymnasium id")
     spec = gym.spec(name)

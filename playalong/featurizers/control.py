@@ -18,6 +18,8 @@ from playalong.featurizers.play import OwnPlay
 from playalong.featurizers.tracking import find_peaks, likeliest_path
 from playalong.featurizers.training import train
 
+PLAY_STEPS = 12_000
+_CPU_BATCH = 16
 _GRID = 32
 _LONGEST_SIDE = 130
 _BLUR_PER_AVATAR_SIZE = 0.4
@@ -42,7 +44,10 @@ class _Detector(nn.Module):
 
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         """A score for each cell of uint8 frames (batch, height, width, channels)."""
-        pixels = frames.permute(0, 3, 1, 2).float().mul_(1 / 64)
+        # Grey frames are negated, so that a white enemy in a colour frame is not a grey avatar.
+        coloured = (frames[:, ::2, ::2, 0] != frames[:, ::2, ::2, -1]).flatten(1).any(dim=1)
+        scale = torch.where(coloured, 1 / 64, -1 / 64)[:, None, None, None]
+        pixels = frames.float().mul_(scale).permute(0, 3, 1, 2)
         return self.layers(pixels)[:, 0] - 6  # most cells are empty
 
 
@@ -61,7 +66,7 @@ class ControlFeaturizer(Featurizer):
     network: _Detector
 
     def __init__(
-        self, width: int = 80, height: int = 105, grey: bool = False, play_steps: int = 12_000
+        self, width: int = 80, height: int = 105, grey: bool = False, play_steps: int = PLAY_STEPS
     ) -> None:
         super().__init__()
         self.frame_format = FrameFormat(width, height, grey)
@@ -117,9 +122,9 @@ class ControlFeaturizer(Featurizer):
 
     def refit(
         self, videos: list[Any], env: gym.Env, starts: Sequence[Any], steps: int, seed: int
-    ) -> None:
-        """Play on from snapshots that an agent reached, and train a little more."""
-        play_steps = self.play_steps // 3
+    ) -> int:
+        """Play on from snapshots that an agent reached, and train more; return the steps played."""
+        play_steps, played_before = self.play_steps // 3, self.game_steps
         train(
             self,
             lambda rng: self._play_then_task(videos, env, rng, play_steps, starts),
@@ -128,11 +133,14 @@ class ControlFeaturizer(Featurizer):
             device=str(self.device),
             progress=False,
         )
+        return self.game_steps - played_before
 
     def _scores(self, stacks: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
             frames = torch.from_numpy(np.require(stacks[:, -1], requirements="CW"))
-            return self.network(frames.to(self.device)).cpu().numpy()
+            # Small batches stay in the processor's cache.
+            chunks = frames.to(self.device).split(_CPU_BATCH if self.device.type == "cpu" else 4096)
+            return torch.cat([self.network(chunk) for chunk in chunks]).cpu().numpy()
 
     def locate(self, stacks: np.ndarray) -> np.ndarray:
         """The avatar's (x, y) in each prepared stack, or NaN where it is not seen."""

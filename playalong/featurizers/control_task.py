@@ -75,7 +75,7 @@ def _paste(
 ) -> tuple[np.ndarray, np.ndarray]:
     x, y, width, height = sighting.box
     sprite = sighting.frame[y : y + height, x : x + width]
-    if np.array_equal(onto[::4, ::4, 0], onto[::4, ::4, -1]):  # a grey video
+    if _is_grey(onto):
         sprite = _to_grey(sprite)
     left, top = rng.integers(onto.shape[1] - width + 1), rng.integers(onto.shape[0] - height + 1)
     frame = onto.copy()
@@ -83,6 +83,10 @@ def _paste(
         frame[top : top + height, left : left + width], sprite, where=sighting.mask[..., None]
     )
     return frame, np.array([left + width / 2, top + height / 2])
+
+
+def _is_grey(frame: np.ndarray) -> bool:
+    return np.array_equal(frame[::2, ::2, 0], frame[::2, ::2, -1])
 
 
 def _to_grey(frame: np.ndarray) -> np.ndarray:
@@ -94,6 +98,7 @@ def _distort(
 ) -> tuple[np.ndarray, np.ndarray]:
     """What uploading does to a picture: shifts, overlays, blur, palettes and noise."""
     height, width, channels = shape = frame.shape
+    grey = _is_grey(frame) or rng.random() < 0.2
     shift = rng.uniform(-2, 2, 2) if rng.random() < 0.5 else rng.integers(-2, 3, 2)
     matrix = np.column_stack([np.eye(2), shift])
     frame = cv2.warpAffine(frame, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
@@ -103,7 +108,7 @@ def _distort(
     if rng.random() < 0.35:
         frame = cv2.GaussianBlur(frame, (0, 0), rng.uniform(0.4, 1.0))
     mix = np.eye(channels)
-    if channels == 3 and rng.random() < 0.2:
+    if channels == 3 and grey:
         mix = np.tile([0.299, 0.587, 0.114], (3, 1))
     elif rng.random() < 0.7:
         mix = mix + rng.normal(0, 0.08, mix.shape)

@@ -1,5 +1,6 @@
 """Choosing a video's checkpoints."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -48,8 +49,9 @@ def plan_course(
     else:
         cut_loops = rule.cut_loops and avatar is not None and len(marks.rooms) > 0
         stages = marks.visits + np.searchsorted(marks.events, range(len(embeddings)), "right")
+        musts = {change.frame for change in marks.gates}
         chosen = _space_out(
-            embeddings, usable, rule.moved_on, marks.visits, stages if cut_loops else None
+            embeddings, usable, rule.moved_on, marks.visits, stages if cut_loops else None, musts
         )
     origin, numbers = embeddings[chosen[0] if len(chosen) else 0], chosen[1:]
     gates = [
@@ -88,8 +90,9 @@ def _space_out(
     moved_on: float,
     visits: np.ndarray,
     stages: np.ndarray | None = None,
+    musts: Collection[int] = (),
 ) -> np.ndarray:
-    """The first usable frame, then each that has moved on from the last one chosen.
+    """The first usable frame, then each that has moved on from the last one chosen, or is a must.
 
     Given `stages`, what happens between two passes of one place within a stage is left out.
     """
@@ -98,9 +101,9 @@ def _space_out(
     for frame in usable:
         if frame < resume_at:
             continue
-        if chosen and visits[frame] == visits[chosen[-1]]:
-            if embeddings[frame] @ embeddings[chosen[-1]] >= moved_on:
-                continue
+        optional = chosen and visits[frame] == visits[chosen[-1]] and frame not in musts
+        if optional and embeddings[frame] @ embeddings[chosen[-1]] >= moved_on:
+            continue
         chosen.append(frame)
         if stages is not None:
             same_stage = frame + np.flatnonzero(stages[frame:] == stages[frame])
@@ -120,7 +123,8 @@ def _find_landmarks(
     if not len(marks.rooms):
         return None
     visits = marks.visits
-    marks.respawns = [frame for frame in jumps if visits[frame] == visits[frame - 1] >= 0]
+    latest = np.maximum.accumulate(visits)  # across the blank that some deaths show
+    marks.respawns = [frame for frame in jumps if visits[frame] == latest[frame - 1]]
     known = avatar or Avatar(np.full((len(frames), 2), np.nan), np.zeros(2))
     usable = np.flatnonzero((visits >= 0) & embeddings.any(axis=1))
     samples = _space_out(embeddings, usable, _SAMPLE_SIMILARITY, visits)

@@ -75,11 +75,10 @@ def _first_match(
     course: Course, rule: Rule, window: range, embedding: np.ndarray, grey: np.ndarray
 ) -> int | None:
     alike = course.embeddings[window.start : window.stop] @ embedding > rule.threshold
-    if not alike.any():
-        return None
     for checkpoint, is_alike in zip(window, alike, strict=True):
-        if checkpoint in course.gates and not shows_change(grey, *course.gates[checkpoint]):
-            return None
+        if checkpoint in course.gates:  # the change is the checkpoint, and nothing passes it
+            shown = shows_change(grey, *course.gates[checkpoint])
+            return checkpoint if shown and _in_room(course, checkpoint, grey) else None
         if is_alike and _in_room(course, checkpoint, grey):
             return checkpoint
     return None

@@ -52,7 +52,10 @@ def find_visits(
         reach = np.nanmax(positions, axis=0) - np.nanmin(positions, axis=0)
         for frame, move in jumps.items():
             shares = np.abs(move) / np.maximum(reach, 1)
-            if shares.max() > 0.75 and shares.min() < 0.2:
+            # Before a respawn the avatar lies still or is gone; before a door it is moving.
+            heading_out = frame > 1 and (positions[frame - 2] - positions[frame - 1]) @ move > 0
+            speed = np.linalg.norm(positions[frame - 2] - positions[frame - 1])
+            if shares.max() > 0.75 and shares.min() < 0.2 and heading_out and speed > 0.4:
                 crossings.add(frame)
     visits = np.full(len(small), -1)
     rooms: list[np.ndarray] = []

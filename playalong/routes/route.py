@@ -1,6 +1,7 @@
 """A video's ordered checkpoints, with all that is needed to match frames to them."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ from safetensors.numpy import load_file, save_file
 from playalong.datasets.decode import read_frames, source_name
 from playalong.datasets.preprocess import prepare_frame
 from playalong.datasets.register import register_video, spool
-from playalong.errors import InputError
+from playalong.errors import InputError, require_positive
 from playalong.featurizers.base import Featurizer
-from playalong.featurizers.control import ControlFeaturizer
+from playalong.featurizers.control import PLAY_STEPS, ControlFeaturizer
 from playalong.featurizers.registry import load_featurizer
 from playalong.routes.course import Course
 from playalong.routes.planning import Avatar, plan_course
@@ -34,7 +35,9 @@ class Route:
     game: dict[str, Any] | None = None
     """The game's Gymnasium `id` and `arguments`."""
     source: dict[str, Any] = field(default_factory=dict)
-    """The video's name, and how it was registered."""
+    """The video's name, how it was registered, and what making the route cost."""
+    scouted_actions: np.ndarray | None = None
+    """The search's furthest run along the route, with no sticky actions or no-op starts."""
 
     def __len__(self) -> int:
         return len(self.course)
@@ -55,13 +58,13 @@ class Route:
         env: gym.Env | None = None,
         rule: Rule | None = None,
         seed: int = 0,
-        fit_steps: int | None = None,
+        effort: float = 1.0,
         progress: bool = True,
     ) -> "Route":
         """Choose checkpoints from a file, a `Clip` or an array of frames.
 
         Given `env`, the video is registered onto that game, and a `ControlFeaturizer` is fitted
-        for `fit_steps` if no featurizer is given. The env is played in, and left reset.
+        if none is given; `effort` scales its play and training. The env is left reset.
         """
         source: dict[str, Any] = {"name": source_name(video)}
         if env is None:
@@ -71,7 +74,9 @@ class Route:
             frames = spool((prepare_frame(frame, size) for frame in read_frames(video)), size)
             return cls._from_frames(frames, featurizer, rule, None, source)
         needs_fitting = featurizer is None
-        featurizer = featurizer or ControlFeaturizer.for_game(env)
+        require_positive(effort=effort)
+        play_steps = math.ceil(effort * PLAY_STEPS)
+        featurizer = featurizer or ControlFeaturizer.for_game(env, play_steps=play_steps)
         cropped = getattr(video, "crop", None) is not None
         registered = register_video(video, env, featurizer.frame_format, cropped=cropped)
         source.update(
@@ -80,7 +85,8 @@ class Route:
             placement=asdict(registered.placement),
         )
         if needs_fitting:
-            featurizer.fit([registered.frames], fit_steps, env=env, seed=seed, progress=progress)
+            steps = math.ceil(effort * featurizer.default_steps)
+            featurizer.fit([registered.frames], steps, env=env, seed=seed, progress=progress)
         return cls._from_frames(registered.frames, featurizer, rule, _describe_game(env), source)
 
     @classmethod
@@ -135,18 +141,22 @@ class Route:
         frames, size = self.frames, featurizer.frame_format
         if frames.shape[1:3] != size.shape[:2]:
             frames = spool((prepare_frame(frame, size) for frame in frames), size)
-        return self._from_frames(frames, featurizer, rule or self.rule, self.game, self.source)
+        route = self._from_frames(frames, featurizer, rule or self.rule, self.game, self.source)
+        return replace(route, scouted_actions=self.scouted_actions)
 
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write a folder that `Route.load` opens, with the featurizer inside it."""
+    def save(self, path: PathLike, *, force: bool = False, report: str | None = None) -> None:
+        """Write a folder that `Route.load` opens, with the featurizer and any HTML `report`."""
         with atomic_folder(path, "route", force) as folder:
+            if report is not None:
+                (folder / "report.html").write_text(report, "utf-8", "backslashreplace")
             self.featurizer.save(folder / "featurizer")
             save_file(self.course.arrays(), folder / "checkpoints.safetensors")
             if self.frames is not None:
                 np.save(folder / "frames.npy", self.frames)
+            if self.scouted_actions is not None:
+                np.save(folder / "scouted_actions.npy", self.scouted_actions)
             fields = {
                 "checkpoints": len(self),
-                "has_frames": self.frames is not None,
                 "rule": asdict(self.rule),
                 "game": self.game,
                 "source": self.source,
@@ -158,13 +168,18 @@ class Route:
         """Open a saved route. Any options, such as `module=`, go to `load_featurizer`."""
         folder = Path(path)
         with reading(path, "route") as saved:
+            arrays = {
+                name: np.load(folder / f"{name}.npy", mmap_mode="r")
+                for name in ("frames", "scouted_actions")
+                if f"{name}.npy" in saved["files"]
+            }
             return cls(
                 load_featurizer(folder / "featurizer", **featurizer_options),
                 Rule(**saved["rule"]),
                 Course(**load_file(folder / "checkpoints.safetensors")),
-                np.load(folder / "frames.npy", mmap_mode="r") if saved["has_frames"] else None,
-                saved["game"],
-                saved["source"],
+                game=saved["game"],
+                source=saved["source"],
+                **arrays,
             )
 
 

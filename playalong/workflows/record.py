@@ -21,7 +21,7 @@ from playalong.datasets.encode import (
     video_writer,
 )
 from playalong.datasets.look import Look
-from playalong.datasets.screens import action_count, env_name, screen
+from playalong.datasets.screens import action_count, screen
 from playalong.datasets.timing import Timed, resample
 from playalong.datasets.truth import NO_GAME, Truth
 from playalong.envs.atari import SAMPLE_RATE, AtariGame
@@ -152,10 +152,7 @@ def _play(game: gym.Env, actions: Iterable[int], seed: int, sound: bool) -> Iter
     first_action = int(getattr(game.action_space, "start", 0))
 
     def moment(observation: Any, reward: float, step: int) -> _Moment:
-        try:
-            picture = np.array(screen(game, observation))
-        except gym.error.DependencyNotInstalled as error:
-            raise InputError(f"{env_name(game)}: cannot be drawn ({error})") from error
+        picture = np.array(screen(game, observation))
         if atari is None:
             return _Moment(picture, reward, step)
         heard = atari.last_sound() if sound else None

@@ -1,0 +1,70 @@
+"""Where training episodes begin: just before the stretches that hold the agent back."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from playalong.agents.view import Glimpse
+from playalong.routes.progress import Progress
+
+_STARTS_PER_CHECKPOINT = 12
+_MEMORY = 0.97  # per passage of a checkpoint
+_RUN_UP = 6
+_TRUE_START_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Start:
+    """A snapshot, with all that is needed to go on from it."""
+
+    state: Any
+    progress: Progress
+    stack: np.ndarray
+    now: Glimpse
+    before: Glimpse
+
+
+class Curriculum:
+    """Keeps snapshots that the agent or the search went on from, and failure rates."""
+
+    def __init__(self, checkpoints: int, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._starts: dict[int, list[Start]] = {}
+        self._failures = np.full(checkpoints + 1, 0.3)
+        self._attempts = np.ones(checkpoints + 1)
+
+    @property
+    def furthest(self) -> int:
+        return max(self._starts, default=0)
+
+    def add(self, start: Start) -> None:
+        starts = self._starts.setdefault(start.progress.cursor, [])
+        if len(starts) < _STARTS_PER_CHECKPOINT:
+            starts.append(start)
+        else:
+            starts[self._rng.integers(len(starts))] = start
+
+    def note_episode(self, first: int, last: int, failed: bool) -> None:
+        tried = slice(first, last + failed)
+        self._attempts[tried] = self._attempts[tried] * _MEMORY + 1
+        self._failures[tried] *= _MEMORY
+        self._failures[last] += failed
+
+    def survival(self) -> np.ndarray:
+        """The estimated chance of getting as far as each checkpoint without a slip."""
+        return np.concatenate([[1], np.cumprod(1 - self._failures / self._attempts)[:-1]])
+
+    def choose(self) -> Start | None:
+        """A snapshot to start from, or None for the game's true start."""
+        if not self._starts or self._rng.random() < _TRUE_START_SHARE:
+            return None
+        known = slice(0, self.furthest + _RUN_UP)
+        # The root looks past the first obstacle, so that several are practised at once.
+        weights = (self.survival() ** 0.5 * self._failures / self._attempts)[known] + 1e-9
+        trouble = self._rng.choice(len(weights), p=weights / weights.sum())
+        wanted = trouble - self._rng.integers(_RUN_UP)
+        level = next((at for at in range(wanted, 0, -1) if at in self._starts), None)
+        if level is None:
+            return None
+        return self._starts[level][self._rng.integers(len(self._starts[level]))]

@@ -1,0 +1,140 @@
+"""Running PPO within a budget, while showing and recording how it goes."""
+
+import signal
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from tqdm import tqdm
+
+from playalong.agents.arena import Episode
+from playalong.agents.ppo import AgentSettings
+from playalong.budget import Budget
+
+_RECENT_EPISODES = 30
+_RECORD_EVERY_STEPS = 8192
+_SAVE_EVERY_SECONDS = 60
+STALL_STEPS = 150_000
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Between emulator steps, waking a pool of threads costs these small networks time."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def stalled_at(history: list[dict[str, float]], checkpoints: int) -> int | None:
+    """The checkpoint that episodes from the true start have long failed to pass, if any."""
+    cutoff = history[-1]["steps"] - STALL_STEPS
+    earlier = [row["checkpoint"] for row in history if row["steps"] <= cutoff]
+    lately = [row["checkpoint"] for row in history if row["steps"] > cutoff]
+    if not earlier or max(lately) > max(earlier) + 0.5 or max(lately) > 0.9 * checkpoints:
+        return None
+    return round(history[-1]["checkpoint"])
+
+
+class Supervisor(BaseCallback):
+    """Ends training with the budget or at Ctrl-C, anneals it, and appends to `history`."""
+
+    def __init__(
+        self,
+        settings: AgentSettings,
+        budget: Budget,
+        history: list[dict[str, float]],
+        checkpoints: int,
+        save: Callable[[], None],
+        progress: bool = True,
+        writer: Any = None,
+    ) -> None:
+        super().__init__()
+        self._settings, self._budget, self._history = settings, budget, history
+        self._checkpoints, self._save, self._writer = checkpoints, save, writer
+        self._recent: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
+        self._bar = tqdm(
+            total=100,
+            desc="Learning",
+            disable=not progress,
+            bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}",
+        )
+        self._interrupted = False
+        self._warned_at = -STALL_STEPS
+
+    def train(self, model: PPO) -> None:
+        """Raises KeyboardInterrupt after Ctrl-C, once all is saved."""
+        self._marked_steps = model.num_timesteps
+        self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
+        model.set_logger(Logger(None, []))
+        with self._bar, self._deferred_interrupt(), one_thread():
+            model.learn(2**62, callback=self, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
+            self._record()
+            self._save()
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+    @contextmanager
+    def _deferred_interrupt(self) -> Iterator[None]:
+        """Hold Ctrl-C until a step's end, so that no half-made update is saved."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        previous = signal.signal(signal.SIGINT, lambda *_: setattr(self, "_interrupted", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+    def _on_rollout_end(self) -> None:
+        remaining = 1 - 0.9 * self._budget.share_spent(self.num_timesteps)
+        self.model.lr_schedule = lambda _: remaining * self._settings.learning_rate
+        self.model.ent_coef = remaining * self._settings.entropy  # type: ignore[attr-defined]
+
+    def _on_step(self) -> bool:
+        finished = (info["finished"] for info in self.locals["infos"] if "finished" in info)
+        self._recent.extend(episode for episode in finished if episode.from_start)
+        if self.num_timesteps - self._marked_steps >= _RECORD_EVERY_STEPS:
+            self._record()
+        if self._budget.seconds_spent - self._saved_seconds > _SAVE_EVERY_SECONDS:
+            self._save()
+            self._saved_seconds = self._budget.seconds_spent
+        return not (self._interrupted or self._budget.is_spent(self.num_timesteps))
+
+    def _record(self) -> None:
+        steps, seconds = self.model.num_timesteps, self._budget.seconds_spent
+        if not self._recent or steps == self._marked_steps:
+            return
+        row = {
+            name: round(float(np.mean([getattr(episode, name) for episode in self._recent])), 2)
+            for name in ("score", "checkpoint", "imitation_return")
+        }
+        speed = round((steps - self._marked_steps) / (seconds - self._marked_seconds))
+        row.update(steps=steps, minutes=round(seconds / 60, 2), steps_per_second=speed)
+        self._history.append(row)
+        self._marked_steps, self._marked_seconds = steps, seconds
+        for name, value in row.items() if self._writer else ():
+            self._writer.add_scalar(f"agent/{name}", value, steps)
+        self._bar.n = 100 * self._budget.share_spent(steps)
+        self._bar.set_postfix_str(
+            f"game score {row['score']:.0f}, checkpoint {row['checkpoint']:.0f} of "
+            f"{self._checkpoints}, {steps:,} steps, {speed:,} steps/s"
+        )
+        stall = stalled_at(self._history, self._checkpoints)
+        if stall is not None and steps - self._warned_at >= STALL_STEPS:
+            self._warned_at = steps
+            warnings.warn(
+                f"route progress has stalled near checkpoint {stall} of {self._checkpoints} for "
+                f"{STALL_STEPS:,} steps (at step {steps:,}); the report will show that place",
+                stacklevel=1,
+            )

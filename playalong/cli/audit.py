@@ -1,0 +1,64 @@
+"""`playalong audit`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+
+@dataclass
+class Options:
+    route: tyro.conf.Positional[Path]
+    """A route's folder, or a run's."""
+    actions: tuple[Path, ...] = ()
+    """Action files to play against the route."""
+    video: tuple[Path, ...] = ()
+    """Other videos to play against it."""
+    frameskip: int | None = None
+    """Frames an action lasts. By default the N of .skipN. in the file's name, else 4."""
+    env: str | None = None
+    """The game, if not the one that the route names."""
+    episodes: int = 10
+    """Episodes of random play."""
+    report: Path | None = None
+    """Also write an HTML page."""
+    seed: int = 0
+    force: bool = False
+    """Replace an existing page."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.storage import is_saved
+    from playalong.workflows.audit import audit
+
+    return audit(
+        options.route / "route" if is_saved(options.route, "run") else options.route,
+        env=options.env,
+        actions=options.actions,
+        videos=options.video,
+        frameskip=options.frameskip,
+        episodes=options.episodes,
+        seed=options.seed,
+        report=options.report,
+        force=options.force,
+    )
+
+
+def describe(figures: dict[str, Any]) -> str:
+    width = max((len(run["name"]) for run in figures["runs"]), default=0)
+    lines = [
+        f"{figures['checkpoints']} checkpoints, {figures['first_room']} in the first room",
+        f"{'':<{width}}  reached    paid  of first room",
+    ]
+    lines += [
+        f"{run['name']:<{width}} {run['reached']:8.1f}{run['paid']:8.1f}"
+        f"{run['first_room_share']:15.0%}"
+        for run in figures["runs"]
+    ]
+    for key in ("lasting_changes", "ambiguous", "skippable"):
+        numbers = ", ".join(map(str, figures[key])) or "none"
+        lines.append(f"{key.replace('_', ' ').capitalize()}: {numbers}")
+    return "\n".join([*lines, *figures["notes"], figures["verdict"]])

@@ -1,0 +1,36 @@
+"""`playalong demo`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from playalong.cli.rollout import describe_scores
+
+
+@dataclass
+class Options:
+    out: Path | None = None
+    """The folder to write. By default runs/demo, or the next free name after it."""
+    minutes: float | None = None
+    """Time for the whole job, 5 by default."""
+    steps: int | None = None
+    """Agent steps, in place of --minutes. With a seed, this is repeatable."""
+    seed: int = 0
+    force: bool = False
+    """Replace an earlier run."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.demo import demo
+
+    return demo(**{key: value for key, value in asdict(options).items() if key != "json"})
+
+
+def describe(figures: dict[str, Any]) -> str:
+    return (
+        f"After {figures['minutes']:.1f} minutes, with no game reward, the agent gets the key in "
+        f"{figures['key_rate']:.0%} of episodes.\n{describe_scores(figures)}\n"
+        f"Video: {figures['video']}\nReport: {figures['report']}"
+    )

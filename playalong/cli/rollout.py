@@ -1,0 +1,47 @@
+"""`playalong rollout`."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+
+@dataclass
+class Options:
+    run: tyro.conf.Positional[Path]
+    """A folder from `playalong imitate`."""
+    episodes: int = 10
+    video: Path | None = None
+    """Also film one episode, to .mp4, .mkv, .webm or .gif."""
+    env: str | None = None
+    """The game, if not the one that the run names."""
+    greedy: bool = False
+    """Always take the likeliest action, rather than sampling."""
+    patience: int = 300
+    """End an episode, keeping its score, after this many steps without a checkpoint."""
+    seed: int = 0
+    force: bool = False
+    """Replace an existing video."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.rollout import rollout
+
+    return rollout(**{key: value for key, value in asdict(options).items() if key != "json"})
+
+
+def describe_scores(figures: dict[str, Any]) -> str:
+    counts = sorted(Counter(figures["scores"]).items())
+    return (
+        f"Game score over {len(figures['scores'])} episodes: mean {figures['mean_score']:,.1f} ("
+        + ", ".join(f"{score:g} in {count}" for score, count in counts)
+        + ")"
+    )
+
+
+def describe(figures: dict[str, Any]) -> str:
+    return describe_scores(figures) + (f"\nVideo: {figures['video']}" if figures["video"] else "")

@@ -1,0 +1,118 @@
+"""The imitation reward for a Gymnasium vector env."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from playalong.envs.reward import Paymaster, frame_of, pick
+from playalong.errors import InputError
+from playalong.routes.route import Route
+from playalong.storage import PathLike
+
+
+def _autoreset_mode(env: gym.vector.VectorEnv) -> AutoresetMode:
+    # `metadata` can be shared between instances, so the attribute comes first.
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode")
+    return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
+
+
+def _lives(info: dict[str, Any], index: int) -> Any:
+    has_lives = "lives" in info and ("_lives" not in info or info["_lives"][index])
+    return info["lives"][index] if has_lives else None
+
+
+class VectorImitationWrapper(gym.vector.VectorWrapper):
+    """`ImitationWrapper` for every env at once, in any autoreset mode, with one batch a step."""
+
+    def __init__(self, env: gym.vector.VectorEnv, route: Route | PathLike, **options: Any) -> None:
+        super().__init__(env)
+        self._paymaster = Paymaster(route, env.num_envs, options)
+        self.route = self._paymaster.route
+        self._mode = _autoreset_mode(env)
+        if self._mode == AutoresetMode.SAME_STEP and self._paymaster.options.ends_episodes:
+            raise InputError(
+                "end_on_life_loss, end_at_route_end and patience cannot be served in SAME_STEP "
+                "autoreset mode; use NEXT_STEP or DISABLED, or ImitationWrapper on each env"
+            )
+        frame_of(env.single_observation_space.sample())
+        if self._paymaster.options.observe_progress:
+            self.single_observation_space = self._paymaster.space(env.single_observation_space)
+            self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self._ended = np.zeros(env.num_envs, bool)
+        self._ended_by_us = np.zeros(env.num_envs, bool)
+
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        mask = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        # A copy, because the inner env pops the mask.
+        observations, info = self.env.reset(seed=seed, options=copy.copy(options))
+        self._ended[mask] = self._ended_by_us[mask] = False
+        self._begin(mask, observations, info)
+        idle = [self._paymaster.idle_info(index) for index in range(self.num_envs)]
+        return self._paymaster.observe(observations), {**info, **self._batched(idle)}
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        observations, game_rewards, terminated, truncated, info = self.env.step(actions)
+        terminated, truncated, info = np.array(terminated), np.array(truncated), dict(info)
+        restarting = self._ended & (self._mode == AutoresetMode.NEXT_STEP)
+        if (ours := restarting & self._ended_by_us).any():
+            observations, info = self._restart(ours, info)
+            terminated[ours] = truncated[ours] = False
+        self._begin(restarting, observations, info)
+
+        replaced = (terminated | truncated) & (self._mode == AutoresetMode.SAME_STEP)
+        playing = np.flatnonzero(~restarting).tolist()
+        shown = [info["final_obs"][i] if replaced[i] else pick(observations, i) for i in playing]
+        lives = [_lives(info.get("final_info", {}) if replaced[i] else info, i) for i in playing]
+        frames = [frame_of(observation) for observation in shown]
+        outcomes = self._paymaster.step(playing, frames, lives, list(game_rewards[playing]))
+
+        rewards, game_over = np.zeros(self.num_envs), terminated | truncated
+        infos = [self._paymaster.idle_info(index) for index in range(self.num_envs)]
+        for index, outcome in zip(playing, outcomes, strict=True):
+            rewards[index], infos[index] = outcome.reward, outcome.info
+            terminated[index] |= outcome.terminated
+            truncated[index] |= outcome.truncated
+        self._ended = terminated | truncated
+        self._ended_by_us = self._ended & ~game_over
+        info.update(self._batched(infos))
+        if replaced.any():
+            self._describe_final_step(replaced, infos, info)
+            self._begin(replaced, observations, info)
+        return self._paymaster.observe(observations), rewards, terminated, truncated, info
+
+    def _begin(self, mask: np.ndarray, observations: Any, info: dict[str, Any]) -> None:
+        for index in np.flatnonzero(mask).tolist():
+            self._paymaster.begin(index, frame_of(pick(observations, index)), _lives(info, index))
+
+    def _restart(self, mask: np.ndarray, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        """Reset the episodes that only this wrapper knows to be over."""
+        observations, fresh = self.env.reset(options={"reset_mask": mask.copy()})
+        for key, values in fresh.items():
+            if isinstance(values, np.ndarray) and key in info:
+                info[key] = info[key].copy()
+                info[key][mask] = values[mask]
+        return observations, info
+
+    def _describe_final_step(
+        self, replaced: np.ndarray, infos: list[dict[str, Any]], info: dict[str, Any]
+    ) -> None:
+        if "final_info" in info:
+            info["final_info"] = {**info["final_info"], **self._batched(infos, replaced)}
+        if self._paymaster.options.observe_progress:
+            finals = np.full(self.num_envs, None, object)
+            for index in np.flatnonzero(replaced).tolist():
+                finals[index] = self._paymaster.observe(info["final_obs"][index], index)
+            info.update(final_obs=finals, _final_obs=replaced)
+
+    def _batched(
+        self, infos: list[dict[str, Any]], mask: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        mask = np.ones(self.num_envs, bool) if mask is None else mask
+        values = {key: np.array([info[key] for info in infos]) for key in infos[0]}
+        return {**values, **{f"_{key}": mask.copy() for key in values}}

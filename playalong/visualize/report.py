@@ -1,0 +1,65 @@
+"""One self-contained page for a route or a run."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from playalong.routes.route import Route
+from playalong.routes.trials import Trial
+
+if TYPE_CHECKING:
+    from playalong.agents.run import RunRecord
+
+_MOST_CHECKPOINTS_SHOWN = 300
+_MOST_PLACES_SHOWN = 8
+
+
+def render_report(
+    route: Route,
+    audit: dict[str, Any],
+    scouted: Trial | None = None,
+    record: "RunRecord | None" = None,
+) -> str:
+    from jinja2 import Environment, PackageLoader
+
+    from playalong.visualize import report_figures as figures
+
+    def card(checkpoint: int) -> dict[str, Any]:
+        course, frames = route.course, route.frames
+        shown = frames is not None and checkpoint < len(route)
+        earned = scouted.frames.get(checkpoint) if scouted else None
+        marks = {
+            "lasting change": checkpoint in course.gates,
+            "after a death": checkpoint < len(route) and course.respawns[checkpoint],
+            "ambiguous": checkpoint in audit["ambiguous"],
+            "skippable": checkpoint in audit["skippable"],
+        }
+        return {
+            "number": checkpoint,
+            "video": figures.frame_uri(figures.checkpoint_picture(route, frames, checkpoint))
+            if frames is not None and shown
+            else None,
+            "game": None if earned is None else figures.frame_uri(earned),
+            "marks": [name for name, applies in marks.items() if applies],
+        }
+
+    stride = 1 + (len(route) - 1) // _MOST_CHECKPOINTS_SHOWN
+    strip = [
+        card(number) for number in sorted({*range(0, len(route), stride), *route.course.gates})
+    ]
+    paired = [entry for entry in strip if entry["game"]]
+    episodes = record.episodes if record else []
+    endings = Counter(episode["checkpoint"] for episode in episodes)
+    deaths = Counter(place for episode in episodes for place in episode["deaths"])
+    templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
+    return templates.get_template("report.html").render(
+        route=route,
+        audit=audit,
+        record=record,
+        pairs=paired[:: 1 + len(paired) // 4],
+        strip=strip,
+        stride=stride,
+        similarity=figures.similarity_figure(route, scouted),
+        learning=figures.learning_figure(record.history) if record else None,
+        endings=[(card(at), n) for at, n in endings.most_common(_MOST_PLACES_SHOWN)],
+        deaths=[(card(at), n) for at, n in deaths.most_common(_MOST_PLACES_SHOWN)],
+    )

@@ -1,0 +1,89 @@
+"""The report's pictures, each as a data URI."""
+
+import base64
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+
+from playalong.routes.course import unit_length
+from playalong.routes.route import Route
+from playalong.routes.trials import Trial
+
+_MOST_COLUMNS = 600
+_CHANGE_COLOUR, _MARK_COLOUR = (255, 0, 255), (0, 255, 0)
+
+
+def _uri(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
+
+
+def _rgb(frame: np.ndarray) -> np.ndarray:
+    return np.array(np.broadcast_to(frame, (*frame.shape[:2], 3)))
+
+
+def frame_uri(frame: np.ndarray) -> str:
+    return _uri(cv2.imencode(".png", _rgb(frame)[..., ::-1])[1].tobytes())
+
+
+def _figure_uri(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=100)
+    return _uri(buffer.getvalue())
+
+
+def checkpoint_picture(route: Route, frames: np.ndarray, checkpoint: int) -> np.ndarray:
+    """The checkpoint's frame, with the avatar ringed and any lasting change coloured."""
+    course = route.course
+    picture = _rgb(frames[course.frame_numbers[checkpoint]])
+    if checkpoint in course.gates:
+        picture.reshape(-1, 3)[course.gates[checkpoint][0]] = _CHANGE_COLOUR
+    if not np.isnan(x_y := course.positions[checkpoint]).any():
+        cv2.circle(picture, x_y.astype(int).tolist(), 8, _MARK_COLOUR)
+    return picture
+
+
+def similarity_figure(route: Route, scouted: Trial | None) -> str | None:
+    """The video against its own checkpoints, and the search's run against the next one."""
+    frames, course = route.frames, route.course
+    panels = (frames is not None) + (scouted is not None)
+    if not panels:
+        return None
+    figure = Figure((5.5 * panels, 3.6), layout="constrained")
+    axes = list(figure.subplots(1, panels, squeeze=False)[0])
+    if frames is not None:
+        # Short runs of frames, since a featurizer may stack them.
+        depth = route.featurizer.frame_stack
+        numbers = np.unique(np.linspace(0, len(frames) - 1, _MOST_COLUMNS).astype(int))
+        runs = np.maximum(numbers[:, None] + np.arange(1 - depth, 1), 0).ravel()
+        features = route.featurizer.featurize(frames[runs])[depth - 1 :: depth]
+        rows = course.embeddings[:: 1 + len(course) // _MOST_COLUMNS]
+        alike = rows @ unit_length(features - course.mean).T
+        extent = (0, len(frames), 0, len(course))
+        image = axes[0].imshow(alike, aspect="auto", origin="lower", extent=extent, vmin=0, vmax=1)
+        axes[0].set(xlabel="video frame", ylabel="checkpoint", title="The video's similarity")
+        figure.colorbar(image)
+    if scouted is not None:
+        axes[-1].plot(scouted.similarities, linewidth=0.5, color="C0")
+        axes[-1].axhline(route.rule.threshold, color="grey", linestyle="--")
+        axes[-1].set(xlabel="game step", title="The search's run")
+        axes[-1].set_ylabel("similarity to the next checkpoint", color="C0")
+        progress = axes[-1].twinx()
+        progress.plot(scouted.cursors, color="C1")
+        progress.set_ylabel("checkpoint", color="C1")
+    return _figure_uri(figure)
+
+
+def learning_figure(history: list[dict[str, Any]]) -> str | None:
+    if not history:
+        return None
+    figure = Figure((11, 3), layout="constrained")
+    titles = {"score": "Game score", "checkpoint": "Checkpoint", "steps_per_second": "Steps/s"}
+    thousands = [row["steps"] / 1000 for row in history]
+    for axes, (name, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
+        axes.plot(thousands, [row[name] for row in history], marker=".")
+        axes.set(title=title, xlabel="thousand steps")
+        axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+    return _figure_uri(figure)

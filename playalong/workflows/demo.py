@@ -1,0 +1,102 @@
+"""`playalong demo`: record a video, learn from it alone, and show the two side by side."""
+
+import sys
+from collections.abc import Iterator
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from playalong.agents.run import Run
+from playalong.budget import Budget
+from playalong.datasets.decode import read_frames
+from playalong.datasets.encode import write_video
+from playalong.errors import require_seed
+from playalong.storage import PathLike, check_folder_is_free, is_saved
+from playalong.visualize.side_by_side import side_by_side
+from playalong.workflows.imitate import imitate
+from playalong.workflows.record import record
+from playalong.workflows.rollout import film_episode, rollout
+
+DEFAULT_MINUTES = 5.0
+_EPISODES = 20
+_CLOSING_SECONDS = 25
+_KEY_SCORE = 100
+_STEPS_PAST_THE_ROUTE = 15
+_VIDEO, _COMPARISON = "demonstration.mp4", "side-by-side.mp4"
+
+
+def demo_actions() -> list[int]:
+    """A way through Montezuma's first room, four frames an action."""
+    lines = files("playalong.workflows").joinpath("demo_actions.txt").read_text().splitlines()
+    holds = [line.split("#")[0].split() for line in lines]
+    return [int(action) for action, steps in filter(None, holds) for _ in range(int(steps))]
+
+
+def _first_free_folder() -> Path:
+    names = (Path("runs", "demo" if number == 1 else f"demo-{number}") for number in count(1))
+    return next(folder for folder in names if not folder.exists() or _is_unfinished(folder))
+
+
+def _is_unfinished(folder: Path) -> bool:
+    return is_saved(folder, "run") and not Run.load(folder).record.finished
+
+
+def demo(
+    out: PathLike | None = None,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Run the whole job. The agent is given the video only, never the actions behind it."""
+    require_seed(seed)
+    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    folder = _first_free_folder() if out is None else Path(out)
+    if not _is_unfinished(folder):
+        check_folder_is_free(folder, "run", force)
+    with TemporaryDirectory() as scratch:
+        video = Path(scratch, _VIDEO)
+        record("montezuma", video, actions=demo_actions(), look="uploaded", seed=seed)
+        print("Recorded a demonstration; learning from its pictures alone", file=sys.stderr)
+        figures = imitate(
+            video,
+            "montezuma",
+            folder,
+            minutes=budget.less(_CLOSING_SECONDS).minutes,
+            steps=steps,
+            seed=seed,
+            force=force,
+            seconds_already_spent=budget.seconds_spent,
+        )
+        run = Run.load(folder)
+        run.claim(_VIDEO).write_bytes(video.read_bytes())
+        shown = list(read_frames(video))
+    write_video(run.claim(_COMPARISON), _in_step(run, shown, seed), 15, force=True)
+    run.save()
+    figures.update(rollout(folder, _EPISODES, seed=seed + 1))
+    return {
+        **figures,
+        "key_rate": float(np.mean(np.array(figures["scores"]) >= _KEY_SCORE)),
+        "video": str(folder / _COMPARISON),
+        "minutes": round(budget.seconds_spent / 60, 2),
+    }
+
+
+def _in_step(run: Run, shown: list[np.ndarray], seed: int) -> Iterator[np.ndarray]:
+    """The agent's episode, beside the video played up to the checkpoint that it is seeking."""
+    source, course = run.route.source, run.route.course
+    marks = [0, *(source["first_frame"] + course.frame_numbers * source["stride"]), len(shown) - 1]
+    at, steps_past = 0.0, 0
+    for screen, score, cursor in film_episode(run, seed):
+        behind, ahead = marks[cursor], marks[cursor + 1]
+        at = min(max(at + (ahead - behind) / 3, behind), ahead)
+        labels = "video", f"agent: score {score:.0f}"
+        yield side_by_side(shown[round(at)], screen, labels)
+        steps_past += cursor == len(course)
+        if steps_past > _STEPS_PAST_THE_ROUTE:
+            return

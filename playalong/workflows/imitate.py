@@ -1,0 +1,204 @@
+"""`playalong imitate`: from a video to a trained agent and its report."""
+
+import hashlib
+import json
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from torch.utils.tensorboard import SummaryWriter
+
+from playalong import __version__
+from playalong.agents.evaluation import play_episodes
+from playalong.agents.learning import Supervisor
+from playalong.agents.ppo import AgentSettings
+from playalong.agents.practice import Practice
+from playalong.agents.run import LOG_FOLDER, REPORT_FILE, Run, RunRecord
+from playalong.budget import Budget
+from playalong.datasets.cache import cache_folder
+from playalong.datasets.clip import Clip
+from playalong.datasets.screens import action_count
+from playalong.envs.games import make_game
+from playalong.errors import InputError, require_seed
+from playalong.featurizers.training import choose_device
+from playalong.routes.route import Route
+from playalong.routes.rule import Rule
+from playalong.storage import PathLike, atomic_file, check_folder_is_free, is_saved
+from playalong.visualize.report import render_report
+from playalong.workflows.audit import examine, scouted_trial
+from playalong.workflows.rollout import PATIENCE, summarise
+from playalong.workflows.route import make_route, route_figures
+
+DEFAULT_MINUTES = 20.0
+_ROUTE_SHARE, _SHORT_ROUTE_SHARE, _SHORT_ROUTE_MINUTES = 0.12, 0.35, 1.0
+_CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
+_REPORT_SECONDS = 4
+_CLOSING_EPISODES = 10
+
+
+def imitate(
+    video: Clip | PathLike,
+    env: str,
+    out: PathLike,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    featurizer: PathLike | None = None,
+    rule: Rule | None = None,
+    settings: AgentSettings | None = None,
+    require_audit: bool = False,
+    device: str = "cpu",
+    force: bool = False,
+    seconds_already_spent: float = 0.0,
+) -> dict[str, Any]:
+    """Make a route from `video` (or take a saved one), audit it, train an agent and judge it.
+
+    The same call resumes a run that was interrupted; `minutes` and `steps` count all sittings.
+    """
+    require_seed(seed)
+    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    budget.charge(seconds_already_spent)
+    device, settings = str(choose_device(device)), settings or AgentSettings()
+    clip = video if isinstance(video, Clip) else Clip(video)
+    request = {
+        "video": Path(clip.path).name,
+        "cut": [clip.start, clip.end, clip.crop],
+        "env": env,
+        "seed": seed,
+        "featurizer": featurizer and Path(featurizer).name,
+        "rule": rule and asdict(rule),
+    }
+    request = json.loads(json.dumps(request))
+    with _sole_use_of(out):
+        run = None if force else _unfinished_run(out, request, settings)
+        if run is not None:
+            budget.charge(60 * run.record.minutes)
+            print(f"Resuming {out} from step {run.record.steps:,}", file=sys.stderr)
+        else:
+            check_folder_is_free(out, "run", force)
+            with make_game(env) as game:
+                action_count(game)
+            route = _route_for(clip, env, budget, featurizer, rule, seed)
+            audit = _quick_audit(route, env, seed, require_audit)
+            record = RunRecord(request, asdict(settings), __version__, audit)
+            record.minutes = budget.seconds_spent / 60
+            run = Run.create(out, route, record, force)
+        _train_and_judge(run, env, budget, seed, device)
+    return {
+        "run": str(out),
+        "report": str(run.folder / REPORT_FILE),
+        "minutes": round(run.record.minutes, 2),
+        "steps": run.record.steps,
+        "game_reward_weight": settings.game_reward_weight,
+        "route": route_figures(run.route),
+        "audit": run.record.audit,
+        **summarise(run.record.episodes),
+    }
+
+
+@contextmanager
+def _sole_use_of(out: PathLike) -> Iterator[None]:
+    """A second command would take a run in progress for an interrupted one."""
+    name = hashlib.sha256(bytes(Path(out).resolve())).hexdigest()[:32]
+    lock = FileLock(cache_folder(None) / f"run-{name}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"{out}: another playalong command is writing this run") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _unfinished_run(out: PathLike, request: dict[str, Any], settings: AgentSettings) -> Run | None:
+    run = Run.load(out) if is_saved(out, "run") else None
+    if run is None or run.record.finished:
+        return None
+    began, asked = {**run.record.request, **asdict(run.settings)}, {**request, **asdict(settings)}
+    if different := [name for name in asked if asked[name] != began.get(name)]:
+        raise InputError(
+            f"{out}: holds an unfinished run with another {', '.join(different)}; repeat its "
+            "options to resume it, choose another folder, or pass --force"
+        )
+    return run
+
+
+def _route_for(
+    clip: Clip, env: str, whole: Budget, featurizer: PathLike | None, rule: Rule | None, seed: int
+) -> Route:
+    if is_saved(clip.path, "route"):
+        route = Route.load(clip.path)
+        if featurizer is not None:
+            raise InputError(f"{clip.path}: is a route, and already has a featurizer")
+        return route if rule is None else route.rebuilt(rule=rule)
+    minutes = whole.minutes and max(
+        _ROUTE_SHARE * whole.minutes, min(_SHORT_ROUTE_SHARE * whole.minutes, _SHORT_ROUTE_MINUTES)
+    )
+    budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
+    return make_route(clip, env, budget, featurizer=featurizer, rule=rule, seed=seed)
+
+
+def _quick_audit(route: Route, env: str, seed: int, required: bool) -> dict[str, Any]:
+    audit, _ = examine(route, env, quick=True, seed=seed)
+    if audit.passed:
+        print(f"Audit of {len(route)} checkpoints. {audit.verdict}", file=sys.stderr)
+    elif required:
+        raise InputError(f"{route.name}: its route failed the audit. {audit.verdict}")
+    else:
+        warnings.warn(
+            f"{route.name}: its route failed the audit. {audit.verdict} Training goes on; "
+            "Ctrl-C stops it, as --require-audit would have.",
+            stacklevel=1,
+        )
+    return asdict(audit)
+
+
+def _train_and_judge(run: Run, env: str, budget: Budget, seed: int, device: str) -> None:
+    settings, route, record = run.settings, run.route, run.record
+    games = [make_game(env) for _ in range(settings.envs)]
+    # Later sittings and other seeds must not replay the same games.
+    game_seed = (seed * 1009 + record.steps) % 2**31
+    practice = Practice(games, route, settings.patience, game_seed, not settings.true_start_only)
+    practice.game_reward_weight = settings.game_reward_weight
+    if practice.snapshots and route.scouted_actions is not None:
+        with make_game(env, exact=True) as game:
+            scouting_seed = route.source["scouting"]["seed"]
+            practice.rehearse(game, scouting_seed, route.scouted_actions.tolist())
+    model = run.model(practice, game_seed, device)
+
+    def save() -> None:
+        record.minutes = budget.seconds_spent / 60
+        run.save(model)
+
+    learning = budget.less(min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0)))
+    with SummaryWriter(str(run.folder / LOG_FOLDER)) as writer:
+        supervisor = Supervisor(settings, learning, record.history, len(route), save, writer=writer)
+        try:
+            supervisor.train(model)
+        except KeyboardInterrupt:
+            _write_report(run, env)
+            run.save()
+            print(f"Saved {run.folder}; the same command resumes it", file=sys.stderr)
+            raise
+
+    judging = budget.less(_REPORT_SECONDS)
+    agent, arena = run.trained(games[:_CLOSING_EPISODES], PATIENCE)
+    episodes = play_episodes(agent, arena, _CLOSING_EPISODES, seed, out_of_time=judging.is_spent)
+    record.episodes = [asdict(episode) for episode in episodes]
+    _write_report(run, env)
+    record.finished = True
+    save()
+    practice.close()
+
+
+def _write_report(run: Run, env: str) -> None:
+    page = render_report(run.route, run.record.audit, scouted_trial(run.route, env), run.record)
+    with atomic_file(run.claim(REPORT_FILE), force=True) as scratch:
+        scratch.write_text(page, "utf-8", "backslashreplace")
