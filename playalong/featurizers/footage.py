@@ -43,18 +43,23 @@ def video_name(video: Any, index: int) -> str:
     return str(getattr(video, "name", None) or f"video {index + 1}")
 
 
-def split(videos: list[Any], shortest: int, method: str) -> tuple[list[Span], list[Span]]:
-    """Training and validation spans, each of at least `shortest` frames.
-
-    A video's last tenth is kept for validation, if that much is long enough to use.
-    """
-    training, validation = [], []
+def require_frames(videos: list[Any], shortest: int, method: str) -> None:
     for index, video in enumerate(videos):
         if len(video) < shortest:
             raise InputError(
                 f"{video_name(video, index)}: has {len(video)} frames, "
                 f"and {method} needs at least {shortest}"
             )
+
+
+def split(videos: list[Any], shortest: int, method: str) -> tuple[list[Span], list[Span]]:
+    """Training and validation spans, each of at least `shortest` frames.
+
+    A video's last tenth is kept for validation, if that much is long enough to use.
+    """
+    require_frames(videos, shortest, method)
+    training, validation = [], []
+    for video in videos:
         held_out = int(len(video) * _VALIDATION_SHARE)
         cut = len(video) - held_out if held_out >= shortest else len(video)
         training.append(Span(video, 0, cut))

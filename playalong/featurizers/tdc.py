@@ -1,6 +1,7 @@
 """Temporal distance classification (Aytar et al., 2018): how far apart in time are two frames?"""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -16,7 +17,7 @@ from playalong.featurizers.augment import augment, centre_crop
 from playalong.featurizers.base import Featurizer, Task
 from playalong.featurizers.branches import play_branches
 from playalong.featurizers.encoders import ENCODERS, mixed_precision, to_pictures
-from playalong.featurizers.footage import Span
+from playalong.featurizers.footage import Span, require_frames
 from playalong.featurizers.losses import (
     GAP_CLASSES,
     SHORTEST_VIDEO,
@@ -107,10 +108,9 @@ class TDCFeaturizer(Featurizer):
         return functional.normalize(outputs[:, : self.feature_vector_size])
 
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
-        # Built before playing, so that an unusable video is refused at once.
-        task = VideoTask(self, videos, SHORTEST_VIDEO, lambda *batch: self._loss(*batch, played))
+        require_frames(videos, SHORTEST_VIDEO, self.method)  # before the wait for play
         played = self._play(env, rng) if env is not None and self.play_steps else None
-        return task
+        return VideoTask(self, videos, SHORTEST_VIDEO, partial(self._loss, played=played))
 
     def _play(self, env: gym.Env, rng: np.random.Generator) -> np.ndarray | None:
         cause = "it has no clone_state and restore_state"

@@ -13,6 +13,7 @@ from playalong.visualize.projection import evenly
 
 _MOST_FRAMES = 2000
 _MOMENTS = 6
+_TALLEST_VIDEO = 480
 
 
 def similarity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -55,7 +56,8 @@ def plot_alignment(
     """The first two videos' similarity matrix and alignment, beside moments that it pairs."""
     matrix, path = align(*embeddings[:2])
     figure = new_figure(12, 3.9)
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.9))
+    halves = figure.add_gridspec(1, 2, width_ratios=(1, 1.9))
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     axes = left.subplots()
     extent = (-0.5, len(embeddings[1]) - 0.5, -0.5, len(embeddings[0]) - 0.5)
     image = axes.imshow(matrix, origin="lower", aspect="auto", extent=extent, cmap="Blues", vmin=0)
@@ -63,7 +65,6 @@ def plot_alignment(
     axes.plot(path[:, 1], path[:, 0], color="tab:red", lw=1)
     axes.set(ylabel=f"frame of {label(names[0])}", xlabel=f"frame of {label(names[1])}")
 
-    # One row of the first video at a time, with the best of the frames that the path gives it.
     chosen = np.unique(path[:, 0])
     chosen = chosen[((np.arange(_MOMENTS) + 0.5) / _MOMENTS * len(chosen)).astype(int)]
     grid = right.subplots(2, _MOMENTS)
@@ -83,7 +84,7 @@ def synchronised_frames(
     embeddings: Sequence[np.ndarray], frames: Sequence[Any]
 ) -> Iterator[np.ndarray]:
     """The first video at its own speed, and each of the others warped to keep step with it."""
-    height = frames[0][0].shape[0]
+    height = min(frames[0][0].shape[0], _TALLEST_VIDEO)
     shapes = [video[0].shape for video in frames]
     sizes = [FrameFormat(max(1, round(shape[1] * height / shape[0])), height) for shape in shapes]
     moments = np.arange(len(embeddings[0]))

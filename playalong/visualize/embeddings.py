@@ -53,14 +53,15 @@ def visualize_embeddings(
 
     everything, lengths = np.concatenate(points), [len(path) for path in points]
     order = np.random.default_rng(seed).permutation(len(everything))  # so no video hides another
+    x, y = everything[order].T
     style: dict[str, Any] = {"s": np.clip(2e4 / len(order), 2, 16), "lw": 0, "rasterized": True}
     if colour_by == "time":
         times = np.concatenate([np.linspace(0, 1, length) for length in lengths])
-        dots = axes.scatter(*everything[order].T, c=times[order], zorder=2, **style)
+        dots = axes.scatter(x, y, c=times[order], zorder=2, **style)
         figure.colorbar(dots, label="share of the video played")
     else:
         each = np.repeat(colours, lengths, axis=0)
-        axes.scatter(*everything[order].T, c=each[order], zorder=2, **style)
+        axes.scatter(x, y, c=each[order], zorder=2, **style)
         keys = [Line2D([], [], color=own, marker="o", ls="") for own in colours[:_LONGEST_LEGEND]]
         labels = [label(name) for name in names[:_LONGEST_LEGEND]]
         figure.legend(keys, labels, loc="outside lower center", ncols=3, fontsize=8, frameon=False)

@@ -71,13 +71,14 @@ def _umap(rows: np.ndarray, seed: int) -> np.ndarray:
         from umap import UMAP
     from sklearn.metrics import pairwise_distances
 
-    # With distances given, and a start from PCA, numba has far less to compile.
+    # With distances given, UMAP needs no approximate search, which is slow to compile.
     layout = UMAP(
         n_neighbors=min(15, len(rows) - 1),
         metric="precomputed",
         init=rows[:, :2].copy(),
         random_state=seed,
         n_jobs=1,
+        compatibility_layout=True,
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "using precomputed metric")

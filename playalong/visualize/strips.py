@@ -32,8 +32,11 @@ def plot_neighbours(
     """Frames of the first video, each above its nearest neighbour in every other video."""
     queries = evenly(len(embeddings[0]), _COLUMNS)
     found = [queries, *(nearest(embeddings[0][queries], other) for other in embeddings[1:])]
-    rows = zip(names, frames, found, strict=True)
-    return _plot_rows([(name, [video[i] for i in at], at) for name, video, at in rows])
+    rows: list[tuple[str, Any, np.ndarray]] = []
+    for name, video, numbers in zip(names, frames, found, strict=True):
+        pictures = {number: video[number] for number in sorted(numbers)}  # one pass through a file
+        rows.append((name, [pictures[number] for number in numbers], numbers))
+    return _plot_rows(rows)
 
 
 def plot_reconstructions(vae: VAEFeaturizer, frames: Sequence[Any], names: Sequence[str]) -> Figure:

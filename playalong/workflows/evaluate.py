@@ -40,7 +40,8 @@ def evaluate(
     with nullcontext() if env is None else make_game(env) as game:
         viewings = open_videos(videos, featurizer.frame_format, game, framerate)
         _check(viewings, truth, places)
-        for_pixels = open_videos(videos, pixels.frame_format, game, framerate)
+        usable = [viewing.source for viewing in viewings]
+        for_pixels = open_videos(usable, pixels.frame_format, game, framerate)
     return {
         "method": featurizer.method,
         "videos": [viewing.video.name for viewing in viewings],

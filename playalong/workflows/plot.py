@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from playalong.datasets.decode import UNTIMED_FRAMERATE
 from playalong.datasets.encode import write_video
-from playalong.datasets.preprocess import FrameFormat
 from playalong.envs.games import make_game
 from playalong.errors import InputError
 from playalong.featurizers.base import Featurizer
@@ -21,7 +20,7 @@ from playalong.visualize.embeddings import visualize_embeddings
 from playalong.visualize.explorer import explorer_page
 from playalong.visualize.projection import checked, project
 from playalong.visualize.saliency import plot_featurizer_saliency
-from playalong.workflows.viewings import SourceFrames, open_videos
+from playalong.workflows.viewings import OriginalFrames, open_videos
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _VIDEOS = (".mp4", ".mkv", ".webm", ".gif")
@@ -32,7 +31,6 @@ _SUFFIXES = {
     "saliency": _PICTURES,
     "reconstructions": _PICTURES,
 }
-_SHOWN = FrameFormat(176, 176)
 
 
 def plot(
@@ -73,8 +71,7 @@ def plot(
     embeddings = checked([featurizer.featurize(video) for video in seen])
     shown: list[Any] = seen
     if kind in ("alignment", "neighbours"):  # here the videos' own looks are the point
-        originals = open_videos(videos, _SHOWN)
-        shown = [SourceFrames(o.video, v.indices) for o, v in zip(originals, viewings, strict=True)]
+        shown = [OriginalFrames(viewing) for viewing in viewings]
     if kind == "projector":
         projector.write_projector(out, embeddings, shown, names, force)
     elif suffix == ".html":

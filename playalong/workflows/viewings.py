@@ -1,16 +1,16 @@
 """Opening videos for `train`, `evaluate` and `plot`: sized, and optionally registered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from playalong.datasets.dataset import as_videos
-from playalong.datasets.decode import UNTIMED_FRAMERATE, source_name
+from playalong.datasets.decode import UNTIMED_FRAMERATE, read_frames, source_name, warn
 from playalong.datasets.limits import check_framerate
-from playalong.datasets.preprocess import FrameFormat
+from playalong.datasets.preprocess import FrameFormat, prepare_frame
 from playalong.datasets.register import register_video, spool
 from playalong.datasets.saved import Dataset
 from playalong.datasets.sources import find_videos
@@ -22,9 +22,10 @@ _THUMBNAIL = FrameFormat(8, 8, grey=True)
 
 @dataclass(frozen=True)
 class Viewing:
-    """`video[i]` is frame `indices[i]` of a source that has `source_frames` in all."""
+    """`video[i]` is frame `indices[i]` of `source`, which has `source_frames` in all."""
 
     video: Video
+    source: Any
     indices: np.ndarray
     source_frames: int
 
@@ -35,18 +36,21 @@ def open_videos(
     game: gym.Env | None = None,
     framerate: float | None = None,
 ) -> list[Viewing]:
-    """Each video, registered onto `game` if given, and thinned to at most `framerate`."""
+    """Each video, registered onto `game` if given, and thinned to at most `framerate`.
+
+    One that cannot be read or registered is left out with a warning, unless no other remains.
+    """
     check_framerate(framerate)
-    if game is None:
-        videos = as_videos(sources, frame_format)
-        return [_viewing(video, video, np.arange(len(video)), framerate) for video in videos]
-    viewings = []
+    viewings, problems = [], []
     for source in _single_videos(sources):
-        cropped = getattr(source, "crop", None) is not None
-        registered = register_video(source, game, frame_format, cropped=cropped)
-        indices = registered.first_frame + registered.stride * np.arange(len(registered.frames))
-        timed = as_videos([source], _THUMBNAIL)[0]
-        viewings.append(_viewing(registered.frames, timed, indices, framerate))
+        try:
+            viewings.append(_open(source, frame_format, game, framerate))
+        except InputError as error:
+            problems.append(str(error))
+    if not viewings:
+        raise InputError("\n".join(problems))
+    for problem in problems:
+        warn(f"{problem} (left out)")
     return viewings
 
 
@@ -55,34 +59,51 @@ def _single_videos(sources: Any) -> Iterator[Any]:
         yield from item if isinstance(item, Dataset) else [item]
 
 
-def _viewing(frames: Any, source: Any, indices: np.ndarray, framerate: float | None) -> Viewing:
-    """Attach the name, times and sound of `source` to its frames at `indices`."""
-    if not len(frames):
+def _open(
+    source: Any, frame_format: FrameFormat, game: gym.Env | None, framerate: float | None
+) -> Viewing:
+    # Registration decodes for itself, and needs this copy only for its times and sound.
+    (decoded,) = as_videos([source], frame_format if game is None else _THUMBNAIL)
+    if not len(decoded):
         raise InputError(f"{source_name(source)}: has no frames")
-    times = getattr(source, "times", None)
+    if game is None:
+        frames, indices = np.asarray(decoded), np.arange(len(decoded))
+    else:
+        cropped = getattr(source, "crop", None) is not None
+        registered = register_video(source, game, frame_format, cropped=cropped)
+        frames = np.asarray(registered.frames)
+        indices = registered.first_frame + registered.stride * np.arange(len(frames))
+    times = getattr(decoded, "times", None)
     times = indices / UNTIMED_FRAMERATE if times is None else np.asarray(times)[indices]
-    frames = np.asarray(frames)
-    frames = frames[..., None] if frames.ndim == 3 else frames
     if framerate is not None:
         _, kept = np.unique(np.floor((times - times[0]) * framerate + 1e-3), return_index=True)
-        size = FrameFormat(frames.shape[2], frames.shape[1], frames.shape[3] == 1)
-        frames = spool((frames[index, ..., :3] for index in kept), size)
+        size = frame_format if game is None else replace(frame_format, grey=frames.shape[3] == 1)
+        frames = spool((prepare_frame(frames[index], size) for index in kept), size)
         times, indices = times[kept], indices[kept]
     video = frames.view(Video)
     video.name, video.times = source_name(source), times
-    video.sound = getattr(source, "sound", None)
-    return Viewing(video, indices, len(source))
+    video.sound = getattr(decoded, "sound", None)
+    return Viewing(video, source, indices, len(decoded))
 
 
-@dataclass(frozen=True)
-class SourceFrames:
-    """The frames of `source` at `indices`, read only when asked for."""
+class OriginalFrames:
+    """A viewing's frames as its source shows them. Reading is quick only in rising order."""
 
-    source: Any
-    indices: np.ndarray
+    def __init__(self, viewing: Viewing) -> None:
+        self._viewing = viewing
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._reader = read_frames(self._viewing.source)
+        self._position, self._frame = 0, next(self._reader)
 
     def __len__(self) -> int:
-        return len(self.indices)
+        return len(self._viewing.indices)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        return self.source[self.indices[index]]
+        wanted = self._viewing.indices[index]
+        if wanted < self._position:
+            self._rewind()
+        while self._position < wanted:
+            self._position, self._frame = self._position + 1, next(self._reader)
+        return self._frame
