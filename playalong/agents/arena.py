@@ -42,8 +42,7 @@ class Arena(DummyVecEnv):
         self.tracker = Tracker(route, len(games))
         self.episodes = [Episode() for _ in games]
         self.screens: list[np.ndarray] = [np.empty(0)] * len(games)
-        self.now: list[Glimpse] = [Glimpse(np.empty(0), np.zeros(2))] * len(games)
-        self.before = list(self.now)
+        self.now: dict[int, Glimpse] = {}
         self.game_reward_weight = 0.0
         self.seed(seed)
 
@@ -58,14 +57,12 @@ class Arena(DummyVecEnv):
         self.screens[index] = screen(self.envs[index], observation)
         self.tracker.begin(index, self.screens[index], info.get("lives"))
         sights = look(self.route, self.tracker.stacks[index : index + 1])
-        glimpse = self.view.glimpse(sights.grey[0], sights.positions[0], 0, None)
-        self.now[index] = self.before[index] = glimpse
+        self.now[index] = self.view.glimpse(sights.grey[0], sights.positions[0], 0, None)
         self.episodes[index] = Episode()
 
     def observe(self, indices: Sequence[int]) -> dict[str, np.ndarray]:
         return self.view.observe(
             [self.now[index] for index in indices],
-            [self.before[index] for index in indices],
             [self.tracker.progress[index].cursor for index in indices],
         )
 
@@ -76,7 +73,7 @@ class Arena(DummyVecEnv):
         paid, sights = self.tracker.step(indices, frames, [step[4].get("lives") for step in steps])
         for row, index in enumerate(indices):
             _, score, terminated, truncated, _ = steps[row]
-            self.screens[index], self.before[index] = frames[row], self.now[index]
+            self.screens[index] = frames[row]
             self.now[index] = self.view.glimpse(
                 sights.grey[row].copy(), sights.positions[row], int(actions[row]), self.now[index]
             )

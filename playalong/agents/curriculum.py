@@ -21,8 +21,7 @@ class Start:
     state: Any
     progress: Progress
     stack: np.ndarray
-    now: Glimpse
-    before: Glimpse
+    glimpse: Glimpse
 
 
 class Curriculum:

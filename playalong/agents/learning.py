@@ -97,7 +97,8 @@ class Supervisor(BaseCallback):
             signal.signal(signal.SIGINT, previous)
 
     def _on_rollout_end(self) -> None:
-        remaining = 1 - 0.9 * self._budget.share_spent(self.num_timesteps)
+        # Full strength for the first half, which also covers the time that the route took.
+        remaining = min(1.0, 1.9 - 1.8 * self._budget.share_spent(self.num_timesteps))
         self.model.lr_schedule = lambda _: remaining * self._settings.learning_rate
         self.model.ent_coef = remaining * self._settings.entropy  # type: ignore[attr-defined]
 

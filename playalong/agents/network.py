@@ -29,17 +29,20 @@ class RouteExtractor(BaseFeaturesExtractor):
         self.stretch = nn.Embedding(checkpoints // _STRETCH + 1, _WIDTH)
         nn.init.normal_(self.checkpoint.weight, std=0.1)
         nn.init.normal_(self.stretch.weight, std=0.1)
+        self.norm = nn.LayerNorm(_WIDTH)
         self.register_buffer("bins", torch.linspace(0, 1, _POSITION_BINS))
         self.register_buffer("usual_picture", torch.from_numpy(usual_picture).float() / 255)
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        now, before = observations["picture"].unbind(dim=1)
-        picture = torch.stack([now - self.usual_picture, now - before], dim=1)
+        now, afterimage = observations["picture"].unbind(dim=1)
+        # Walls would drown out a small enemy, so movement is weighted up.
+        picture = torch.stack([0.3 * (now - self.usual_picture), 2 * (now - afterimage)], dim=1)
         distances = (observations["position"][:, :, None] - self.bins).abs() * _POSITION_BINS
         position = (1 - distances / 2).clamp(min=0).flatten(1)
         index = observations["checkpoint"][:, 0].long()
-        return torch.relu(
+        summed = (
             self.picture(picture.flatten(1))
             + self.hints(torch.cat([observations["hints"], position], dim=1))
             + 3 * (self.checkpoint(index) + self.stretch(index // _STRETCH))
         )
+        return torch.relu(self.norm(summed))

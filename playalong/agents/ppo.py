@@ -24,7 +24,7 @@ class AgentSettings:
     batch_size: int = 256
     epochs: int = 3
     learning_rate: float = 1e-3
-    """It falls to a tenth by the end, as the entropy bonus does."""
+    """It falls to a tenth over the second half, as the entropy bonus does."""
     gamma: float = 0.97
     gae_lambda: float = 0.85
     entropy: float = 0.015
@@ -48,17 +48,20 @@ def make_model(arena: "Arena", settings: AgentSettings, seed: int, device: str =
 
     from playalong.agents.network import RouteExtractor
 
+    rollout = arena.num_envs * settings.steps_per_update
+    # Batches must divide the rollout evenly.
+    batch_size = max(n for n in range(1, settings.batch_size + 1) if rollout % n == 0)
     return PPO(
         "MultiInputPolicy",
         arena,
         learning_rate=settings.learning_rate,
         n_steps=settings.steps_per_update,
-        batch_size=settings.batch_size,
+        batch_size=batch_size if batch_size > 1 else rollout,
         n_epochs=settings.epochs,
         gamma=settings.gamma,
         gae_lambda=settings.gae_lambda,
         ent_coef=settings.entropy,
-        vf_coef=0.25,
+        vf_coef=0.05,
         policy_kwargs={
             "features_extractor_class": RouteExtractor,
             "features_extractor_kwargs": {"usual_picture": arena.view.usual_picture},

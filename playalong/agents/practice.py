@@ -42,7 +42,7 @@ class Practice(Arena):
         restore_state(self.envs[index], start.state)
         self.tracker.progress[index] = start.progress.copy()
         self.tracker.stacks[index] = start.stack
-        self.now[index], self.before[index] = start.now, start.before
+        self.now[index] = start.glimpse
         self.episodes[index] = Episode(from_start=False, first_checkpoint=start.progress.cursor)
 
     def play(self, indices: Sequence[int], actions: Sequence[int]) -> np.ndarray:
@@ -55,8 +55,7 @@ class Practice(Arena):
     def _remember(self, index: int, game: gym.Env) -> None:
         progress, unproven = self.tracker.progress[index], self._unproven[index]
         stack = self.tracker.stacks[index].copy()
-        glimpses = self.now[index], self.before[index]
-        unproven.append(Start(clone_state(game), progress.copy(), stack, *glimpses))
+        unproven.append(Start(clone_state(game), progress.copy(), stack, self.now[index]))
         if len(unproven) > _PROOF:
             self.curriculum.add(unproven.pop(0))
 
@@ -66,9 +65,9 @@ class Practice(Arena):
             return "life lost"
         if progress.cursor == len(self.route) and progress.steps_since_checkpoint >= _LAST_STEPS:
             return "route complete"
-        if not episode.from_start and episode.steps >= _LONGEST_DRILL:
-            if progress.steps_since_checkpoint == 0:
-                return "paused"
+        drilled = not episode.from_start and episode.steps >= _LONGEST_DRILL
+        if drilled and progress.steps_since_checkpoint == 0:
+            return "paused"
         return super().early_ending(index)
 
     def rehearse(self, game: gym.Env, seed: int, actions: Sequence[int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from playalong.datasets.preprocess import prepare_frames
+from playalong.datasets.preprocess import prepare_frame, prepare_frames
 from playalong.datasets.screens import action_count, clone_state, restore_state, screen
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
@@ -134,7 +134,7 @@ class Search:
         moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 0.2
         while len(actions) < _TRY_STEPS:
             ahead = start.progress.cursor + len(actions) // 3
-            target = targets[min(ahead + self._rng.integers(2), len(targets) - 1)]
+            target = targets[min(ahead + int(self._rng.integers(2)), len(targets) - 1)]
             heading = np.nan_to_num((target - position) / (np.linalg.norm(target - position) + 1))
             weights = np.exp(self._rng.choice([0, 3]) * moves @ heading)
             action = int(self._rng.choice(len(weights), p=weights / weights.sum()))
@@ -147,16 +147,16 @@ class Search:
         """The place after each action, up to the first lost life. A game over leaves none."""
         restore_state(self.env, start.state)
         frames, states, lives = [], [], []
+        size = self.route.featurizer.frame_format
         for action in actions:
             observation, _, over, _, info = self.env.step(action)
-            frames.append(screen(self.env, observation))
+            frames.append(prepare_frame(screen(self.env, observation), size).copy())
             states.append(clone_state(self.env))
             lives.append(info.get("lives"))
             if over or (lives[-1] or 0) < (start.progress.lives or 0):
                 break
         self.steps += len(frames)
-        prepared = prepare_frames(frames, self.route.featurizer.frame_format)
-        history = np.concatenate([start.stack, prepared])
+        history = np.concatenate([start.stack, frames])
         stacks = history[np.arange(1, len(frames) + 1)[:, None] + np.arange(len(start.stack))]
         sights = look(self.route, stacks)
         self._note_moves(actions, np.diff(sights.positions, axis=0, prepend=[start.position]))

@@ -12,15 +12,18 @@ from playalong.routes.route import Route
 
 _NEAR = 32  # side of the window around the avatar, in prepared pixels
 _TARGETS = 3
+_FADE = 0.25
 
 
 @dataclass(frozen=True)
 class Glimpse:
-    """The little that the agent remembers of the step before."""
+    """One step as the agent sees it, with the little that it remembers."""
 
     grey: np.ndarray
+    afterimage: np.ndarray  # a fading average of earlier frames, against which movers stand out
     position: np.ndarray
-    action: int = 0
+    velocity: np.ndarray
+    action: int
 
 
 class View:
@@ -58,21 +61,22 @@ class View:
     ) -> Glimpse:
         if np.isnan(position[0]):
             position = self._sides / 2 if before is None else before.position
-        return Glimpse(grey, position, action)
+        if before is None:
+            return Glimpse(grey, grey, position, np.zeros(2), action)
+        afterimage = cv2.addWeighted(before.afterimage, 1 - _FADE, before.grey, _FADE, 0)
+        return Glimpse(grey, afterimage, position, position - before.position, action)
 
-    def observe(
-        self, now: list[Glimpse], before: list[Glimpse], cursors: list[int]
-    ) -> dict[str, np.ndarray]:
+    def observe(self, now: list[Glimpse], cursors: list[int]) -> dict[str, np.ndarray]:
         positions = np.array([glimpse.position for glimpse in now], np.float32)
-        velocities = (positions - [glimpse.position for glimpse in before]) / 3
+        velocities = np.array([glimpse.velocity for glimpse in now]) / 2
         offsets = np.nan_to_num(self._targets[cursors] - positions[:, None]) / 8
         actions = np.eye(self._actions)[[glimpse.action for glimpse in now]]
         hints = np.hstack(
             [velocities, offsets.reshape(len(now), -1), self._flags[cursors], actions]
         )
         pictures = [
-            (self._picture(new.grey, new.position), self._picture(old.grey, new.position))
-            for new, old in zip(now, before, strict=True)
+            [self._picture(grey, glimpse.position) for grey in (glimpse.grey, glimpse.afterimage)]
+            for glimpse in now
         ]
         return {
             "picture": np.array(pictures),

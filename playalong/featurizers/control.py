@@ -137,7 +137,7 @@ class ControlFeaturizer(Featurizer):
 
     def _scores(self, stacks: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
-            frames = torch.from_numpy(np.require(stacks[:, -1], requirements="CW"))
+            frames = torch.from_numpy(np.require(stacks[:, -1], requirements=["C", "W"]))
             # Small batches stay in the processor's cache.
             chunks = frames.to(self.device).split(_CPU_BATCH if self.device.type == "cpu" else 4096)
             return torch.cat([self.network(chunk) for chunk in chunks]).cpu().numpy()

@@ -100,7 +100,7 @@ def _distort(
     height, width, channels = shape = frame.shape
     grey = _is_grey(frame) or rng.random() < 0.2
     shift = rng.uniform(-2, 2, 2) if rng.random() < 0.5 else rng.integers(-2, 3, 2)
-    matrix = np.column_stack([np.eye(2), shift])
+    matrix = np.column_stack([np.eye(2), shift]).astype(float)
     frame = cv2.warpAffine(frame, matrix, (width, height), borderMode=cv2.BORDER_REPLICATE)
     if rng.random() < 0.15:
         corners = rng.integers((width, height), size=(2, 2)).tolist()

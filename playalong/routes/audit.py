@@ -128,7 +128,8 @@ def _watch_own_video(audit: Audit, route: Route, frames: np.ndarray) -> None:
 
 def _try_skipping(audit: Audit, route: Route, frames: np.ndarray) -> None:
     """Stand still at each checkpoint, and replay the video with each lasting change undone."""
-    course, skippable = route.course, set()
+    course = route.course
+    skippable: set[int] = set()
     for checkpoint, number in enumerate(course.frame_numbers):
         behind = checkpoint + 1
         standing = watched(repeat(frames[number], 2))

@@ -42,16 +42,18 @@ def shows_change(
 
 
 class ChangeFinder:
-    """Finds the lasting changes within one stay in a room."""
+    """Finds the lasting changes in one room. `stay` and `samples` are frame numbers there."""
 
     def __init__(
         self,
         frames: np.ndarray,
+        stay: np.ndarray,
         samples: np.ndarray,
         positions: np.ndarray,
         avatar_size: np.ndarray,
     ) -> None:
         self._frames, self._samples, self._positions = frames, samples, positions
+        self._stay = stay
         self._format = FrameFormat(frames.shape[2], frames.shape[1], grey=True)
         self._reach = 0.6 * avatar_size + 2
         self._grey = self._grey_frames(samples)
@@ -113,7 +115,8 @@ class ChangeFinder:
             return None  # perhaps only an enemy that walked in as the video left
         first = self._samples[max(0, split - 2 * _WINDOW)]
         last = self._samples[min(len(self._samples) - 1, split + 2 * _WINDOW)]
-        numbers = np.arange(first, last + 1, 1 + (last - first) // 600)
+        numbers = self._stay[(self._stay >= first) & (self._stay <= last)]
+        numbers = numbers[:: 1 + len(numbers) // 600]
         done = _completeness(self._grey_frames(numbers)[:, mask], before[mask], after[mask]) > 0.5
         ys, xs = np.nonzero(mask)
         offsets = np.abs(self._positions[numbers, None] - np.column_stack([xs, ys]) - 0.5)

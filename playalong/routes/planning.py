@@ -7,19 +7,21 @@ import numpy as np
 
 from playalong.routes.changes import Change, ChangeFinder
 from playalong.routes.course import Course, unit_length
-from playalong.routes.rooms import find_jumps, find_visits, scrolls, thumbnails
+from playalong.routes.rooms import find_jumps, find_visits, same_room, scrolls, thumbnails
 from playalong.routes.rule import Rule
 
 _SAMPLE_SIMILARITY = 0.75
 _SAME_PLACE = 0.75
+_OPENING = 6
 
 
 @dataclass(frozen=True)
 class Avatar:
-    """Where the avatar is in each frame (NaN if unseen), and its width and height."""
+    """Where the avatar is in each frame (NaN if unseen), its size, and where a game begins."""
 
     positions: np.ndarray
     size: np.ndarray
+    start: np.ndarray | None = None
 
 
 @dataclass
@@ -53,6 +55,10 @@ def plan_course(
         chosen = _space_out(
             embeddings, usable, rule.moved_on, marks.visits, stages if cut_loops else None, musts
         )
+        if avatar and len(chosen) > 3 * _OPENING:
+            # Aimless play covers the opening stretch anyway, so it gets half the checkpoints.
+            spare = [frame for frame in chosen[1:_OPENING:2] if frame not in musts]
+            chosen = np.setdiff1d(chosen, spare)
     origin, numbers = embeddings[chosen[0] if len(chosen) else 0], chosen[1:]
     gates = [
         (at, change)
@@ -129,9 +135,9 @@ def _find_landmarks(
     usable = np.flatnonzero((visits >= 0) & embeddings.any(axis=1))
     samples = _space_out(embeddings, usable, _SAMPLE_SIMILARITY, visits)
     deaths = np.searchsorted(samples, marks.respawns)
-    for visit in range(len(marks.rooms)):
-        own = samples[visits[samples] == visit]
-        for change in ChangeFinder(frames, own, known.positions, known.size).find():
+    for stay in _stays(marks, known):
+        own = np.intersect1d(samples, stay)
+        for change in ChangeFinder(frames, stay, own, known.positions, known.size).find():
             if change.touched or avatar is None:
                 marks.gates.append(change)
             # A far change around a death is the count of lives, which the agent need not copy.
@@ -139,4 +145,32 @@ def _find_landmarks(
             if change.touched or not at_death:
                 marks.events.append(change.frame)
     marks.events.sort()
+    if avatar:
+        marks.visits[: _first_fresh_frame(marks, avatar, jumps)] = -1
     return marks
+
+
+def _stays(marks: _Landmarks, avatar: Avatar) -> list[np.ndarray]:
+    """The frames of each stay in a room, joined to the next if the avatar comes straight back.
+
+    A thing taken on the way out is seen to be gone only then.
+    """
+    stays: dict[int, np.ndarray] = {}
+    for visit, room in enumerate(marks.rooms):
+        stays[visit] = frames = np.flatnonzero(marks.visits == visit)
+        if visit >= 2 and same_room(room, marks.rooms[visit - 2]):
+            gap = avatar.positions[stays[visit - 2][-1]] - avatar.positions[frames[0]]
+            if np.linalg.norm(gap) < 2 * avatar.size.max():
+                stays[visit] = np.concatenate([stays.pop(visit - 2), frames])
+    return list(stays.values())
+
+
+def _first_fresh_frame(marks: _Landmarks, avatar: Avatar, jumps: Collection[int]) -> int:
+    """Where play begins, if the video opens on the end of an earlier game in the same room."""
+    seen = np.flatnonzero(~np.isnan(avatar.positions[:, 0]))
+    if avatar.start is None or not len(seen):
+        return 0
+    at_start = np.linalg.norm(avatar.positions - avatar.start, axis=1) < 1.5 * avatar.size.max()
+    first_change = min((change.frame for change in marks.gates), default=len(at_start))
+    restarts = [f for f in jumps if at_start[f] and f < first_change and marks.visits[f] <= 1]
+    return restarts[0] if restarts and not at_start[seen[0]] else 0

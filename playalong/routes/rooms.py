@@ -64,7 +64,7 @@ def find_visits(
         crossed |= start in crossings
         no_avatar = positions is not None and np.isnan(positions[start:stop]).all()
         look = np.median(small[start:stop][:7], axis=0)
-        is_new = not rooms or crossed or _changed_share(look, last_look) > _SUBTLE_CUT_SHARE
+        is_new = not rooms or crossed or not same_room(look, last_look)
         if is_new and (no_avatar or stop - start < _SHORTEST_STAY):
             continue
         if is_new:
@@ -73,6 +73,10 @@ def find_visits(
         last_look, crossed = np.median(small[start:stop][-7:], axis=0), False
     medians = [np.median(small[visits == visit], axis=0) for visit in range(len(rooms))]
     return visits, np.array(medians, np.float32).reshape(len(rooms), small.shape[1])
+
+
+def same_room(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(_changed_share(first, second) <= _SUBTLE_CUT_SHARE)
 
 
 def shows_room(rooms: np.ndarray, visit: int, grey: np.ndarray) -> bool:

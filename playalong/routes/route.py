@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 from playalong.datasets.decode import read_frames, source_name
 from playalong.datasets.preprocess import prepare_frame
 from playalong.datasets.register import register_video, spool
+from playalong.datasets.screens import screen
 from playalong.errors import InputError, require_positive
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.control import PLAY_STEPS, ControlFeaturizer
@@ -87,6 +88,11 @@ class Route:
         if needs_fitting:
             steps = math.ceil(effort * featurizer.default_steps)
             featurizer.fit([registered.frames], steps, env=env, seed=seed, progress=progress)
+        if isinstance(featurizer, ControlFeaturizer):
+            opening = prepare_frame(screen(env, env.reset(seed=seed)[0]), featurizer.frame_format)
+            start = featurizer.locate(opening[None, None])[0] / opening.shape[1::-1]
+            if np.isfinite(start).all():
+                source["start"] = start.tolist()  # as shares of the screen
         return cls._from_frames(registered.frames, featurizer, rule, _describe_game(env), source)
 
     @classmethod
@@ -114,7 +120,8 @@ class Route:
     ) -> "Route":
         rule, avatar = _settled(rule, featurizer), None
         if isinstance(featurizer, ControlFeaturizer):
-            avatar = Avatar(featurizer.track(frames), featurizer.avatar_size)
+            start = np.array(source["start"]) * frames.shape[2:0:-1] if "start" in source else None
+            avatar = Avatar(featurizer.track(frames), featurizer.avatar_size, start)
             embeddings = featurizer.embed_positions(avatar.positions)
         else:
             embeddings = featurizer.featurize(frames)

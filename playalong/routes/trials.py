@@ -32,7 +32,8 @@ class Trial:
 def run_trial(route: Route, moments: Iterable[Moment], progress: Progress | None = None) -> Trial:
     progress, trial = progress or Progress(), Trial()
     depth, size = route.featurizer.frame_stack, route.featurizer.frame_format
-    remaining, past = iter(moments), []
+    remaining = iter(moments)
+    past: list[np.ndarray] = []
     while chunk := list(islice(remaining, _CHUNK)):
         frames = [prepare_frame(np.asarray(frame), size) for frame, _ in chunk]
         history = np.array((past or frames[:1] * depth) + frames)

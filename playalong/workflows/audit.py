@@ -25,7 +25,8 @@ def scouted_trial(route: Route, env: str | None = None) -> Trial | None:
         return None
     with remake_game(route.game, env, exact=True) as game:
         seed = route.source["scouting"]["seed"]
-        return run_trial(route, played(game, route.scouted_actions.tolist(), seed))
+        trial = run_trial(route, played(game, route.scouted_actions.tolist(), seed))
+    return trial
 
 
 def examine(
@@ -65,7 +66,8 @@ def _action_file_trial(
         per_step = max(1, round(_AGENT_FRAMESKIP / frameskip))
     with game:
         actions = read_actions(path, action_count(game))
-        return run_trial(route, played(game, actions, 0, per_step))
+        trial = run_trial(route, played(game, actions, 0, per_step))
+    return trial
 
 
 def _video_trial(route: Route, env: str | None, video: Any) -> Trial:

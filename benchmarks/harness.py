@@ -1,0 +1,68 @@
+"""What the agent and route benchmarks share: running commands, and resumable results."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from playalong.storage import atomic_file
+
+ROOT = Path(__file__).resolve().parents[1]
+Row = dict[str, Any]
+
+
+def python(*arguments: object, log: Path, jobs: int) -> Row:
+    """Run Python on `arguments`; return the JSON that it prints, with its time and memory."""
+    # Threads that spin while waiting would slow every other job.
+    threads = {"OMP_NUM_THREADS": "1"} if jobs > 1 else {}
+    started = time.monotonic()
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a") as errors:
+        child = subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            cwd=ROOT,
+            env={**os.environ, **threads},
+        )
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"failed; see {log}")
+    cost = {
+        "wall_minutes": round((time.monotonic() - started) / 60, 2),
+        "cpu_minutes": round((usage.ru_utime + usage.ru_stime) / 60, 2),
+        "peak_megabytes": round(usage.ru_maxrss / 1024),
+    }
+    return {**json.loads(output), "cost": cost}
+
+
+def playalong(*arguments: object, log: Path, jobs: int) -> Row:
+    return python("-m", "playalong", *arguments, "--json", log=log, jobs=jobs)
+
+
+def measure(results: Path, cases: dict[str, Callable[[], Row]], jobs: int) -> dict[str, Row]:
+    """Run the cases that `results` lacks, `jobs` at a time, saving each as it ends."""
+    lock = threading.Lock()
+
+    def saved() -> dict[str, Row]:
+        return json.loads(results.read_text()) if results.exists() else {}
+
+    def run(name: str) -> None:
+        row = {**cases[name](), "jobs": jobs}
+        with lock, atomic_file(results, force=True) as scratch:
+            rows = sorted({**saved(), name: row}.items())
+            lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in rows)
+            scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+    with ThreadPoolExecutor(jobs) as pool:
+        for pending in [pool.submit(run, name) for name in cases if name not in saved()]:
+            pending.result()
+    return saved()

@@ -1,0 +1,83 @@
+"""Default routes from every clip: their audits, and whether they pay when they should.
+
+    python benchmarks/routes.py [--jobs N]
+
+The game's score is used here, for evaluation only: to confirm that the search's run really took
+the key and the door, and to forbid the key to a second search that tries to pass without it.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import tyro
+from harness import ROOT, Row, measure, playalong
+
+from playalong import Route, make_game
+from playalong.agents.learning import one_thread
+from playalong.agents.search import Search
+
+KEYLESS_STEPS = 15_000
+
+
+@dataclass
+class Options:
+    shared: Path = ROOT.parent / "shared"
+    work: Path = ROOT / "runs" / "routes"
+    results: Path = ROOT / "benchmarks" / "results" / "routes.json"
+    jobs: int = 1
+
+
+class KeyIsFatal(gym.Wrapper):
+    def step(self, action: int) -> tuple[Any, ...]:
+        observation, reward, over, truncated, info = self.env.step(action)
+        return observation, reward, over or reward != 0, truncated, info
+
+
+def judge(options: Options, clip: Path) -> Row:
+    folder = options.work / clip.stem
+    command = partial(playalong, log=folder.with_suffix(".log"), jobs=options.jobs)
+    made = command("route", clip, "--env", "montezuma", "--out", folder, "--force")
+    audit = command("audit", folder)
+    runs = {run["name"]: run for run in audit["runs"]}
+    route, game = Route.load(folder), make_game("montezuma", exact=True)
+    assert route.scouted_actions is not None
+    game.reset(seed=0)
+    rewards = [float(game.step(action)[1]) for action in route.scouted_actions]
+    before_key = next((step for step, reward in enumerate(rewards) if reward), len(rewards))
+    with one_thread():
+        keyless = Search(route, KeyIsFatal(game), 0, route.scouted_actions[:before_key].tolist())
+        keyless.run(lambda: keyless.steps > KEYLESS_STEPS, KEYLESS_STEPS)
+    return {
+        **made["cost"],
+        "checkpoints": audit["checkpoints"],
+        "first_room": audit["first_room"],
+        "lasting_changes": audit["lasting_changes"],
+        "passed": audit["passed"],
+        **{name: runs[name]["first_room_share"] for name in ("idle", "random", "die repeatedly")},
+        "own_way_reached": runs["the search's run"]["reached"],
+        "own_way_score": sum(rewards),
+        "keyless_reached": keyless.best.progress.reached,
+    }
+
+
+def main(options: Options) -> None:
+    clips = sorted((options.shared / "footage" / "montezuma").iterdir())
+    cases = {clip.name: partial(judge, options, clip) for clip in clips}
+    print(
+        "| Clip | Checkpoints | In room 1 | Audit | Idle | Random | Dying | "
+        "Own way: reached (score) | No key: reached |\n" + "|---" * 9 + "|"
+    )
+    for name, row in measure(options.results, cases, options.jobs).items():
+        print(
+            f"| `{name}` | {row['checkpoints']} | {row['first_room']} | "
+            f"{'passes' if row['passed'] else 'fails'} | {row['idle']:.0%} | {row['random']:.0%} | "
+            f"{row['die repeatedly']:.0%} | {row['own_way_reached']:.0f} "
+            f"({row['own_way_score']:,.0f}) | {row['keyless_reached']} |"
+        )
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Options))
