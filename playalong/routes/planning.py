@@ -50,7 +50,7 @@ def plan_course(
         chosen = usable[:: rule.every]
     else:
         cut_loops = rule.cut_loops and avatar is not None and len(marks.rooms) > 0
-        stages = marks.visits + np.searchsorted(marks.events, range(len(embeddings)), "right")
+        stages = np.searchsorted(marks.events, range(len(embeddings)), "right")
         musts = {change.frame for change in marks.gates}
         chosen = _space_out(
             embeddings, usable, rule.moved_on, marks.visits, stages if cut_loops else None, musts
@@ -112,7 +112,8 @@ def _space_out(
             continue
         chosen.append(frame)
         if stages is not None:
-            same_stage = frame + np.flatnonzero(stages[frame:] == stages[frame])
+            alike = (stages[frame:] == stages[frame]) & (visits[frame:] == visits[frame])
+            same_stage = frame + np.flatnonzero(alike)
             passes = same_stage[embeddings[same_stage] @ embeddings[frame] > _SAME_PLACE]
             resume_at = passes[-1]
     return np.array(chosen, int)

@@ -15,7 +15,7 @@ class Rule:
     """Place a checkpoint every this many frames, instead of by `moved_on`."""
     moved_on: float = 0.45
     """Place a checkpoint when similarity to the last one falls below this."""
-    threshold: float = 0.55
+    threshold: float = 0.65
     """A frame matches a checkpoint above this similarity."""
     look_ahead: int = 3
     """How many of the next checkpoints can pay."""
