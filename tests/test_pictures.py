@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 
@@ -9,7 +8,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import sync_playwright
 from tensorboard.plugins.base_plugin import TBContext
 from tensorboard.plugins.projector.projector_plugin import ProjectorPlugin
 from toy_footage import draw, walk
@@ -160,15 +158,6 @@ def test_bad_plots_are_refused(cli, folder, tmp_path, monkeypatch, flags, cause)
     monkeypatch.chdir(tmp_path)
     result = cli("plot", folder / "random", folder / "videos" / "_slow.mp4", *flags)
     assert result.code == 2 and cause in result.err and not list(tmp_path.iterdir())
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def open_page(browser, path):

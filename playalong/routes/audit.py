@@ -16,6 +16,7 @@ from playalong.routes.trials import Trial, deadliest_action, played, run_trial, 
 
 AIMLESS_LIMIT = 0.25  # of the first room's checkpoints
 _OWN_VIDEO_NEEDS = 0.8
+_FAIR_SEARCH_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,13 @@ def audit_route(
     episodes: int = 8,
     steps: int = 1000,
     seed: int = 0,
+    scouted: Trial | None = None,
     other_runs: Mapping[str, Trial] | None = None,
 ) -> Audit:
     """Play aimless runs in `env`, and altered copies of the video, against the route.
 
-    `other_runs` are listed beside them, and do not decide the verdict.
+    `scouted` is the search's run, which shows whether the reward can be earned at all.
+    `other_runs` are listed beside the rest, and do not decide the verdict.
     """
     course = route.course
     audit = Audit(len(route), course.first_room, sorted(course.gates))
@@ -73,18 +76,35 @@ def audit_route(
         _try_skipping(audit, route, route.frames)
     else:
         audit.notes.append("The route has no frames, so its video was not replayed.")
+    if scouted is not None:
+        _judge_search(audit, route, scouted)
     for name, trial in (other_runs or {}).items():
         audit.add(name, [trial])
     audit.ambiguous = _ambiguous(course, route.rule)
     if not audit.runs:
         audit.problems.append("Nothing could be played against it.")
     audit.passed = not audit.problems
-    audit.verdict = " ".join(
-        ["Sound: no run tried earns this reward without doing what the video does."]
-        if audit.passed
-        else ["Not sound.", *audit.problems]
-    )
+    audit.verdict = " ".join(["Not sound.", *audit.problems])
+    if audit.passed:
+        audit.verdict = "Sound: no run tried earns this reward without doing what the video does."
+        if scouted is None or scouted.reached < audit.first_room:
+            audit.verdict += " No search has yet followed it through the first room."
     return audit
+
+
+def _judge_search(audit: Audit, route: Route, scouted: Trial) -> None:
+    audit.add("the search's run", [scouted])
+    steps = route.source["scouting"]["game_steps"]
+    if steps >= _FAIR_SEARCH_STEPS and scouted.reached < AIMLESS_LIMIT * audit.first_room:
+        audit.problems.append(
+            f"A search of {steps:,} steps stops at checkpoint {scouted.reached}, so the game's "
+            "frames may never match the video's."
+        )
+    elif scouted.reached < len(route):
+        audit.notes.append(
+            f"The search stopped at checkpoint {scouted.reached}: it ran out of time, or that "
+            "place is hard, or its checkpoint is wrong."
+        )
 
 
 def _play_aimlessly(

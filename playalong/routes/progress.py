@@ -9,6 +9,8 @@ from playalong.routes.course import Course
 from playalong.routes.rooms import shows_room
 from playalong.routes.rule import Rule
 
+_UNRELATED = 0.05
+
 
 @dataclass
 class Progress:
@@ -36,9 +38,14 @@ def advance(
     lives: int | None = None,
 ) -> float:
     """Update `progress` with one frame, given as a unit embedding and in grey; return its pay."""
+    _note_lives(course, rule, progress, lives)
+    before = progress.last_seen
     if embedding.any():
         progress.last_seen = embedding
-    _note_lives(course, rule, progress, lives)
+    if progress.life_lost and rule.rejoin:
+        # Some games respawn on the very step that the life is lost.
+        respawned = before is not None and embedding @ before < _UNRELATED
+        progress.fell_at = before if respawned else progress.last_seen
     window = range(progress.cursor, min(progress.cursor + rule.look_ahead, len(course)))
     match = _first_match(course, rule, window, embedding, grey)
     pay = rule.bonus if match is not None and match >= progress.reached else 0.0
@@ -63,8 +70,6 @@ def _note_lives(course: Course, rule: Rule, progress: Progress, lives: int | Non
     if progress.life_lost:
         ahead = course.respawns[progress.cursor : progress.cursor + rule.look_ahead + 1]
         progress.died_off_route = not ahead.any()
-        if rule.rejoin:
-            progress.fell_at = progress.last_seen
 
 
 def _in_room(course: Course, checkpoint: int, grey: np.ndarray) -> bool:

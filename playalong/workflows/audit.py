@@ -42,14 +42,16 @@ def examine(
     if env is None and route.game is None:
         return audit_route(route, None, other_runs=other_runs), None
     scouted = scouted_trial(route, env)
-    runs = {**({"the search's run": scouted} if scouted else {}), **(other_runs or {})}
     episodes, steps = (3, 400) if quick else (episodes, 1000)
     with remake_game(route.game, env) as game:
-        audit = audit_route(route, game, episodes=episodes, steps=steps, seed=seed, other_runs=runs)
-    if scouted and scouted.reached < audit.first_room:
-        audit.notes.append(
-            f"The search stopped at checkpoint {scouted.reached}, inside the first room: that "
-            "place is hard, or its checkpoint is wrong, or the search had too little time."
+        audit = audit_route(
+            route,
+            game,
+            episodes=episodes,
+            steps=steps,
+            seed=seed,
+            scouted=scouted,
+            other_runs=other_runs,
         )
     return audit, scouted
 

@@ -1,0 +1,176 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from corridor import CELLS, draw
+from safetensors.numpy import load_file
+
+import playalong as pa
+from playalong.agents.curriculum import Curriculum
+from playalong.agents.learning import STALL_STEPS, stalled_at
+from playalong.agents.run import Run
+from playalong.datasets.decode import read_frames
+from playalong.workflows.demo import demo_actions
+
+SMALL = ("--env", "montezuma", "--envs", "4")
+
+
+@pytest.fixture(scope="module")
+def run(demo_route, tmp_path_factory):
+    from playalong.agents.ppo import AgentSettings
+    from playalong.workflows.imitate import imitate
+
+    folder = tmp_path_factory.mktemp("run") / "run"
+    imitate(demo_route, "montezuma", folder, steps=16_000, settings=AgentSettings(envs=8))
+    return folder
+
+
+def test_the_agent_learns_to_go_further_than_random_play(run):
+    record = Run.load(run).record
+    random = next(r["reached"] for r in record.audit["runs"] if r["name"] == "random")
+    assert record.finished and record.steps == 16_000
+    assert np.mean([episode["checkpoint"] for episode in record.episodes]) > 1.5 * random
+
+
+def test_a_run_holds_no_pickle_and_lists_its_files(run):
+    files = {file.relative_to(run).as_posix() for file in run.rglob("*") if file.is_file()}
+    assert files - {"run.json"} == set(Run.load(run).record.files)
+    kinds = {name.rsplit(".", 1)[1] for name in files if not name.startswith("tensorboard/")}
+    assert kinds == {"json", "safetensors", "npy", "html"}
+
+
+def test_rollout_gives_game_scores_and_a_video_and_repeats(run, cli, tmp_path):
+    flags = ("--episodes", 2, "--patience", 40, "--json")
+    figures = cli("rollout", run, *flags, "--video", tmp_path / "a.mp4").figures
+    assert len(figures["scores"]) == 2 and set(figures["scores"]) <= {0, 100, 400}
+    assert next(read_frames(tmp_path / "a.mp4")).shape == (210, 160, 3)
+    assert cli("rollout", run, *flags).figures["lengths"] == figures["lengths"]
+    assert cli("rollout", run, *flags, "--seed", 1).figures["lengths"] != figures["lengths"]
+
+
+def test_record_films_an_agent(run, cli, tmp_path):
+    flags = ("--agent", run, "--steps", 20, "--out", tmp_path / "a.mp4", "--json")
+    assert cli("record", "montezuma", *flags).figures["frames"] == 21
+
+
+def test_a_finished_run_is_not_overwritten(run, demo_route, cli):
+    before = (run / "agent.safetensors").read_bytes()
+    result = cli("imitate", demo_route, *SMALL, "--out", run, "--steps", 10)
+    assert result.code == 2 and "--force" in result.err
+    assert (run / "agent.safetensors").read_bytes() == before
+
+
+def test_the_report_opens_alone_in_a_browser(run, demo_route, demo_video, browser):
+    for folder, sections in ((demo_route, 4), (run, 6)):
+        page, trouble = browser.new_page(), []
+        page.on("pageerror", trouble.append)
+        page.on("request", lambda sent, t=trouble: sent.url[:5] == "data:" or t.append(sent.url))
+        page.goto(address := (folder / "report.html").as_uri())
+        assert trouble == [address]
+        assert (
+            page.inner_text("h1").endswith(demo_video.path.name) and not page.locator("b").count()
+        )
+        assert page.inner_text("#verdict").startswith("Sound")
+        assert page.locator("section").count() == sections
+        assert page.locator("#strip figure").count() == len(pa.Route.load(demo_route))
+        assert page.locator("#pairs figure").first.locator("img").count() == 2
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert "of 10 ended" in page.inner_text("#endings") and page.locator("#endings img").count()
+
+
+def test_ctrl_c_saves_and_the_same_command_resumes(demo_route, tmp_path, cli):
+    out, log = tmp_path / "run", tmp_path / "log"
+    arguments = ["imitate", str(demo_route), *SMALL, "--out", str(out)]
+    with log.open("w") as errors:
+        child = subprocess.Popen([sys.executable, "-m", "playalong", *arguments], stderr=errors)
+    try:
+        while "Learning" not in log.read_text():
+            assert child.poll() is None, log.read_text()
+            time.sleep(0.2)
+        assert "another playalong command" in cli(*arguments).err
+        child.send_signal(signal.SIGINT)
+        assert child.wait(300) == 130 and "Traceback" not in log.read_text()
+    finally:
+        child.kill()
+    saved = Run.load(out).record
+    assert saved.steps > 0 and not saved.finished and (out / "report.html").exists()
+    assert "another seed" in cli(*arguments, "--seed", 5).err
+    resumed = cli(*arguments, "--steps", saved.steps + 256, "--json")
+    assert f"from step {saved.steps:,}" in resumed.err
+    assert resumed.figures["steps"] == saved.steps + 256
+
+
+@pytest.fixture
+def corridor(tmp_path):
+    """Arguments for a game with no snapshots, followed by raw pixels."""
+    from playalong.datasets.encode import write_video
+    from playalong.featurizers.baselines import PixelFeaturizer
+
+    frames = [draw(cell) for cell in range(CELLS) for _ in range(2)]
+    write_video(tmp_path / "walk.mkv", frames, 10, quality=1)
+    route = pa.Route.from_video(tmp_path / "walk.mkv", PixelFeaturizer())
+    route.save(tmp_path / "route")
+    return ("imitate", tmp_path / "route", "--env", "corridor:Corridor-v0", "--envs", 4, "--json")
+
+
+def test_steps_and_a_seed_repeat_a_run_on_a_users_own_game(corridor, cli, tmp_path):
+    for name in "ab":
+        result = cli(*corridor, "--steps", 1500, "--out", tmp_path / name)
+        assert result.figures["scores"] == [10] * 10
+    first, second = (load_file(tmp_path / name / "agent.safetensors") for name in "ab")
+    assert all(np.array_equal(first[key], second[key]) for key in first)
+    assert "failed the audit" in result.err
+    own_game = ("--env", "corridor:Corridor-v0", "--json")
+    assert cli("rollout", tmp_path / "a", *own_game).figures["mean_score"] == 10
+
+
+def test_a_failed_audit_can_stop_the_job_before_anything_is_written(corridor, cli, tmp_path):
+    result = cli(*corridor, "--require-audit", "--out", tmp_path / "run")
+    assert result.code == 2 and "failed the audit" in result.err
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_demos_actions_leave_the_room():
+    game = pa.make_game("montezuma", exact=True)
+    game.reset(seed=0)
+    steps = [game.step(action) for action in demo_actions()]
+    assert sum(step[1] for step in steps) == 400 and steps[-1][4]["lives"] == 6
+
+
+def test_a_stall_is_noticed_only_when_progress_has_stopped():
+    def history(checkpoint):
+        return [
+            {"steps": s, "checkpoint": checkpoint(s)} for s in range(0, 3 * STALL_STEPS, 10_000)
+        ]
+
+    assert stalled_at(history(lambda steps: min(12, steps / 1000)), 100) == 12
+    assert stalled_at(history(lambda steps: steps / 10_000), 100) is None
+    assert stalled_at(history(lambda steps: 99), 100) is None
+
+
+def test_practice_goes_to_the_stretch_that_fails():
+    from types import SimpleNamespace
+
+    curriculum = Curriculum(60, np.random.default_rng(0))
+    for cursor in range(1, 60):
+        curriculum.add(SimpleNamespace(progress=SimpleNamespace(cursor=cursor)))
+    for episode in range(200):
+        curriculum.note_episode(0, *((30, True) if episode % 2 else (60, False)))
+    starts = [curriculum.choose() for _ in range(200)]
+    assert (
+        np.mean([start is not None and 24 < start.progress.cursor <= 30 for start in starts]) > 0.75
+    )
+    assert None in starts
+
+
+@pytest.mark.parametrize(
+    "flags", [("--minutes", 0), ("--steps", -1), ("--seed", -1), ("--env", "nope"), ("--bonus", 0)]
+)
+def test_bad_options_exit_with_2(demo_video, cli, tmp_path, flags):
+    result = cli("imitate", demo_video.path, "--env", "montezuma", "--out", tmp_path / "o", *flags)
+    assert result.code == 2 and flags[0][2:].replace("env", "nope") in result.err
+    assert not json.loads(result.out or "null") and not (tmp_path / "o").exists()

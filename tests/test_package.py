@@ -1,0 +1,65 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import playalong as pa
+from playalong.cli import COMMANDS
+from playalong.datasets.decode import read_frames
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments, **options):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options).stdout
+
+
+def test_every_exported_name_resolves():
+    assert all(getattr(pa, name).__name__ == name for name in pa.__all__)
+
+
+def test_help_imports_nothing_heavy():
+    script = f"""
+import contextlib, sys
+from playalong.cli import main
+for command in {list(COMMANDS)}:
+    with contextlib.suppress(SystemExit):
+        main([command, "--help"])
+print(sorted({{"torch", "matplotlib", "sklearn", "stable_baselines3"}} & set(sys.modules)))
+"""
+    assert python("-c", script).splitlines()[-1] == "[]"
+
+
+def test_an_unknown_command_exits_with_2(cli):
+    assert cli("imitat").code == 2 and "imitate" in cli("--help").out
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_in_the_docs_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_an_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(ROOT / "playalong", source / "playalong")
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    python("-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
+    python("-m", "pip", "install", "--no-deps", "--target", site, *tmp_path.glob("*.whl"))
+    # -S leaves out the editable install's hook, so only the wheel can supply the package.
+    path = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
+    demo = ("-S", site / "bin" / "playalong", "demo", "--steps", 1024, "--json")
+    figures = json.loads(python(*demo, cwd=tmp_path, env={**os.environ, "PYTHONPATH": path}))
+    assert len(figures["scores"]) == 20 and (tmp_path / figures["report"]).exists()
+    height, width, _ = next(read_frames(tmp_path / figures["video"])).shape
+    assert width > height

@@ -1,0 +1,173 @@
+"""Checkpoints and progress, on drawn videos whose avatar positions are known."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from playalong import ControlFeaturizer, Rule
+from playalong.featurizers.tracking import likeliest_path
+from playalong.routes.planning import Avatar, plan_course
+from playalong.routes.progress import Progress, advance
+
+SIZE = np.array([5.0, 10.0])
+START, KEY, CORNER, DOOR = (40, 30), (10, 80), (70, 80), (76, 30)
+RULE = Rule(centre=False)
+embed = ControlFeaturizer().embed_positions
+
+
+class Film:
+    """Draws a run. The key vanishes at a touch; a laser blinks; a hat goes with each life."""
+
+    def __init__(self, speed=1.5, key_room=0, start=START):
+        self.speed, self.key_room, self.room, self.has_key = speed, key_room, 0, False
+        self.frames, self.positions, self.lives = [], [], [3]
+        self.show(start)
+
+    def show(self, position, lives=None):
+        frame = np.zeros((105, 80, 1), np.uint8)
+        frame[[np.s_[90:], np.s_[:20]][self.room]] = 120
+        if self.room == self.key_room and np.linalg.norm(np.subtract(position, KEY)) < 3:
+            self.has_key = True
+        if self.room == self.key_room and not self.has_key:
+            frame[76:84, 8:12] = 220
+        frame[50:70, 58] = 200 * (len(self.frames) // 9 % 2)
+        self.lives.append(lives or self.lives[-1])
+        frame[2:5, : 5 * self.lives[-1]] = 250
+        x, y = np.round(position).astype(int)
+        frame[y - 5 : y + 5, x - 2 : x + 3] = 90
+        self.frames.append(frame)
+        self.positions.append(position)
+        return self
+
+    def walk(self, *targets):
+        for target in targets:
+            here = np.array(self.positions[-1], float)
+            steps = int(np.ceil(np.linalg.norm(target - here) / self.speed))
+            for position in np.linspace(here, target, steps + 1)[1:]:
+                self.show(position)
+        return self
+
+    def wait(self, frames):
+        for _ in range(frames):
+            self.show(self.positions[-1])
+        return self
+
+    def die(self):
+        return self.show(self.positions[-1], self.lives[-1] - 1).wait(8).show(START)
+
+    def leave(self):
+        self.walk(DOOR).room = 1
+        return self.show((4, 30))
+
+    def course(self, rule=RULE):
+        positions = np.array(self.positions, float)
+        avatar = Avatar(positions, SIZE, np.array(START))
+        return plan_course(embed(positions), rule, np.array(self.frames), avatar)
+
+    def follow(self, course, rule=RULE):
+        progress, self.paid, self.slips = Progress(), 0, 0
+        steps = zip(
+            embed(np.array(self.positions, float)), self.frames, self.lives[1:], strict=True
+        )
+        for embedding, frame, lives in steps:
+            self.paid += advance(course, rule, progress, embedding, frame[..., 0], lives)
+            self.slips += progress.died_off_route
+        return progress.reached
+
+
+def fetch(film, as_far_as=KEY):
+    return film.walk(CORNER, as_far_as, CORNER, START)
+
+
+@pytest.mark.parametrize("speed", [0.5, 1.5, 8])
+def test_the_key_is_the_only_lasting_change_and_cannot_be_skipped(speed):
+    course = fetch(Film(speed)).course()
+    (gate,) = course.gates
+    assert np.linalg.norm(course.positions[gate] - KEY) < 8
+    assert fetch(Film()).follow(course) == len(course)
+    assert fetch(Film(), (17, 80)).follow(course) <= gate
+
+
+def test_without_landmarks_the_key_can_be_skipped():
+    rule = Rule(centre=False, landmarks=False)
+    course = fetch(Film()).course(rule)
+    assert fetch(Film(), (14, 80)).follow(course, rule) == len(course)
+
+
+def test_lasting_changes_work_in_a_later_room():
+    def run(as_far_as):
+        return fetch(Film(key_room=1).leave().walk(START), as_far_as)
+
+    course = run(KEY).course()
+    (gate,) = course.gates
+    assert gate > course.first_room
+    assert run(KEY).follow(course) == len(course) and run((17, 80)).follow(course) <= gate
+
+
+def test_the_same_place_in_the_wrong_room_does_not_pay():
+    course = Film().leave().walk(START).course()
+    assert Film().walk(DOOR).show((4, 30)).walk(START).follow(course) == course.first_room
+
+
+def test_pauses_dawdling_and_a_failed_attempt_are_left_out():
+    clean = fetch(Film()).course()
+    messy = Film().wait(50).walk((20, 30), START, (62, 66)).die().walk(CORNER).wait(80)
+    course = messy.walk(KEY, CORNER, START).course()
+    assert abs(len(course) - len(clean)) <= 2 and not course.respawns.any()
+    assert fetch(Film()).follow(course) == len(course)
+
+
+def test_a_death_after_the_key_is_part_of_the_route():
+    def run():
+        return Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR)
+
+    course, player = run().course(), run()
+    assert course.respawns.sum() == 1 and len(course.gates) == 1
+    assert player.follow(course) == len(course) and player.slips == 0
+
+
+def test_dying_is_no_shortcut_past_the_key():
+    course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
+    once, twice = Film().walk(CORNER).die(), Film().walk(CORNER).die().walk(CORNER).die().walk(DOOR)
+    assert twice.follow(course) == once.follow(course) < min(course.gates)
+    assert (twice.paid, twice.slips) == (once.paid, 2)
+
+
+def test_the_end_of_an_earlier_game_in_the_same_room_is_dropped():
+    course = fetch(Film(start=(20, 55)).walk((35, 55)).wait(3).show(START)).course()
+    assert fetch(Film()).follow(course) == len(course)
+
+
+def test_the_papers_rule_is_as_stated():
+    rule, rng = Rule.paper(), np.random.default_rng(0)
+    embeddings = rng.normal(5, 1, (100, 256)).astype(np.float32)
+    course = plan_course(embeddings, rule)
+    assert course.frame_numbers.tolist() == [16, 32, 48, 64, 80, 96]
+    centred = embeddings[16] - embeddings.mean(axis=0)
+    assert np.allclose(course.embeddings[0], centred / np.linalg.norm(centred), atol=1e-5)
+    progress, blank = Progress(), np.zeros((1, 1))
+    paid = [advance(course, rule, progress, course.embeddings[n], blank) for n in (2, 1, 0, 3, 3)]
+    assert (paid, progress.reached) == ([0, 0.5, 0, 0.5, 0], 4)
+
+
+@given(st.lists(st.tuples(st.integers(6, 74), st.integers(26, 84)), min_size=1, max_size=4))
+def test_any_walk_earns_its_own_route_in_order(targets):
+    film = Film(speed=3).walk(CORNER, *targets)
+    course = film.course()
+    assert (np.diff(course.frame_numbers) > 0).all()
+    assert film.follow(course) == len(course) >= film.paid
+
+
+def test_tracking_outvotes_a_brief_distraction_but_follows_a_real_jump():
+    avatar = np.array([(x, 10) for x in range(10)] + [(60, 60)] * 10, float)
+    places = np.stack([avatar, np.full((20, 2), 35.0)], axis=1)
+    scores = np.tile([3.0, -4.0], (20, 1))
+    scores[4] = (1, 5)
+    assert np.array_equal(likeliest_path(places, scores, 10), avatar)
+
+
+@pytest.mark.parametrize("bad", [{"threshold": 1.5}, {"look_ahead": 0}, {"bonus": float("nan")}])
+def test_a_senseless_rule_is_refused(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        Rule(**bad)
