@@ -14,9 +14,11 @@ class Options:
     out: Path
     """The video to write: .mp4, .mkv, .webm or .gif."""
     actions: Path | None = None
-    """A file of one action id a line. With neither this nor --agent, play is random."""
+    """A file of one action id a line. With no player given, play is random."""
     agent: Path | None = None
     """A run from `playalong imitate`."""
+    solver: bool = False
+    """Let a search win the game. For Zelda, MiniGrid and BabyAI."""
     frameskip: int | None = None
     """Frames an action lasts. By default the N of .skipN. in the action file's name, else 4."""
     steps: int | None = None

@@ -1,5 +1,7 @@
 """From what a user types after `--env` to a game."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -7,10 +9,13 @@ import gymnasium as gym
 from playalong.errors import InputError
 
 ATARI_ID = "playalong/Atari-v0"
+ZELDA_ID = "playalong/Zelda-v0"
 SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "montezuma": (ATARI_ID, {"game": "montezuma_revenge"}),
     "pitfall": (ATARI_ID, {"game": "pitfall"}),
     "private-eye": (ATARI_ID, {"game": "private_eye"}),
+    "zelda": (ZELDA_ID, {"level": 0}),
+    **{f"zelda-{level}": (ZELDA_ID, {"level": level}) for level in (*range(5), "maze")},
 }
 _ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max", "sound")
 
@@ -18,6 +23,7 @@ _ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max"
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     """Make a game from a short name, such as "montezuma", or from any Gymnasium id.
 
+    "zelda@FILE" is Zelda on a level file.
     `exact` turns off an Atari game's sticky actions and no-op starts, so that actions replay.
     """
     env_id, defaults = _resolve(name)
@@ -58,6 +64,10 @@ def remake_game(
 def _resolve(name: str) -> tuple[str, dict[str, Any]]:
     if name in SHORT_NAMES:
         return SHORT_NAMES[name]
+    game, at, variant = name.partition("@")
+    if at and game == "zelda":
+        # Shells leave a ~ after @ alone, and Path.expanduser raises on an unknown user.
+        return ZELDA_ID, {"level": Path(os.path.expanduser(variant))}  # noqa: PTH111
     if ":" in name:  # Gymnasium's module:id form
         return name, {}
     import ale_py

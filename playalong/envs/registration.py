@@ -8,3 +8,7 @@ def register_envs() -> None:
     gym.register(
         "playalong/MontezumaImitation-v0", entry_point="playalong.envs.montezuma:MontezumaImitation"
     )
+    gym.register("playalong/Zelda-v0", entry_point="playalong.envs.zelda.game:ZeldaGame")
+    gym.register(
+        "playalong/ZeldaImitation-v0", entry_point="playalong.envs.zelda.imitation:ZeldaImitation"
+    )

@@ -1,4 +1,4 @@
-"""`playalong record`: a video of an action file, an agent or random play."""
+"""`playalong record`: a video of an action file, an agent, a solver or random play."""
 
 import itertools
 import warnings
@@ -26,6 +26,7 @@ from playalong.datasets.timing import Timed, resample
 from playalong.datasets.truth import NO_GAME, Truth
 from playalong.envs.atari import SAMPLE_RATE, AtariGame
 from playalong.envs.games import is_atari, make_game
+from playalong.envs.solvers import winning_actions
 from playalong.errors import InputError, require_positive, require_seed
 from playalong.storage import PathLike, atomic_file
 
@@ -54,6 +55,7 @@ def record(
     frameskip: int | None = None,
     play: Iterable[np.ndarray] | None = None,
     agent: PathLike | None = None,
+    solver: bool = False,
     steps: int | None = None,
     look: str = "native",
     title_card: bool = False,
@@ -63,13 +65,13 @@ def record(
     force: bool = False,
     truth: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Record one episode of `actions`, of ready frames (`play`), of an `agent`, or at random."""
+    """Record one episode of the player given, or of random play. `play` is ready frames."""
     require_positive(frameskip=frameskip, steps=steps)
     require_seed(seed)
     if look not in ("native", "uploaded"):
         raise InputError(f"look must be native or uploaded, not {look!r}")
-    if sum(player is not None for player in (actions, play, agent)) > 1:
-        raise InputError("give only one of actions, agent and play")
+    if sum(player is not None for player in (actions, play, agent)) + solver > 1:
+        raise InputError("give only one of actions, agent, solver and play")
     if (play is not None or agent is not None) and (sound or truth is not None):
         raise InputError("sound and truth are recorded only with an action file or random play")
     if truth is not None and Path(truth).suffix != ".npz":
@@ -81,6 +83,8 @@ def record(
         if frameskip is None and isinstance(actions, str | OsPath):
             frameskip = frameskip_of(actions)
         game, frameskip = _open_game(env, frameskip, sound, stack)
+        if solver:
+            actions = winning_actions(game, seed)
         if agent is not None:
             moments = _agent_moments(agent, seed)
         elif play is not None:
