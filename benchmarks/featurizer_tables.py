@@ -29,7 +29,7 @@ def _cost_and_reward(row: dict[str, Any]) -> list[str]:
     training = training if row["steps"] else "none"
     if not reward["checkpoints"]:
         return [training, "no route", "0", ""]
-    reach = sum(reward["real_runs_reach"]) / len(reward["real_runs_reach"]) / reward["checkpoints"]
+    reach = reward["follower_reaches"] / reward["checkpoints"]
     verdict = "pass" if reward["passed"] else "fail"
     return [training, verdict, str(reward["checkpoints"]), f"{reach:.0%}"]
 
@@ -38,8 +38,8 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def tables(results: dict[str, Any], names: list[str], repeats: list[str]) -> str:
-    """The table of every method, and the one that compares TDC's seeds with pixels."""
+def tables(results: dict[str, Any], names: list[str]) -> str:
+    """The table of every method, and one of TDC beside pixels on both held-out sets."""
     recorded = {**results["recorded"], "true position (RAM)": results["true position"]}
     everything = []
     for title, rows, held_out in (
@@ -51,16 +51,16 @@ def tables(results: dict[str, Any], names: list[str], repeats: list[str]) -> str
             figures = [_figure(rows[name][held_out], metric) for metric in _METRICS]
             everything.append([name, *figures, *_cost_and_reward(rows[name]), _PAPER.get(name, "")])
     header = ["Method", *_METRICS.values(), "Training steps", "Audit", "Checkpoints"]
-    header += ["Real runs reach", "Paper's P, P3 (other data)"]
+    header += ["Follower", "Paper's P, P3 (other data)"]
 
-    compared = ["pixels, unregistered", "pixels", "tdc", "tdc + own play", *repeats]
+    compared = ["pixels, unregistered", "pixels", "tdc", "tdc + own play"]
     columns = [
         (part, metric) for part in ("logs", "searches") for metric in ("cycle2", "true_place")
     ]
-    seeds = [
+    margins = [
         [name, *(_figure(recorded[name][part], metric) for part, metric in columns)]
         for name in [*compared, "true position (RAM)"]
         if name in recorded
     ]
-    seeds_header = ["Method", *(f"{_METRICS[metric]}, {part}" for part, metric in columns)]
-    return f"{_table(header, everything)}\n\n{_table(seeds_header, seeds)}"
+    margins_header = ["Method", *(f"{_METRICS[metric]}, {part}" for part, metric in columns)]
+    return f"{_table(header, everything)}\n\n{_table(margins_header, margins)}"

@@ -19,7 +19,7 @@ import tyro
 from featurizer_tables import tables
 from first_room_runs import FRAMESKIP, search_run
 
-from playalong import Clip, ControlFeaturizer, Featurizer, InputError, Route, make_game
+from playalong import Clip, ControlFeaturizer, InputError, Route, load_featurizer, make_game
 from playalong.datasets.actions import frameskip_of
 from playalong.datasets.preprocess import FrameFormat, prepare_frames
 from playalong.datasets.video import Video
@@ -28,6 +28,7 @@ from playalong.featurizers.registry import method_class
 from playalong.routes.audit import audit_route
 from playalong.routes.trials import played, run_trial
 from playalong.storage import atomic_file
+from playalong.workflows.demo import demo_actions
 from playalong.workflows.evaluate import MONTEZUMA_PLACE_BYTES, read_places, score
 from playalong.workflows.record import record
 from playalong.workflows.viewings import Viewing, open_videos
@@ -68,7 +69,6 @@ class Row:
     settings: dict[str, Any] = field(default_factory=dict)
     plays: bool = False
     registered: bool = True
-    seed: int = 0
 
 
 ROWS = [
@@ -87,7 +87,6 @@ ROWS = [
     Row("tdc + own play", "tdc", 2000, plays=True),
     Row("control", "control", plays=True),
 ]
-REPEATS = [Row(f"tdc + own play, seed {n}", "tdc", 2000, plays=True, seed=n) for n in (1, 2)]
 
 
 @dataclass(frozen=True)
@@ -106,6 +105,7 @@ class Data:
     training: Videos
     held_out: dict[str, Videos]
     route: Videos
+    follower: list[int]  # an action a frame, along the route's way
 
 
 def searched_actions(work: Path, seed: int) -> list[int]:
@@ -136,13 +136,14 @@ def recorded_data(options: Options) -> Data:
         )
         return Videos(tuple(files), 15, has_truth=True)
 
-    logs = []
+    logs, scripts = [], []
     for look, (name, steps) in enumerate(LOGS.items(), 10):
         file = options.shared / "actions" / f"montezuma-{name}.txt"
         actions = [int(line) for line in file.read_text().split()[:steps]]
+        scripts.append(actions)
         logs.append(recording(options.work / f"{name}.mp4", actions, frameskip_of(file) or 1, look))
     held_out = {"logs": Videos(tuple(logs), 15, True), "searches": searches(HELD_OUT_SEARCHES)}
-    return Data(searches(TRAINING_SEARCHES), held_out, Videos((logs[0],), 15))
+    return Data(searches(TRAINING_SEARCHES), held_out, Videos((logs[0],), 15), scripts[0])
 
 
 def clips_data(options: Options) -> Data:
@@ -151,7 +152,8 @@ def clips_data(options: Options) -> Data:
         Videos(tuple(folder / name for name in names)) for names in (TRAINING_CLIPS, HELD_OUT_CLIPS)
     )
     first_room = Clip(folder / "kerkhoff.gif", end=KERKHOFF_FIRST_ROOM_SECONDS)
-    return Data(training, {"clips": held_out}, Videos((first_room,)))
+    follower = np.repeat(demo_actions(), FRAMESKIP).tolist()
+    return Data(training, {"clips": held_out}, Videos((first_room,)), follower)
 
 
 @cache
@@ -171,26 +173,27 @@ def opened(videos: Videos, size: FrameFormat, register: bool = True) -> list[Vie
     return viewings
 
 
-def reward_figures(featurizer: Featurizer, frames: np.ndarray, work: Path) -> dict[str, Any]:
-    """The audit of a route from `frames`, and how far runs that do leave the room get on it."""
+def reward_figures(row: Row, data: Data, model: Path) -> dict[str, Any]:
+    """The audit of a route, and how far a run that does follow it gets in the real game."""
+    featurizer = load_featurizer(model)
+    frames = opened(data.route, featurizer.frame_format, row.registered)[0].video
     try:
         route = Route.from_video(frames, featurizer)
     except InputError as error:
         return {"checkpoints": 0, "passed": False, "verdict": str(error)}
-    with make_game(GAME, exact=True) as game:
-        runs = [searched_actions(work, seed) for seed in HELD_OUT_SEARCHES]
-        reached = [run_trial(route, played(game, actions, 0)).reached for actions in runs]
+    with make_game(GAME, exact=True, frameskip=1) as game:
+        follower = run_trial(route, played(game, data.follower, 0, per_step=FRAMESKIP))
     with make_game(GAME) as game:
         audit = audit_route(route, game, episodes=3, steps=400)
     return {
         "checkpoints": len(route),
         "passed": audit.passed,
         "verdict": audit.verdict,
-        "real_runs_reach": reached,
+        "follower_reaches": follower.reached,
     }
 
 
-def measure(row: Row, data: Data, model: Path, work: Path) -> dict[str, Any]:
+def measure(row: Row, data: Data, model: Path) -> dict[str, Any]:
     with make_game(GAME) as game:
         kind = method_class(row.method)
         featurizer = (
@@ -200,14 +203,13 @@ def measure(row: Row, data: Data, model: Path, work: Path) -> dict[str, Any]:
         videos = [viewing.video for viewing in opened(data.training, size, row.registered)]
         started = time.process_time()
         env = game if row.plays else None
-        featurizer.fit(videos, row.steps, env=env, seed=row.seed, device="cpu", progress=False)
+        featurizer.fit(videos, row.steps, env=env, device="cpu", progress=False)
         seconds = time.process_time() - started
     featurizer.save(model, force=True)
     figures: dict[str, Any] = {"steps": featurizer.steps_trained, "cpu_seconds": round(seconds, 1)}
     for name, held_out in data.held_out.items():
         figures[name] = score(featurizer, opened(held_out, size, row.registered), held_out.places())
-    route_frames = opened(data.route, size, row.registered)[0].video
-    return {**figures, "reward": reward_figures(featurizer, route_frames, work)}
+    return figures
 
 
 def true_position_figures(data: Data) -> dict[str, Any]:
@@ -221,25 +223,33 @@ def true_position_figures(data: Data) -> dict[str, Any]:
     return figures
 
 
+def store(results: dict[str, Any], file: Path) -> None:
+    with atomic_file(file, force=True) as scratch:
+        scratch.write_text(json.dumps(results, indent=1) + "\n")
+
+
 def main(options: Options) -> None:
     torch.set_num_threads(1)
     results = json.loads(options.results.read_text()) if options.results.exists() else {}
-    plans = {
-        "recorded": (recorded_data, ROWS + REPEATS),
-        "clips": (clips_data, [row for row in ROWS if row.method != "cmc"]),
-    }
-    for name, (make_data, rows) in plans.items():
+    for name, make_data in (("clips", clips_data), ("recorded", recorded_data)):
         done = results.setdefault(name, {})
-        for row in rows:
-            if row.name in done or (options.only and row.name not in options.only):
+        for row in ROWS:
+            skipped = options.only and row.name not in options.only
+            if (
+                skipped
+                or "reward" in done.get(row.name, {})
+                or (name, row.method) == ("clips", "cmc")
+            ):
                 continue
             data, model = make_data(options), options.work / name / row.name.replace(" ", "_")
-            done[row.name] = measure(row, data, model, options.work)
-            if name == "recorded":
+            if row.name not in done or not model.exists():
+                done[row.name] = measure(row, data, model)
+            if name == "recorded" and "true position" not in results:
                 results["true position"] = true_position_figures(data)
-            with atomic_file(options.results, force=True) as scratch:
-                scratch.write_text(json.dumps(results, indent=1) + "\n")
-    print(tables(results, [row.name for row in ROWS], [row.name for row in REPEATS]))
+            store(results, options.results)
+            done[row.name]["reward"] = reward_figures(row, data, model)
+            store(results, options.results)
+    print(tables(results, [row.name for row in ROWS]))
 
 
 if __name__ == "__main__":

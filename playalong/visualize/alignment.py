@@ -12,7 +12,7 @@ from playalong.visualize.drawing import label, new_figure, show_frame
 from playalong.visualize.projection import evenly
 
 _MOST_FRAMES = 2000
-_MOMENTS = 6
+_MOMENTS = 4
 _TALLEST_VIDEO = 480
 
 
@@ -55,7 +55,7 @@ def plot_alignment(
 ) -> Figure:
     """The first two videos' similarity matrix and alignment, beside moments that it pairs."""
     matrix, path = align(*embeddings[:2])
-    figure = new_figure(12, 3.9)
+    figure = new_figure(12, 4.2)
     halves = figure.add_gridspec(1, 2, width_ratios=(1, 1.9))
     left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     axes = left.subplots()
