@@ -119,7 +119,7 @@ def test_actions_past_the_games_end_warn(tmp_path):
         ({"actions": [0, 18]}, "action 1 must be from 0 to 17"),
         ({"actions": "absent.txt"}, "absent.txt: cannot be read"),
         ({"actions": [0], "agent": "run"}, "only one"),
-        ({"agent": "run", "sound": True}, "only with an action file"),
+        ({"agent": "run", "sound": True}, "cannot be recorded with an agent"),
         ({"truth": "a.json"}, r"\.npz"),
         ({"steps": 0}, "steps"),
         ({"seed": -1}, "seed"),

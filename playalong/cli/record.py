@@ -19,6 +19,10 @@ class Options:
     """A run from `playalong imitate`."""
     solver: bool = False
     """Let a search win the game. For Zelda, MiniGrid and BabyAI."""
+    keyboard: bool = False
+    """Play the game yourself, in a window. Esc ends the recording."""
+    route: Path | None = None
+    """With --keyboard, show this route's reward and checkpoint as you play."""
     frameskip: int | None = None
     """Frames an action lasts. By default the N of .skipN. in the action file's name, else 4."""
     steps: int | None = None
@@ -48,8 +52,14 @@ def run(options: Options) -> dict[str, Any]:
 
 
 def describe(figures: dict[str, Any]) -> str:
-    return (
+    summary = (
         f"{figures['video']}: {figures['frames']:,} frames, {figures['seconds']:.1f} s at "
         f"{figures['framerate']:g} a second; score {figures['score']:,.10g} "
         f"in {figures['steps']:,} steps"
     )
+    if "checkpoint" in figures:
+        summary += (
+            f"; reward {figures['imitation_return']:.1f}, "
+            f"checkpoint {figures['checkpoint']} of {figures['checkpoints']}"
+        )
+    return summary

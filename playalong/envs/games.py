@@ -1,6 +1,7 @@
 """From what a user types after `--env` to a game."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,14 @@ from playalong.errors import InputError
 
 ATARI_ID = "playalong/Atari-v0"
 ZELDA_ID = "playalong/Zelda-v0"
+MINIGRID_ID = "playalong/MiniGrid-v0"
 SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "montezuma": (ATARI_ID, {"game": "montezuma_revenge"}),
     "pitfall": (ATARI_ID, {"game": "pitfall"}),
     "private-eye": (ATARI_ID, {"game": "private_eye"}),
     "zelda": (ZELDA_ID, {"level": 0}),
     **{f"zelda-{level}": (ZELDA_ID, {"level": level}) for level in (*range(5), "maze")},
+    "doorkey": (MINIGRID_ID, {"game": "MiniGrid-DoorKey-8x8-v0", "layout": 0}),
 }
 _ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max", "sound")
 
@@ -23,7 +26,7 @@ _ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max"
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     """Make a game from a short name, such as "montezuma", or from any Gymnasium id.
 
-    "zelda@FILE" is Zelda on a level file.
+    "zelda@FILE" is Zelda on a level file, and "ID@N" is layout N of a MiniGrid or BabyAI id.
     `exact` turns off an Atari game's sticky actions and no-op starts, so that actions replay.
     """
     env_id, defaults = _resolve(name)
@@ -66,8 +69,14 @@ def _resolve(name: str) -> tuple[str, dict[str, Any]]:
         return SHORT_NAMES[name]
     game, at, variant = name.partition("@")
     if at and game == "zelda":
+        if not variant:
+            raise InputError(f"{name}: a level file must follow the @")
         # Shells leave a ~ after @ alone, and Path.expanduser raises on an unknown user.
         return ZELDA_ID, {"level": Path(os.path.expanduser(variant))}  # noqa: PTH111
+    if game.startswith(("MiniGrid-", "BabyAI-")):
+        if at and not re.fullmatch(r"[0-9]{1,18}", variant):
+            raise InputError(f"{name}: the layout after @ must be a whole number")
+        return MINIGRID_ID, {"game": game, "layout": int(variant) if at else None}
     if ":" in name:  # Gymnasium's module:id form
         return name, {}
     import ale_py

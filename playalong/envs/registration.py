@@ -12,3 +12,4 @@ def register_envs() -> None:
     gym.register(
         "playalong/ZeldaImitation-v0", entry_point="playalong.envs.zelda.imitation:ZeldaImitation"
     )
+    gym.register("playalong/MiniGrid-v0", entry_point="playalong.envs.grid_world:MiniGridGame")

@@ -1,11 +1,25 @@
 """Winning actions for the games that have a solver."""
 
+import hashlib
+from collections import deque
+from typing import Any
+
 import gymnasium as gym
 
 from playalong.datasets.screens import env_name
+from playalong.envs.grid_world import MiniGridGame
 from playalong.envs.zelda.game import ZeldaGame
 from playalong.envs.zelda.solver import solve as solve_zelda
 from playalong.errors import InputError
+
+_LEFT, _RIGHT, _FORWARD, _PICK_UP, _DROP, _TOGGLE, _DONE = range(7)
+# Carrying things about multiplies the states, so it is tried only when less has failed.
+_GRID_REPERTOIRES = (
+    (_LEFT, _RIGHT, _FORWARD, _TOGGLE, _DONE),
+    (_LEFT, _RIGHT, _FORWARD, _TOGGLE, _PICK_UP),
+    (_LEFT, _RIGHT, _FORWARD, _TOGGLE, _PICK_UP, _DROP),
+)
+_MOST_GRID_STATES = 5000
 
 
 def winning_actions(env: gym.Env, seed: int) -> list[int]:
@@ -14,4 +28,30 @@ def winning_actions(env: gym.Env, seed: int) -> list[int]:
     if isinstance(game, ZeldaGame):
         env.reset(seed=seed)
         return solve_zelda(game.clone_state())
-    raise InputError(f"{env_name(env)}: only Zelda has a solver")
+    if not isinstance(game, MiniGridGame):
+        raise InputError(f"{env_name(env)}: only Zelda, MiniGrid and BabyAI have a solver")
+    for repertoire in _GRID_REPERTOIRES:
+        env.reset(seed=seed)
+        if actions := _breadth_first(game, repertoire):
+            return actions
+    raise InputError(
+        f"the solver found no win within {_MOST_GRID_STATES:,} states; "
+        "try another layout, or play it with --keyboard"
+    )
+
+
+def _breadth_first(game: MiniGridGame, repertoire: tuple[int, ...]) -> list[int] | None:
+    queue: deque[tuple[Any, list[int]]] = deque([(game.clone_state(), [])])
+    seen: set[tuple[Any, ...]] = set()
+    while queue and len(seen) < _MOST_GRID_STATES:
+        state, actions = queue.popleft()
+        for action in repertoire:
+            game.restore_state(state)
+            picture, _, terminated, truncated, info = game.step(action)
+            if info["won"]:
+                return [*actions, action]
+            situation = (hashlib.sha256(picture.tobytes()).digest(), game.mission_progress())
+            if not (terminated or truncated or situation in seen):
+                seen.add(situation)
+                queue.append((game.clone_state(), [*actions, action]))
+    return None

@@ -1,8 +1,8 @@
-"""`playalong record`: a video of an action file, an agent, a solver or random play."""
+"""`playalong record`: a video of an action file, an agent, a solver, a person or random play."""
 
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from os import PathLike as OsPath
@@ -29,6 +29,7 @@ from playalong.envs.games import is_atari, make_game
 from playalong.envs.solvers import winning_actions
 from playalong.errors import InputError, require_positive, require_seed
 from playalong.storage import PathLike, atomic_file
+from playalong.workflows.keyboard import KeyboardPlayer
 
 DEFAULT_FRAMESKIP = 4
 RANDOM_STEPS = 1000
@@ -56,6 +57,8 @@ def record(
     play: Iterable[np.ndarray] | None = None,
     agent: PathLike | None = None,
     solver: bool = False,
+    keyboard: bool = False,
+    route: PathLike | None = None,
     steps: int | None = None,
     look: str = "native",
     title_card: bool = False,
@@ -70,10 +73,12 @@ def record(
     require_seed(seed)
     if look not in ("native", "uploaded"):
         raise InputError(f"look must be native or uploaded, not {look!r}")
-    if sum(player is not None for player in (actions, play, agent)) + solver > 1:
-        raise InputError("give only one of actions, agent, solver and play")
+    if sum(player is not None for player in (actions, play, agent)) + solver + keyboard > 1:
+        raise InputError("give only one of actions, agent, solver, keyboard and play")
+    if route is not None and not keyboard:
+        raise InputError("a route is shown only in keyboard play; add --keyboard")
     if (play is not None or agent is not None) and (sound or truth is not None):
-        raise InputError("sound and truth are recorded only with an action file or random play")
+        raise InputError("sound and truth cannot be recorded with an agent or ready frames")
     if truth is not None and Path(truth).suffix != ".npz":
         raise InputError(f"{truth}: a truth file's name must end in .npz")
     check_video_path(out, sound=sound, force=force)
@@ -83,10 +88,14 @@ def record(
         if frameskip is None and isinstance(actions, str | OsPath):
             frameskip = frameskip_of(actions)
         game, frameskip = _open_game(env, frameskip, sound, stack)
+        step_rate = game.metadata.get("render_fps") or _FALLBACK_STEPS_PER_SECOND
+        person = stack.enter_context(KeyboardPlayer(game, step_rate, route)) if keyboard else None
         if solver:
             actions = winning_actions(game, seed)
         if agent is not None:
             moments = _agent_moments(agent, seed)
+        elif person is not None:
+            moments = _play(game, person.actions(), seed, sound, person.watch)
         elif play is not None:
             moments = (_Moment(np.array(frame)) for frame in play)
         else:
@@ -99,7 +108,6 @@ def record(
         height, width = first.screen.shape[:2]
         extras = {"title_card": title_card, "side_panel": side_panel}
         style = Look(width, height, seed, uploaded=look == "uploaded", **extras)
-        step_rate = game.metadata.get("render_fps") or _FALLBACK_STEPS_PER_SECOND
         framerate = playable_framerate(out, style.framerate or step_rate)
         sample_rate = SAMPLE_RATE if sound else None
         with video_writer(
@@ -120,6 +128,7 @@ def record(
         "seconds": writer.frames / framerate,
         "box": list(style.box),
         "truth": None if truth is None else str(truth),
+        **(person.figures() if person else {}),
     }
 
 
@@ -151,12 +160,20 @@ def _choose_actions(
     return [int(action) for action in actions][:steps]
 
 
-def _play(game: gym.Env, actions: Iterable[int], seed: int, sound: bool) -> Iterator[_Moment]:
+def _play(
+    game: gym.Env,
+    actions: Iterable[int],
+    seed: int,
+    sound: bool,
+    watch: Callable[[np.ndarray, float, dict[str, Any]], None] | None = None,
+) -> Iterator[_Moment]:
     atari = game.unwrapped if isinstance(game.unwrapped, AtariGame) else None
     first_action = int(getattr(game.action_space, "start", 0))
 
-    def moment(observation: Any, reward: float, step: int) -> _Moment:
+    def moment(observation: Any, reward: float, info: dict[str, Any], step: int) -> _Moment:
         picture = np.array(screen(game, observation))
+        if watch is not None:
+            watch(picture, reward, info)
         if atari is None:
             return _Moment(picture, reward, step)
         heard = atari.last_sound() if sound else None
@@ -164,11 +181,12 @@ def _play(game: gym.Env, actions: Iterable[int], seed: int, sound: bool) -> Iter
             picture, reward, atari.ale.getEpisodeFrameNumber(), atari.ale.getRAM(), heard
         )
 
-    yield moment(game.reset(seed=seed)[0], 0.0, 0)
+    observation, info = game.reset(seed=seed)
+    yield moment(observation, 0.0, info, 0)
     bar = tqdm(actions, "recording", leave=False, disable=None, delay=1, unit="step")
     for step, action in enumerate(bar, 1):
-        observation, reward, terminated, truncated, _ = game.step(first_action + action)
-        yield moment(observation, float(reward), step)
+        observation, reward, terminated, truncated, info = game.step(first_action + action)
+        yield moment(observation, float(reward), info, step)
         if terminated or truncated:
             if isinstance(actions, list) and step < len(actions):
                 warnings.warn(

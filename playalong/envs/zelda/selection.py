@@ -36,7 +36,7 @@ class LevelPicker:
         if self._selection == "sequence":
             return self._levels[(self._episodes - 1) % len(self._levels)]
         if self._selection == "random":
-            return self._levels[rng.integers(len(self._levels))]
+            return self._levels[int(rng.integers(len(self._levels)))]
         self._wins_in_a_row = self._wins_in_a_row + 1 if won_last else 0
         if self._wins_in_a_row == _WINS_TO_RISE:
             self._rung, self._wins_in_a_row = min(self._rung + 1, len(self._levels) - 1), 0
