@@ -63,7 +63,8 @@ class Film:
     def course(self, rule=RULE):
         positions = np.array(self.positions, float)
         avatar = Avatar(positions, SIZE, np.array(START))
-        return plan_course(embed(positions), rule, np.array(self.frames), avatar)
+        opening = embed(avatar.start[None])[0]
+        return plan_course(embed(positions), rule, np.array(self.frames), avatar, opening)
 
     def follow(self, course, rule=RULE):
         progress, self.paid, self.slips = Progress(), 0, 0
@@ -132,6 +133,18 @@ def test_dying_is_no_shortcut_past_the_key():
     once, twice = Film().walk(CORNER).die(), Film().walk(CORNER).die().walk(CORNER).die().walk(DOOR)
     assert twice.follow(course) == once.follow(course) < min(course.gates)
     assert (twice.paid, twice.slips) == (once.paid, 2)
+
+
+def test_a_retry_rejoins_at_the_start_even_if_the_video_begins_after_it():
+    course = fetch(Film(start=(46, 38))).course()
+    # The throes wander a little, close to a checkpoint, before the respawn.
+    player = Film().walk(CORNER, (50, 80)).show((50, 80), lives=2).walk((43, 80)).show(START)
+    progress = Progress()
+    for position, frame, lives in zip(
+        player.positions, player.frames, player.lives[1:], strict=True
+    ):
+        advance(course, RULE, progress, embed(np.array([position], float))[0], frame[..., 0], lives)
+    assert progress.cursor < 2 < progress.reached
 
 
 def test_the_end_of_an_earlier_game_in_the_same_room_is_dropped():

@@ -208,7 +208,7 @@ def test_ales_own_vector_env_with_small_grey_frames_is_paid(demo_route, mode):
     assert total[0] > 0.8 * envs.route.course.first_room and total[1] == 0
     ends = 0
     while not ends:  # walk off the ledge until the game is over
-        _, paid, terminated, _, info = envs.step(np.array([0, 4]))
+        _, _, terminated, _, info = envs.step(np.array([0, 4]))
         ends = terminated[1]
     assert envs.step(np.array([0, 0]))[4]["checkpoint"].tolist() == [info["checkpoint"][0], 0]
 

@@ -16,7 +16,7 @@ class Course:
     """All that matching needs. Arrays of length N have one entry a checkpoint."""
 
     embeddings: np.ndarray  # (N, size), centred and of unit length
-    origin: np.ndarray  # (size,), where the video begins; it pays nothing
+    origin: np.ndarray  # (size,), where play begins; it pays nothing
     mean: np.ndarray  # (size,), subtracted from every embedding
     frame_numbers: np.ndarray  # (N,), into the route's frames
     positions: np.ndarray  # (N, 2), the avatar's x and y; NaN if the featurizer cannot tell

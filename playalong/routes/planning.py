@@ -38,8 +38,12 @@ def plan_course(
     rule: Rule,
     frames: np.ndarray | None = None,
     avatar: Avatar | None = None,
+    opening: np.ndarray | None = None,
 ) -> Course:
-    """Pick checkpoints from one embedding a frame. Landmarks need the `frames` too."""
+    """Pick checkpoints from one embedding a frame. Landmarks need the `frames` too.
+
+    `opening` embeds the game's start, to which a lost life returns. A video may begin after it.
+    """
     mean = embeddings.mean(axis=0) if rule.centre else np.zeros_like(embeddings[0])
     embeddings = unit_length(embeddings - mean)
     marks = _Landmarks(np.zeros(len(embeddings), int))
@@ -60,6 +64,8 @@ def plan_course(
             spare = [frame for frame in chosen[1:_OPENING:2] if frame not in musts]
             chosen = np.setdiff1d(chosen, spare)
     origin, numbers = embeddings[chosen[0] if len(chosen) else 0], chosen[1:]
+    if opening is not None:
+        origin = unit_length(opening - mean)
     gates = [
         (at, change)
         for change in marks.gates

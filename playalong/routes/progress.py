@@ -9,7 +9,7 @@ from playalong.routes.course import Course
 from playalong.routes.rooms import shows_room
 from playalong.routes.rule import Rule
 
-_UNRELATED = 0.05
+_UNRELATED = 0.05  # a cosine; the throes of a death stay closer than this to where it began
 
 
 @dataclass
@@ -49,7 +49,7 @@ def advance(
     window = range(progress.cursor, min(progress.cursor + rule.look_ahead, len(course)))
     match = _first_match(course, rule, window, embedding, grey)
     pay = rule.bonus if match is not None and match >= progress.reached else 0.0
-    if progress.fell_at is not None and embedding @ progress.fell_at < rule.moved_on:
+    if progress.fell_at is not None and embedding @ progress.fell_at < _UNRELATED:
         if match is None:
             match = _rejoin(course, rule, progress.cursor, embedding, grey)
         if match is not None:

@@ -93,7 +93,7 @@ class Route:
             start = featurizer.locate(opening[None, None])[0] / opening.shape[1::-1]
             if np.isfinite(start).all():
                 source["start"] = start.tolist()  # as shares of the screen
-        return cls._from_frames(registered.frames, featurizer, rule, _describe_game(env), source)
+        return cls._from_frames(registered.frames, featurizer, rule, describe_game(env), source)
 
     @classmethod
     def from_embeddings(
@@ -118,16 +118,17 @@ class Route:
         game: dict[str, Any] | None,
         source: dict[str, Any],
     ) -> "Route":
-        rule, avatar = _settled(rule, featurizer), None
+        rule, avatar, opening = _settled(rule, featurizer), None, None
         if isinstance(featurizer, ControlFeaturizer):
             start = np.array(source["start"]) * frames.shape[2:0:-1] if "start" in source else None
             avatar = Avatar(featurizer.track(frames), featurizer.avatar_size, start)
             embeddings = featurizer.embed_positions(avatar.positions)
+            opening = None if start is None else featurizer.embed_positions(start[None])[0]
         else:
             embeddings = featurizer.featurize(frames)
         if not np.ptp(frames[:: 1 + len(frames) // 200], axis=0).any():
             raise InputError(f"{source['name']}: shows no movement, so there is nothing to follow")
-        course = plan_course(embeddings, rule, frames, avatar)
+        course = plan_course(embeddings, rule, frames, avatar, opening)
         return cls(featurizer, rule, course, frames, game, source)._checked()
 
     def _checked(self) -> "Route":
@@ -199,7 +200,7 @@ def _settled(rule: Rule | None, featurizer: Featurizer) -> Rule:
     return replace(rule, centre=featurizer.wants_centring) if rule.centre is None else rule
 
 
-def _describe_game(env: gym.Env) -> dict[str, Any] | None:
+def describe_game(env: gym.Env) -> dict[str, Any] | None:
     """What makes the game again, if it came from `gym.make` with plain arguments."""
     spec = env.unwrapped.spec
     if spec is None:

@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from playalong.datasets.screens import action_count
 from playalong.envs.games import make_game
 from playalong.errors import InputError, require_seed
 from playalong.featurizers.training import choose_device
-from playalong.routes.route import Route
+from playalong.routes.route import Route, describe_game
 from playalong.routes.rule import Rule
 from playalong.storage import PathLike, atomic_file, check_folder_is_free, is_saved
 from playalong.visualize.report import render_report
@@ -84,7 +84,9 @@ def imitate(
             check_folder_is_free(out, "run", force)
             with make_game(env) as game:
                 action_count(game)
-            route = _route_for(clip, env, budget, featurizer, rule, seed)
+                described = describe_game(game)
+            # A saved route may have been made in another game, such as one without sticky actions.
+            route = replace(_route_for(clip, env, budget, featurizer, rule, seed), game=described)
             audit = _quick_audit(route, env, seed, require_audit)
             record = RunRecord(request, asdict(settings), __version__, audit)
             record.minutes = budget.seconds_spent / 60

@@ -30,8 +30,7 @@ def summarise(episodes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _games(run: Run, env: str | None, count: int) -> list[gym.Env]:
-    saved = {"id": run.record.request["env"], "arguments": {}}
-    return [remake_game(saved, env) for _ in range(count)]
+    return [remake_game(run.route.game, env) for _ in range(count)]
 
 
 def film_episode(
