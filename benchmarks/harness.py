@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
+
+from filelock import FileLock
 
 from playalong.storage import atomic_file
 
@@ -50,7 +52,7 @@ def playalong(*arguments: object, log: Path, jobs: int) -> Row:
 
 def measure(results: Path, cases: dict[str, Callable[[], Row]], jobs: int) -> dict[str, Row]:
     """Run the cases that `results` lacks, `jobs` at a time, saving each as it ends."""
-    lock = threading.Lock()
+    lock = FileLock(Path(gettempdir(), f"playalong-{results.name}.lock"))
 
     def saved() -> dict[str, Row]:
         return json.loads(results.read_text()) if results.exists() else {}

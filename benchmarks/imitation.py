@@ -11,7 +11,8 @@ import numpy as np
 import tyro
 from harness import ROOT, Row, measure, playalong, python
 
-MINUTES, EPISODES = 20, 50
+MINUTES, TDC_MINUTES, EPISODES = 20, 30, 50
+TDC_CLIPS = ("kerkhoff.gif", "kazemipour.avi", "kapturowski.gif", "michalnand.gif", "hauf3n.mp4")
 CLIPS = ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")
 RECORDED = "recorded-71500.mp4"
 
@@ -27,8 +28,8 @@ class Options:
     """Run only the cases whose names contain one of these."""
 
 
-def imitation(options: Options, clip: str, seed: int) -> Row:
-    run = options.work / f"{Path(clip).stem}-{seed}"
+def imitation(options: Options, clip: str, seed: int, tdc: bool = False) -> Row:
+    run = options.work / f"{Path(clip).stem}-{seed}{'-tdc' * tdc}"
     command = partial(playalong, log=run.with_suffix(".log"), jobs=options.jobs)
     video = options.shared / "footage" / "montezuma" / clip
     if clip == RECORDED:
@@ -36,7 +37,13 @@ def imitation(options: Options, clip: str, seed: int) -> Row:
         look = ("--look", "uploaded", "--title-card", "--side-panel")
         if not video.exists():
             command("record", "montezuma", "--actions", actions, *look, "--out", video)
-    flags = ("--env", "montezuma", "--minutes", MINUTES, "--seed", seed, "--out", run)
+    minutes = TDC_MINUTES if tdc else MINUTES
+    flags = ["--env", "montezuma", "--minutes", minutes, "--seed", seed, "--out", run]
+    if tdc:
+        model, clips = options.work / "tdc", [video.with_name(name) for name in TDC_CLIPS]
+        if not model.exists():
+            command("train", "tdc", *clips, "--env", "montezuma", "--steps", 3000, "--out", model)
+        flags += ["--featurizer", model]
     trained = command("imitate", video, *flags)
     judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed)
     route = trained["route"]
@@ -62,7 +69,8 @@ def baseline(options: Options, seed: int) -> Row:
 def main(options: Options) -> None:
     runs = [("kerkhoff.gif", seed) for seed in range(3)] + [(c, 0) for c in (*CLIPS, RECORDED)]
     cases = {f"{clip} seed {seed}": partial(imitation, options, clip, seed) for clip, seed in runs}
-    cases |= {f"game reward seed {seed}": partial(baseline, options, seed) for seed in range(3)}
+    cases["tdc seed 0"] = partial(imitation, options, "kerkhoff.gif", 0, tdc=True)
+    cases["game reward seed 0"] = partial(baseline, options, 0)
     wanted = [name for name in cases if any(part in name for part in options.only or [""])]
     rows = measure(options.results, {name: cases[name] for name in wanted}, options.jobs)
     print("| Run | 400 or more | Key | Mean score | Agent steps | CPU minutes | Peak MB |")

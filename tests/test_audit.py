@@ -1,7 +1,13 @@
+from dataclasses import replace
+
 import pytest
+from corridor import corridor_route
+from toy_footage import PatrolGame, walk
 
 import playalong as pa
 from playalong.datasets.actions import write_actions
+from playalong.featurizers.baselines import NoiseFeaturizer, PixelFeaturizer
+from playalong.routes.audit import audit_route
 from playalong.workflows.audit import examine
 from playalong.workflows.demo import demo_actions
 from playalong.workflows.record import record
@@ -37,10 +43,24 @@ def test_a_reward_that_lets_the_key_be_skipped_is_flagged(demo_route):
     assert len(audit.ambiguous) > 10  # the way back is the way out
 
 
-@pytest.mark.parametrize("rule", [pa.Rule.paper(), pa.Rule(landmarks=False, threshold=0.55)])
+@pytest.mark.parametrize("rule", [pa.Rule.paper(), pa.Rule(landmarks=False)])
 def test_a_reward_from_tdc_trained_briefly_on_one_video_is_flagged(demo_route, brief_tdc, rule):
     audit, _ = examine(pa.Route.load(demo_route).rebuilt(brief_tdc, rule), quick=True)
-    assert not audit.passed and "run earns" in audit.verdict
+    assert not audit.passed and "lasting change" in audit.verdict
+    assert "backwards" in audit.verdict
+
+
+def test_an_embedding_that_follows_an_enemy_is_flagged():
+    route = pa.Route.from_video(walk(0, 200), PixelFeaturizer())
+    audit = audit_route(route, PatrolGame(), episodes=1, steps=50)
+    assert not audit.passed and "tells time" in audit.verdict
+
+
+def test_a_reward_that_cannot_be_earned_is_flagged(demo_route):
+    route = pa.Route.load(demo_route).rebuilt(NoiseFeaturizer())
+    searched = replace(route, source={"scouting": {"seed": 0, "game_steps": 20_000}})
+    audit, _ = examine(searched, quick=True)
+    assert not audit.passed and "may never match" in audit.verdict
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +70,7 @@ def brief_tdc(demo_route):
 
 
 def test_the_table_is_printed_with_the_verdict_last(cli, tmp_path):
-    from corridor import corridor_route
-
-    corridor_route().save(tmp_path / "r")
+    corridor_route(look_ahead=7).save(tmp_path / "r")
     lines = cli("audit", tmp_path / "r", "--env", "corridor:Corridor-v0").out.splitlines()
     assert lines[-1].startswith("Not sound. The random run earns")
     assert any(line.split() == ["idle", "0.0", "0.0", "0%"] for line in lines)

@@ -107,7 +107,7 @@ def test_a_missing_extra_gives_the_install_command(download, monkeypatch):
     monkeypatch.setitem(sys.modules, "yt_dlp", None)
     result = download("1/clip.mp4")
     assert result.code == 2
-    assert "pip install 'playalong[download]'" in result.err
+    assert "pip install '.[download]'" in result.err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

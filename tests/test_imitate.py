@@ -112,7 +112,9 @@ def corridor(tmp_path):
 
     frames = [draw(cell) for cell in range(CELLS) for _ in range(2)]
     write_video(tmp_path / "walk.mkv", frames, 10, quality=1)
-    route = pa.Route.from_video(tmp_path / "walk.mkv", PixelFeaturizer())
+    route = pa.Route.from_video(
+        tmp_path / "walk.mkv", PixelFeaturizer(), rule=pa.Rule(look_ahead=7)
+    )
     route.save(tmp_path / "route")
     return ("imitate", tmp_path / "route", "--env", "corridor:Corridor-v0", "--envs", 4, "--json")
 

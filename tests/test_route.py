@@ -60,7 +60,7 @@ def test_a_route_from_embeddings_pays_and_saves(tmp_path):
 
 def test_a_game_without_snapshots_asks_for_a_featurizer():
     with pytest.raises(ValueError, match="Corridor: the control method needs clone_state"):
-        pa.ControlFeaturizer().fit([], env=Corridor())
+        pa.ControlFeaturizer().fit(np.array([draw(0), draw(1)]), env=Corridor())
 
 
 def test_saving_never_costs_the_user_a_file(tmp_path):

@@ -162,7 +162,7 @@ def test_the_stable_baselines_wrapper_mirrors_the_single_one(actions, options):
             checkpoint,
         )
         if dones[0]:
-            assert info["TimeLimit.truncated"] == truncated
+            assert info["TimeLimit.truncated"] == (truncated and not terminated)
             assert info["terminal_observation"] in envs.observation_space
             assert observations["checkpoint"][0] == 0 and observations["observation"][0, 0, 0].all()
 

@@ -30,7 +30,7 @@ class Curriculum:
     def __init__(self, checkpoints: int, rng: np.random.Generator) -> None:
         self._rng = rng
         self._starts: dict[int, list[Start]] = {}
-        self._failures = np.full(checkpoints + 1, 0.3)
+        self._failures = np.append(np.full(checkpoints, 0.3), 0)  # none past the end
         self._attempts = np.ones(checkpoints + 1)
 
     @property

@@ -18,7 +18,7 @@ COMMANDS = {
     "demo": "The whole job on a built-in example",
     "imitate": "The whole job on your video: a route, an agent and a report",
     "download": "Fetch a list of videos and playlists",
-    "record": "Make a video from an action file, an agent or random play",
+    "record": "Make a video from an action file, an agent, a solver, the keyboard or random play",
     "dataset": "Build a cached dataset from videos",
     "train": "Train a featurizer",
     "evaluate": "Measure how well a featurizer aligns videos, beside raw pixels",

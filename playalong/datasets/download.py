@@ -38,7 +38,7 @@ def require_yt_dlp() -> ModuleType:
     try:
         import yt_dlp
     except ImportError as error:
-        raise InputError("downloading needs yt-dlp: pip install 'playalong[download]'") from error
+        raise InputError("downloading needs yt-dlp: pip install '.[download]'") from error
     return yt_dlp
 
 

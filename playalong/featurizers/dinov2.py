@@ -21,7 +21,7 @@ def _transformers() -> ModuleType:
     try:
         import transformers
     except ImportError as error:
-        raise InputError("dinov2 needs an extra: pip install 'playalong[dinov2]'") from error
+        raise InputError("dinov2 needs an extra: pip install '.[dinov2]'") from error
     return transformers
 
 

@@ -8,13 +8,14 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.datasets.screens import action_count
-from playalong.routes.course import Course
+from playalong.routes.course import Course, unit_length
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
 from playalong.routes.trials import Trial, deadliest_action, played, run_trial, watched
 
 AIMLESS_LIMIT = 0.25  # of the first room's checkpoints
+_WAITING_STEPS, _DRIFT_LIMIT = 200, 0.25
 _OWN_VIDEO_NEEDS = 0.8
 _FAIR_SEARCH_STEPS = 20_000
 
@@ -69,6 +70,8 @@ def audit_route(
     audit = Audit(len(route), course.first_room, sorted(course.gates))
     if env is not None:
         _play_aimlessly(audit, route, env, episodes, steps, seed)
+        if np.isnan(course.positions).all():
+            _watch_the_clock(audit, route, env, seed)
     else:
         audit.notes.append("No game is known, so idle, random and dying runs were not played.")
     if route.frames is not None:
@@ -128,6 +131,18 @@ def _play_aimlessly(
                 f"The {name} run earns {result.first_room_share:.0%} of the first room's "
                 f"checkpoints (limit {AIMLESS_LIMIT:.0%})."
             )
+
+
+def _watch_the_clock(audit: Audit, route: Route, env: gym.Env, seed: int) -> None:
+    """An embedding that follows an enemy on patrol pays for being on time, wherever one is."""
+    frames = [frame for frame, _ in played(env, repeat(0, _WAITING_STEPS), seed)]
+    embeddings = unit_length(route.featurizer.featurize(frames) - route.course.mean)
+    drift = np.mean(embeddings @ embeddings[len(frames) // 2] < route.rule.threshold)
+    if drift > _DRIFT_LIMIT:
+        audit.problems.append(
+            f"The embedding tells time, not place: while the player waits, {drift:.0%} of frames "
+            f"no longer match (limit {_DRIFT_LIMIT:.0%})."
+        )
 
 
 def _watch_own_video(audit: Audit, route: Route, frames: np.ndarray) -> None:
