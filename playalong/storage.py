@@ -21,13 +21,18 @@ def _scratch_beside(path: Path, suffix: str = "") -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot create its folder ({error.strerror})") from error
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path}: its folder is not writable")
     return path.with_name(f".partial-{uuid.uuid4().hex[:12]}{suffix}")
+
+
+def _check_parent(path: PathLike) -> None:
+    parent = next((folder for folder in Path(path).absolute().parents if folder.exists()), None)
+    if parent is not None and not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise InputError(f"{path}: cannot be written, as {parent} is not a writable folder")
 
 
 def check_file_is_free(path: PathLike, force: bool = False) -> None:
     """Refuse an output file that would replace something. Call it before slow work."""
+    _check_parent(path)
     if Path(path).is_dir():
         raise InputError(f"{path}: is a folder, and a file name is needed")
     if Path(path).exists() and not force:
@@ -59,6 +64,9 @@ def is_saved(path: PathLike, kind: str) -> bool:
 def check_folder_is_free(path: PathLike, kind: str, force: bool = False) -> None:
     """Refuse an output folder that would replace something. Call it before slow work."""
     folder = Path(path)
+    _check_parent(path)
+    if Path.cwd().is_relative_to(folder.resolve()):
+        raise InputError(f"{path}: holds the current folder; name a new folder inside it")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     if not is_saved(folder, kind):
@@ -77,8 +85,6 @@ def atomic_folder(path: PathLike, kind: str, force: bool = False) -> Iterator[Pa
     """
     check_folder_is_free(path, kind, force)
     target = Path(path).resolve()
-    if target == Path.cwd():
-        raise InputError(f"{path}: is the current folder; name a folder inside it")
     scratch = _scratch_beside(target)
     scratch.mkdir()
     try:

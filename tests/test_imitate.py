@@ -176,3 +176,13 @@ def test_bad_options_exit_with_2(demo_video, cli, tmp_path, flags):
     result = cli("imitate", demo_video.path, "--env", "montezuma", "--out", tmp_path / "o", *flags)
     assert result.code == 2 and flags[0][2:].replace("env", "nope") in result.err
     assert not json.loads(result.out or "null") and not (tmp_path / "o").exists()
+
+
+@pytest.mark.parametrize("game", ["zelda", "doorkey"])
+def test_the_whole_job_runs_on_other_games(game, cli, tmp_path):
+    video, run = tmp_path / "solver.mp4", tmp_path / "run"
+    assert cli("record", game, "--solver", "--look", "uploaded", "--out", video).code == 0
+    flags = ("--env", game, "--envs", 8, "--steps", 6000, "--out", run, "--json")
+    figures = cli("imitate", video, *flags).figures
+    assert figures["route"]["source"]["scouting"]["reached"] > figures["route"]["checkpoints"] / 2
+    assert len(cli("rollout", run, "--episodes", 2, "--json").figures["scores"]) == 2

@@ -119,6 +119,13 @@ def test_pauses_dawdling_and_a_failed_attempt_are_left_out():
     assert fetch(Film()).follow(course) == len(course)
 
 
+def test_a_dimmed_pause_screen_is_not_another_room():
+    film = Film().walk(CORNER).wait(20)
+    film.frames[-20:] = [frame // 4 for frame in film.frames[-20:]]
+    course = film.walk(KEY, CORNER, START).course()
+    assert course.first_room == len(course) == fetch(Film()).follow(course)
+
+
 def test_a_death_after_the_key_is_part_of_the_route():
     def run():
         return Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import ale_py
 import gymnasium as gym
@@ -186,6 +188,19 @@ def test_montezuma_imitation_passes_check_env(demo_route, observe_progress):
     assert (observation["observation"] if observe_progress else observation).shape == (4, 84, 84)
     assert env.unwrapped.ale.getFloat("repeat_action_probability") == 0.25
     assert env.spec.to_json()
+
+
+def test_forked_workers_do_not_deadlock_after_the_parent_has_used_torch(demo_route):
+    script = f"""
+import gymnasium as gym, numpy as np, playalong, torch
+torch.set_num_threads(2)
+torch.nn.Conv2d(3, 16, 3)(torch.ones(32, 3, 100, 100))
+envs = gym.make_vec("playalong/MontezumaImitation-v0", 2, "async", route={str(demo_route)!r})
+envs.reset(seed=0)
+print(sum(envs.step(np.array([5, 0]))[1] for _ in range(12)).clip(0, 1).tolist())
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300, check=True)
+    assert json.loads(done.stdout) == [1, 0]
 
 
 def test_montezuma_imitation_pays_the_demonstration_to_the_end(demo_route):

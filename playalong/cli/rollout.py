@@ -35,11 +35,13 @@ def run(options: Options) -> dict[str, Any]:
 
 
 def describe_scores(figures: dict[str, Any]) -> str:
+    cut_short = figures["endings"].count("out of time")
     counts = sorted(Counter(figures["scores"]).items())
     return (
         f"Game score over {len(figures['scores'])} episodes: mean {figures['mean_score']:,.1f} ("
         + ", ".join(f"{score:g} in {count}" for score, count in counts)
         + ")"
+        + (f"; time ran out in {cut_short}, so run `playalong rollout`" if cut_short else "")
     )
 
 

@@ -20,7 +20,7 @@ from playalong.errors import InputError
 
 _SURE, _ENOUGH = 0.8, 0.68  # edge correlations; other games and other rooms score about 0.5
 _OPENING_FRAMES = 10_000
-_MOST_SHOTS = 16
+_MOST_SHOTS = 30
 _SHOT_FRAMES = 15
 _WORKING_SIDE = 640
 _PLENTY_OF_FRAMES = 12_000

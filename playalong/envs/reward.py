@@ -1,11 +1,13 @@
 """What the three wrappers share: options, pay, info, endings and the progress observation."""
 
+import multiprocessing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
+import torch
 
 from playalong.datasets.screens import newest_frame
 from playalong.errors import InputError, require_positive
@@ -59,6 +61,8 @@ class Paymaster:
 
     def __init__(self, route: Route | PathLike, count: int, options: Mapping[str, Any]) -> None:
         self.options = RewardOptions(**options)
+        if multiprocessing.parent_process() is not None:
+            torch.set_num_threads(1)  # a forked worker would deadlock on its parent's thread pool
         self.route = as_route(route)
         self.tracker = Tracker(self.route, count)
         self._similarity = np.zeros((count, self.route.rule.look_ahead), np.float32)

@@ -11,6 +11,7 @@ _THUMBNAIL = FrameFormat(20, 21, grey=True)
 _CHANGED = 16  # grey levels, in a thumbnail
 _CUT_SHARE, _SUBTLE_CUT_SHARE = 0.15, 0.04
 _SHORTEST_STAY = 3
+_JITTER = 2  # pixels
 _SAME_ROOM, _RIVAL_MARGIN = 0.65, 0.03
 _CONTRAST_FLOOR = 15.0  # so that two nearly black rooms are not told apart by noise
 
@@ -41,10 +42,15 @@ def find_jumps(positions: np.ndarray, avatar_size: float) -> dict[int, np.ndarra
     return dict(zip(seen[1:][far].tolist(), moves[far], strict=True))
 
 
+def _moves(positions: np.ndarray) -> bool:
+    seen = positions[~np.isnan(positions[:, 0])]
+    return len(seen) > 0 and np.ptp(seen, axis=0).max() > _JITTER
+
+
 def find_visits(
     small: np.ndarray, positions: np.ndarray | None, jumps: dict[int, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's stay (-1 for flashes and cards), and a thumbnail of each stay."""
+    """Each frame's stay (-1 for flashes, cards and pause screens), and a thumbnail of each stay."""
     cuts = np.flatnonzero(_changed_share(small[1:], small[:-1]) > _CUT_SHARE) + 1
     # Leaving by one side and entering by the other is a new room, even if it looks the same.
     crossings = set()
@@ -62,10 +68,10 @@ def find_visits(
     last_look, crossed = small[0], False
     for start, stop in pairwise(sorted({0, len(small), *cuts.tolist(), *jumps})):
         crossed |= start in crossings
-        no_avatar = positions is not None and np.isnan(positions[start:stop]).all()
+        no_play = positions is not None and not _moves(positions[start:stop])
         look = np.median(small[start:stop][:7], axis=0)
         is_new = not rooms or crossed or not same_room(look, last_look)
-        if is_new and (no_avatar or stop - start < _SHORTEST_STAY):
+        if is_new and (no_play or stop - start < _SHORTEST_STAY):
             continue
         if is_new:
             rooms.append(look)

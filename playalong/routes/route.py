@@ -74,6 +74,8 @@ class Route:
             size = featurizer.frame_format
             frames = spool((prepare_frame(frame, size) for frame in read_frames(video)), size)
             return cls._from_frames(frames, featurizer, rule, None, source)
+        if not isinstance(env, gym.Env):
+            raise InputError(f"env must be one Gymnasium env, as from make_game, not {env!r}")
         needs_fitting = featurizer is None
         require_positive(effort=effort)
         play_steps = math.ceil(effort * PLAY_STEPS)

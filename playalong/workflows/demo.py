@@ -15,7 +15,7 @@ from playalong.budget import Budget
 from playalong.datasets.decode import read_frames
 from playalong.datasets.encode import write_video
 from playalong.errors import require_seed
-from playalong.storage import PathLike, check_folder_is_free, is_saved
+from playalong.storage import PathLike, atomic_file, check_folder_is_free, is_saved
 from playalong.visualize.side_by_side import side_by_side
 from playalong.workflows.imitate import imitate
 from playalong.workflows.record import record
@@ -74,7 +74,8 @@ def demo(
             seconds_already_spent=budget.seconds_spent,
         )
         run = Run.load(folder)
-        run.claim(_VIDEO).write_bytes(video.read_bytes())
+        with atomic_file(run.claim(_VIDEO), force=True) as kept:
+            kept.write_bytes(video.read_bytes())
         shown = list(read_frames(video))
     write_video(run.claim(_COMPARISON), _in_step(run, shown, seed), 15, force=True)
     run.save()

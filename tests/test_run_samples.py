@@ -1,0 +1,53 @@
+"""A saved run, and the route inside it, must behave as on the day that they were saved.
+
+The sample's larger weights are pruned to keep it small.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import playalong as pa
+from playalong.agents.run import Run
+from playalong.workflows.demo import demo_actions
+
+SAMPLES = Path(__file__).parent / "samples" / "v1"
+
+
+def replay(folder):
+    """The route's pay, and now and then the policy's choice, along the demo's way."""
+    run = Run.load(folder)
+    model, arena = run.trained([pa.make_game("montezuma", exact=True)], patience=300)
+    arena.begin(0, seed=0)
+    paid, chances = [], []
+    for step, action in enumerate(demo_actions()[:110]):
+        paid.append(int(arena.play([0], [action])[0]))
+        if step % 25 == 0:
+            with torch.no_grad():
+                seen = model.policy.obs_to_tensor(arena.observe([0]))[0]
+                chances += model.policy.get_distribution(seen).distribution.probs[0].tolist()
+    gates = list(run.route.course.gates)
+    return {"paid": paid, "gates": gates, "chances": np.round(chances, 4).tolist()}
+
+
+@pytest.fixture
+def sample(tmp_path):
+    with zipfile.ZipFile(SAMPLES / "run.zip") as archive:
+        archive.extractall(tmp_path)
+    return tmp_path / "run"
+
+
+def test_a_version_1_run_pays_and_acts_as_it_did(sample):
+    expected, found = json.loads((SAMPLES / "run-expected.json").read_text()), replay(sample)
+    assert (found["paid"], found["gates"]) == (expected["paid"], expected["gates"])
+    assert sum(found["paid"]) > 20 and found["gates"]
+    assert np.allclose(found["chances"], expected["chances"], atol=2e-3)
+
+
+def test_the_commands_open_a_version_1_run_and_route(sample, cli):
+    assert len(cli("rollout", sample, "--episodes", 1, "--patience", 5, "--json").figures["scores"])
+    assert cli("audit", sample / "route", "--episodes", 1, "--json").figures["lasting_changes"]
