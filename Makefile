@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EXTRAS := dev,download,minigrid,window
+EXTRAS := dev,download,minigrid,recurrent,window
 
 .PHONY: demo test lint
 

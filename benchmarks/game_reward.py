@@ -15,7 +15,8 @@ from playalong import Route, make_game
 from playalong.agents.arena import Arena
 from playalong.agents.evaluation import play_episodes
 from playalong.agents.learning import Supervisor
-from playalong.agents.ppo import AgentSettings, make_model
+from playalong.agents.models import make_model
+from playalong.agents.settings import AgentSettings
 from playalong.budget import Budget
 
 LONGEST_EPISODE = 1000

@@ -13,17 +13,16 @@ import playalong as pa
 from playalong.agents.curriculum import Curriculum
 from playalong.agents.learning import STALL_STEPS, stalled_at
 from playalong.agents.run import Run
+from playalong.agents.settings import AgentSettings
 from playalong.datasets.decode import read_frames
 from playalong.workflows.demo import demo_actions
+from playalong.workflows.imitate import imitate
 
 SMALL = ("--env", "montezuma", "--envs", "4")
 
 
 @pytest.fixture(scope="module")
 def run(demo_route, tmp_path_factory):
-    from playalong.agents.ppo import AgentSettings
-    from playalong.workflows.imitate import imitate
-
     folder = tmp_path_factory.mktemp("run") / "run"
     imitate(demo_route, "montezuma", folder, steps=16_000, settings=AgentSettings(envs=8))
     return folder
@@ -128,6 +127,28 @@ def test_steps_and_a_seed_repeat_a_run_on_a_users_own_game(corridor, cli, tmp_pa
     assert "failed the audit" in result.err
     own_game = ("--env", "corridor:Corridor-v0", "--json")
     assert cli("rollout", tmp_path / "a", *own_game).figures["mean_score"] == 10
+
+
+@pytest.mark.parametrize("algorithm", ["a2c", "dqn", "recurrent-ppo"])
+def test_each_algorithm_learns_the_route_and_is_saved(corridor, cli, tmp_path, algorithm):
+    flags = ("--algorithm", algorithm, "--batch-size", 32, "--out", tmp_path / "run")
+    assert cli(*corridor, "--steps", 2000, *flags).code == 0
+    own_game = ("--env", "corridor:Corridor-v0", "--greedy", "--json")
+    assert cli("rollout", tmp_path / "run", *own_game).figures["scores"] == [10] * 10
+    record = Run.load(tmp_path / "run").record
+    random = next(run["paid"] for run in record.audit["runs"] if run["name"] == "random")
+    assert np.mean([episode["imitation_return"] for episode in record.episodes]) > 6 > random
+
+
+def test_a_run_can_start_from_another_runs_agent(corridor, cli, tmp_path):
+    cli(*corridor, "--steps", 300, "--out", tmp_path / "first")
+    flags = ("--steps", 4, "--seed", 1, "--start-from", tmp_path / "first")
+    assert cli(*corridor, *flags, "--every", 4, "--out", tmp_path / "second").code == 0
+    first, second = (load_file(tmp_path / n / "agent.safetensors") for n in ("first", "second"))
+    assert np.array_equal(first["policy/action_net.weight"], second["policy/action_net.weight"])
+    refused = cli(*corridor, *flags, "--algorithm", "dqn", "--out", tmp_path / "third")
+    assert refused.code == 2 and "does not fit" in refused.err
+    assert not (tmp_path / "third").exists()
 
 
 def test_a_failed_audit_can_stop_the_job_before_anything_is_written(corridor, cli, tmp_path):

@@ -3,7 +3,9 @@ import shutil
 import subprocess
 import sys
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,3 +124,22 @@ def test_keyboard_play_says_what_it_lacks(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"pip install '\.\[window\]'"):
         record("zelda", out, keyboard=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_rollout_shows_the_agent_in_a_window(display, cli, monkeypatch, tmp_path):
+    import pygame
+
+    monkeypatch.setenv("DISPLAY", display)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "x11")
+    with zipfile.ZipFile(Path(__file__).parent / "samples" / "v1" / "run.zip") as archive:
+        archive.extractall(tmp_path)
+    shown, flip = [], pygame.display.flip
+
+    def keep_and_flip():
+        shown.append(pygame.surfarray.array3d(pygame.display.get_surface()))
+        flip()
+
+    monkeypatch.setattr(pygame.display, "flip", keep_and_flip)
+    flags = ("--window", "--episodes", 1, "--patience", 5, "--json")
+    assert cli("rollout", tmp_path / "run", *flags).figures["lengths"] == [len(shown)]
+    assert shown[0].any() and not np.array_equal(shown[0], shown[-1])

@@ -199,7 +199,9 @@ envs = gym.make_vec("playalong/MontezumaImitation-v0", 2, "async", route={str(de
 envs.reset(seed=0)
 print(sum(envs.step(np.array([5, 0]))[1] for _ in range(12)).clip(0, 1).tolist())
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=300, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, timeout=300, check=True
+    )
     assert json.loads(done.stdout) == [1, 0]
 
 

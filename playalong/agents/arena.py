@@ -26,6 +26,7 @@ class Episode:
     checkpoint: int = 0
     deaths: list[int] = field(default_factory=list)  # the checkpoint missed at each slip
     ending: str = ""
+    won: bool | None = None  # None if the game does not say
 
 
 class Arena(DummyVecEnv):
@@ -72,7 +73,7 @@ class Arena(DummyVecEnv):
         frames = [screen(self.envs[i], step[0]) for i, step in zip(indices, steps, strict=True)]
         paid, sights = self.tracker.step(indices, frames, [step[4].get("lives") for step in steps])
         for row, index in enumerate(indices):
-            _, score, terminated, truncated, _ = steps[row]
+            _, score, terminated, truncated, info = steps[row]
             self.screens[index] = frames[row]
             self.now[index] = self.view.glimpse(
                 sights.grey[row].copy(), sights.positions[row], int(actions[row]), self.now[index]
@@ -81,6 +82,7 @@ class Arena(DummyVecEnv):
             episode.score += float(score)
             episode.imitation_return += float(paid[row])
             episode.steps += 1
+            episode.won = bool(info["won"]) if "won" in info else None
             episode.checkpoint = progress.reached
             if progress.died_off_route:
                 episode.deaths.append(progress.cursor)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from stable_baselines3 import PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import set_random_seed
 
 from playalong.agents.arena import Arena, Episode
@@ -14,12 +14,15 @@ _FRESH_SEEDS = 2**32
 
 
 def play_steps(
-    model: PPO, arena: Arena, episodes: int, seed: int, greedy: bool = False
+    model: BaseAlgorithm, arena: Arena, episodes: int, seed: int, greedy: bool = False
 ) -> Iterator[dict[int, Episode]]:
     """After each step, yield the episodes begun so far, by number. Each has its own seed."""
     set_random_seed(seed)
     begun: dict[int, Episode] = {}
     playing: list[int] = []
+    # A recurrent policy's two states, each (layers, games, size).
+    shape = getattr(model.policy, "lstm_hidden_state_shape", None)
+    memory = shape and np.zeros((2, shape[0], arena.num_envs, shape[2]), np.float32)
     while True:
         playing = [slot for slot in playing if not arena.episodes[slot].ending]
         for slot in range(arena.num_envs):
@@ -30,13 +33,17 @@ def play_steps(
         if not playing:
             return
         with one_thread():
-            actions, _ = model.predict(arena.observe(playing), deterministic=greedy)
+            fresh = np.array([arena.episodes[slot].steps == 0 for slot in playing])
+            state = None if memory is None else tuple(memory[:, :, playing])
+            actions, state = model.predict(arena.observe(playing), state, fresh, greedy)
+            if memory is not None:
+                memory[:, :, playing] = state
             arena.play(playing, np.asarray(actions).tolist())
         yield begun
 
 
 def play_episodes(
-    model: PPO,
+    model: BaseAlgorithm,
     arena: Arena,
     episodes: int,
     seed: int,

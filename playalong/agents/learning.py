@@ -1,4 +1,4 @@
-"""Running PPO within a budget, while showing and recording how it goes."""
+"""Training a model within a budget, while showing and recording how it goes."""
 
 import signal
 import threading
@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3 import PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
 from playalong.agents.arena import Episode
-from playalong.agents.ppo import AgentSettings
+from playalong.agents.models import anneal
+from playalong.agents.settings import AgentSettings
 from playalong.budget import Budget
 
 _RECENT_EPISODES = 30
@@ -72,7 +73,7 @@ class Supervisor(BaseCallback):
         self._interrupted = False
         self._warned_at = -STALL_STEPS
 
-    def train(self, model: PPO) -> None:
+    def train(self, model: BaseAlgorithm) -> None:
         """Raises KeyboardInterrupt after Ctrl-C, once all is saved."""
         self._marked_steps = model.num_timesteps
         self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
@@ -96,11 +97,10 @@ class Supervisor(BaseCallback):
         finally:
             signal.signal(signal.SIGINT, previous)
 
-    def _on_rollout_end(self) -> None:
+    def _on_rollout_start(self) -> None:
         # Full strength for the first half, which also covers the time that the route took.
-        remaining = min(1.0, 1.9 - 1.8 * self._budget.share_spent(self.num_timesteps))
-        self.model.lr_schedule = lambda _: remaining * self._settings.learning_rate
-        self.model.ent_coef = remaining * self._settings.entropy  # type: ignore[attr-defined]
+        strength = min(1.0, 1.9 - 1.8 * self._budget.share_spent(self.num_timesteps))
+        anneal(self.model, self._settings, strength)
 
     def _on_step(self) -> bool:
         finished = (info["finished"] for info in self.locals["infos"] if "finished" in info)

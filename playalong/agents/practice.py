@@ -31,7 +31,7 @@ class Practice(Arena):
         episode = self.episodes[index]
         if episode.ending:
             cursor = self.tracker.progress[index].cursor
-            slipped = episode.ending in _SLIPS and cursor < len(self.route)
+            slipped = episode.ending in _SLIPS and not episode.won and cursor < len(self.route)
             self.curriculum.note_episode(episode.first_checkpoint, cursor, slipped)
         self._unproven[index].clear()
         start = self.curriculum.choose() if self.snapshots and seed is None else None

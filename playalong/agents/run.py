@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
-from stable_baselines3 import PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
 
 from playalong.agents.arena import Arena
-from playalong.agents.ppo import AgentSettings, load_weights, make_model, save_model
+from playalong.agents.models import load_weights, make_model, save_model
+from playalong.agents.settings import AgentSettings
 from playalong.errors import InputError
 from playalong.routes.route import Route
 from playalong.storage import PathLike, atomic_folder, reading, write_description
@@ -62,7 +63,7 @@ class Run:
         self.record.files = sorted({*self.record.files, name})
         return self.folder / name
 
-    def save(self, model: PPO | None = None) -> None:
+    def save(self, model: BaseAlgorithm | None = None) -> None:
         if model is not None:
             save_model(model, self.claim(AGENT_FILE), with_optimizer=not self.record.finished)
             self.record.steps = model.num_timesteps
@@ -71,7 +72,7 @@ class Run:
         fields = asdict(self.record)
         write_description(self.folder, "run", fields, fields.pop("files"))
 
-    def model(self, arena: Arena, seed: int, device: str = "cpu") -> PPO:
+    def model(self, arena: Arena, seed: int, device: str = "cpu") -> BaseAlgorithm:
         """The agent as last saved, or a new one."""
         model = make_model(arena, self.settings, seed, device)
         if self.record.steps:
@@ -80,9 +81,17 @@ class Run:
             model.num_timesteps = self.record.steps
         return model
 
-    def trained(self, games: list[gym.Env], patience: int) -> tuple[PPO, Arena]:
+    def trained(self, games: list[gym.Env], patience: int) -> tuple[BaseAlgorithm, Arena]:
         """The agent, and an arena to judge it in."""
-        if not self.record.steps:
-            raise InputError(f"{self.folder}: has no agent yet; resume it with `playalong imitate`")
+        self.require_agent()
         arena = Arena(games, self.route, patience, seed=0)
         return self.model(arena, seed=0), arena
+
+    def require_agent(self) -> None:
+        if not self.record.steps:
+            raise InputError(f"{self.folder}: has no agent yet; resume it with `playalong imitate`")
+
+    def lend_agent(self, model: BaseAlgorithm) -> None:
+        """Start `model`, which follows another route, from this run's agent."""
+        with reading(self.folder, "run"):
+            load_weights(model, self.folder / AGENT_FILE, other_route=True)

@@ -9,6 +9,8 @@ from playalong.cli.rollout import describe_scores
 
 @dataclass
 class Options:
+    env: str = "montezuma"
+    """montezuma, or a game with a solver, such as zelda."""
     out: Path | None = None
     """The folder to write. By default runs/demo, or the next free name after it."""
     minutes: float | None = None
@@ -29,8 +31,9 @@ def run(options: Options) -> dict[str, Any]:
 
 
 def describe(figures: dict[str, Any]) -> str:
+    feat, rate = ("gets the key", "key_rate") if "key_rate" in figures else ("wins", "win_rate")
     return (
-        f"After {figures['minutes']:.1f} minutes, with no game reward, the agent gets the key in "
-        f"{figures['key_rate']:.0%} of episodes.\n{describe_scores(figures)}\n"
+        f"After {figures['minutes']:.1f} minutes, with no game reward, the agent {feat} in "
+        f"{figures[rate]:.0%} of episodes.\n{describe_scores(figures)}\n"
         f"Video: {figures['video']}\nReport: {figures['report']}"
     )

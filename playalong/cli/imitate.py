@@ -2,11 +2,12 @@
 
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import tyro
 
-from playalong.agents.ppo import AgentSettings
+from playalong.agents.settings import AgentSettings
 from playalong.cli.rollout import describe_scores
 from playalong.cli.route_options import RouteOptions
 
@@ -19,6 +20,8 @@ class Options(RouteOptions):
     """Time for the whole job, 20 by default."""
     steps: int | None = None
     """Agent steps, in place of --minutes. With a seed, this is repeatable."""
+    start_from: Path | None = None
+    """Begin with another run's agent, such as one trained on another level."""
     require_audit: bool = False
     """Stop, rather than warn, if the route fails its audit."""
     device: str = "cpu"
@@ -40,6 +43,7 @@ def run(options: Options) -> dict[str, Any]:
         featurizer=options.featurizer,
         rule=options.chosen_rule(),
         settings=options.agent,
+        start_from=options.start_from,
         require_audit=options.require_audit,
         device=options.device,
         force=options.force,

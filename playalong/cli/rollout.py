@@ -15,6 +15,8 @@ class Options:
     episodes: int = 10
     video: Path | None = None
     """Also film one episode, to .mp4, .mkv, .webm or .gif."""
+    window: bool = False
+    """First show one episode in a window. Esc skips it."""
     env: str | None = None
     """The game, if not the one that the run names."""
     greedy: bool = False
@@ -41,6 +43,7 @@ def describe_scores(figures: dict[str, Any]) -> str:
         f"Game score over {len(figures['scores'])} episodes: mean {figures['mean_score']:,.1f} ("
         + ", ".join(f"{score:g} in {count}" for score, count in counts)
         + ")"
+        + ("" if figures["win_rate"] is None else f"; won {figures['win_rate']:.0%}")
         + (f"; time ran out in {cut_short}, so run `playalong rollout`" if cut_short else "")
     )
 

@@ -48,6 +48,7 @@ def _is_unfinished(folder: Path) -> bool:
 def demo(
     out: PathLike | None = None,
     *,
+    env: str = "montezuma",
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -61,11 +62,12 @@ def demo(
         check_folder_is_free(folder, "run", force)
     with TemporaryDirectory() as scratch:
         video = Path(scratch, _VIDEO)
-        record("montezuma", video, actions=demo_actions(), look="uploaded", seed=seed)
+        script = demo_actions() if env == "montezuma" else None
+        record(env, video, actions=script, solver=script is None, look="uploaded", seed=seed)
         print("Recorded a demonstration; learning from its pictures alone", file=sys.stderr)
         figures = imitate(
             video,
-            "montezuma",
+            env,
             folder,
             minutes=budget.less(_CLOSING_SECONDS).minutes,
             steps=steps,
@@ -80,9 +82,10 @@ def demo(
     write_video(run.claim(_COMPARISON), _in_step(run, shown, seed), 15, force=True)
     run.save()
     figures.update(rollout(folder, _EPISODES, seed=seed + 1))
+    if env == "montezuma":
+        figures["key_rate"] = float(np.mean(np.array(figures["scores"]) >= _KEY_SCORE))
     return {
         **figures,
-        "key_rate": float(np.mean(np.array(figures["scores"]) >= _KEY_SCORE)),
         "video": str(folder / _COMPARISON),
         "minutes": round(budget.seconds_spent / 60, 2),
     }

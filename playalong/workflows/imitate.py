@@ -14,11 +14,13 @@ from filelock import FileLock, Timeout
 from torch.utils.tensorboard import SummaryWriter
 
 from playalong import __version__
+from playalong.agents.arena import Arena
 from playalong.agents.evaluation import play_episodes
 from playalong.agents.learning import Supervisor
-from playalong.agents.ppo import AgentSettings
+from playalong.agents.models import algorithm_class, make_model
 from playalong.agents.practice import Practice
 from playalong.agents.run import LOG_FOLDER, REPORT_FILE, Run, RunRecord
+from playalong.agents.settings import AgentSettings
 from playalong.budget import Budget
 from playalong.datasets.cache import cache_folder
 from playalong.datasets.clip import Clip
@@ -52,6 +54,7 @@ def imitate(
     featurizer: PathLike | None = None,
     rule: Rule | None = None,
     settings: AgentSettings | None = None,
+    start_from: PathLike | None = None,
     require_audit: bool = False,
     device: str = "cpu",
     force: bool = False,
@@ -65,6 +68,12 @@ def imitate(
     budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
     budget.charge(seconds_already_spent)
     device, settings = str(choose_device(device)), settings or AgentSettings()
+    algorithm_class(settings.algorithm)
+    teacher = None if start_from is None else Run.load(start_from)
+    if teacher is not None:
+        teacher.require_agent()
+        if Path(out).resolve() == teacher.folder.resolve():
+            raise InputError(f"{out}: a run cannot replace the one that it starts from")
     clip = video if isinstance(video, Clip) else Clip(video)
     request = {
         "video": Path(clip.path).name,
@@ -72,6 +81,7 @@ def imitate(
         "env": env,
         "seed": seed,
         "featurizer": featurizer and Path(featurizer).name,
+        "start_from": start_from and Path(start_from).name,
         "rule": rule and asdict(rule),
     }
     request = json.loads(json.dumps(request))
@@ -87,11 +97,13 @@ def imitate(
                 described = describe_game(game)
             # A saved route may have been made in another game, such as one without sticky actions.
             route = replace(_route_for(clip, env, budget, featurizer, rule, seed), game=described)
+            if teacher is not None:  # find out now, before a folder is written, if it fits
+                teacher.lend_agent(make_model(Arena([make_game(env)], route, 1, 0), settings, 0))
             audit = _quick_audit(route, env, seed, require_audit)
             record = RunRecord(request, asdict(settings), __version__, audit)
             record.minutes = budget.seconds_spent / 60
             run = Run.create(out, route, record, force)
-        _train_and_judge(run, env, budget, seed, device)
+        _train_and_judge(run, env, budget, seed, device, teacher)
     return {
         "run": str(out),
         "report": str(run.folder / REPORT_FILE),
@@ -162,7 +174,9 @@ def _quick_audit(route: Route, env: str, seed: int, required: bool) -> dict[str,
     return asdict(audit)
 
 
-def _train_and_judge(run: Run, env: str, budget: Budget, seed: int, device: str) -> None:
+def _train_and_judge(
+    run: Run, env: str, budget: Budget, seed: int, device: str, teacher: Run | None
+) -> None:
     settings, route, record = run.settings, run.route, run.record
     games = [make_game(env) for _ in range(settings.envs)]
     # Later sittings and other seeds must not replay the same games.
@@ -174,6 +188,8 @@ def _train_and_judge(run: Run, env: str, budget: Budget, seed: int, device: str)
             scouting_seed = route.source["scouting"]["seed"]
             practice.rehearse(game, scouting_seed, route.scouted_actions.tolist())
     model = run.model(practice, game_seed, device)
+    if teacher is not None and not record.steps:
+        teacher.lend_agent(model)
 
     def save() -> None:
         record.minutes = budget.seconds_spent / 60

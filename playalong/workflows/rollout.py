@@ -13,6 +13,7 @@ from playalong.datasets.encode import check_video_path, write_video
 from playalong.envs.games import remake_game
 from playalong.errors import require_positive, require_seed
 from playalong.storage import PathLike
+from playalong.visualize.window import Window
 
 PATIENCE = 300
 _GAMES_AT_ONCE = 16
@@ -20,7 +21,9 @@ _GAMES_AT_ONCE = 16
 
 def summarise(episodes: list[dict[str, Any]]) -> dict[str, Any]:
     scores = [episode["score"] for episode in episodes]
+    wins = [episode["won"] for episode in episodes if episode.get("won") is not None]
     return {
+        "win_rate": float(np.mean(wins)) if wins else None,
         "scores": scores,
         "mean_score": float(np.mean(scores)),
         "checkpoints": [episode["checkpoint"] for episode in episodes],
@@ -51,12 +54,26 @@ def agent_frames(run: PathLike, seed: int) -> Iterator[tuple[np.ndarray, float]]
         earlier = score
 
 
+def _show(run: Run, episode: Iterator[tuple[np.ndarray, float, int]], env: str | None) -> None:
+    with Window("--window") as window, remake_game(run.route.game, env) as game:
+        for frame, score, cursor in episode:
+            window.show(frame, [f"score {score:g}    checkpoint {cursor} of {len(run.route)}"])
+            window.pace(_steps_per_second(game))
+            if any(map(window.asks_to_close, window.pygame.event.get())):
+                return
+
+
+def _steps_per_second(game: gym.Env) -> float:
+    return game.metadata.get("render_fps") or 15
+
+
 def rollout(
     run: PathLike,
     episodes: int = 10,
     *,
     video: PathLike | None = None,
     env: str | None = None,
+    window: bool = False,
     greedy: bool = False,
     patience: int = PATIENCE,
     seed: int = 0,
@@ -68,12 +85,14 @@ def rollout(
     if video is not None:
         check_video_path(video, force=force)
     loaded = Run.load(run)
+    if window:
+        _show(loaded, film_episode(loaded, seed, env=env, greedy=greedy, patience=patience), env)
     model, arena = loaded.trained(_games(loaded, env, min(episodes, _GAMES_AT_ONCE)), patience)
     played = play_episodes(model, arena, episodes, seed, greedy)
     figures = summarise([asdict(episode) for episode in played])
     if video is not None:
         frames = film_episode(loaded, seed, env=env, greedy=greedy, patience=patience)
-        framerate = arena.envs[0].metadata.get("render_fps") or 15
+        framerate = _steps_per_second(arena.envs[0])
         write_video(video, (frame for frame, _, _ in frames), framerate, force=force)
     arena.close()
     return {**figures, "route_checkpoints": len(loaded.route), "video": video and str(video)}

@@ -1,0 +1,56 @@
+"""How an agent is trained. These are also `playalong imitate`'s flags, and are saved with a run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from playalong.errors import InputError, require_positive
+
+_STEPS_PER_UPDATE = {"ppo": 32, "recurrent-ppo": 32, "a2c": 5, "dqn": 2}
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    """How the agent is trained."""
+
+    algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo"] = "ppo"
+    """From Stable-Baselines3. The defaults below are tuned for ppo."""
+    envs: int = 32
+    """Games played at once."""
+    steps_per_update: int | None = None
+    """Steps of each game between updates: 32, or 5 for a2c and 2 for dqn."""
+    batch_size: int = 256
+    """Not for a2c."""
+    epochs: int = 3
+    """Passes over each rollout; for dqn, gradient steps an update. Not for a2c."""
+    learning_rate: float = 1e-3
+    """It falls to a tenth over the second half, as exploration does."""
+    gamma: float = 0.97
+    gae_lambda: float = 0.85
+    """Not for dqn."""
+    entropy: float = 0.015
+    """The entropy bonus. Not for dqn."""
+    epsilon: float = 0.15
+    """For dqn: the chance of a random action."""
+    buffer_size: int = 50_000
+    """For dqn: steps kept for replay. They are not saved with the run."""
+    patience: int = 60
+    """A training episode ends after this many steps without a checkpoint."""
+    game_reward_weight: float = 0.0
+    """How much of the game's own reward is added to the imitation reward."""
+    true_start_only: bool = False
+    """Never begin a training episode from a snapshot."""
+
+    def __post_init__(self) -> None:
+        if self.algorithm not in _STEPS_PER_UPDATE:
+            raise InputError(f"algorithm must be one of {', '.join(_STEPS_PER_UPDATE)}")
+        if self.steps_per_update is None:
+            object.__setattr__(self, "steps_per_update", _STEPS_PER_UPDATE[self.algorithm])
+        counts = ("envs", "steps_per_update", "epochs", "learning_rate", "buffer_size", "patience")
+        require_positive(**{name: getattr(self, name) for name in counts})
+        for name in ("gamma", "gae_lambda", "entropy", "epsilon"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+        if not abs(self.game_reward_weight) < float("inf"):
+            raise InputError(f"game_reward_weight must be finite, not {self.game_reward_weight}")
+        if min(self.batch_size, self.envs * (self.steps_per_update or 0)) < 2:
+            raise InputError("batch_size, and envs times steps_per_update, must be at least 2")
