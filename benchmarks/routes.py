@@ -57,6 +57,7 @@ def judge(options: Options, clip: Path) -> Row:
         "lasting_changes": audit["lasting_changes"],
         "passed": audit["passed"],
         **{name: runs[name]["first_room_share"] for name in ("idle", "random", "die repeatedly")},
+        "random_reached": runs["random"]["reached"],
         "own_way_reached": runs["the search's run"]["reached"],
         "own_way_score": sum(rewards),
         "keyless_reached": keyless.best.progress.reached,

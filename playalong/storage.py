@@ -46,7 +46,11 @@ def atomic_file(path: PathLike, force: bool = False) -> Iterator[Path]:
     target = Path(path).absolute()
     scratch = _scratch_beside(target, target.suffix)
     try:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode  # safetensors would leave its files owner-only
+        scratch.unlink()
         yield scratch
+        scratch.chmod(usual_mode)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
@@ -89,6 +93,8 @@ def atomic_folder(path: PathLike, kind: str, force: bool = False) -> Iterator[Pa
     scratch.mkdir()
     try:
         yield scratch
+        for weights in scratch.glob("*.safetensors"):
+            weights.chmod(scratch.stat().st_mode & 0o666)
         check_folder_is_free(path, kind, force)
         if is_saved(target, kind):
             _copy_users_files(target, scratch, kind)

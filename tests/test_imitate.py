@@ -39,6 +39,7 @@ def test_a_run_holds_no_pickle_and_lists_its_files(run):
     files = {file.relative_to(run).as_posix() for file in run.rglob("*") if file.is_file()}
     assert files - {"run.json"} == set(Run.load(run).record.files)
     kinds = {name.rsplit(".", 1)[1] for name in files if not name.startswith("tensorboard/")}
+    assert len({(run / name).stat().st_mode for name in files}) == 1
     assert kinds == {"json", "safetensors", "npy", "html"}
 
 

@@ -135,6 +135,12 @@ def test_a_death_after_the_key_is_part_of_the_route():
     assert player.follow(course) == len(course) and player.slips == 0
 
 
+def test_dying_with_the_key_rejoins_the_way_back_unpaid():
+    course = fetch(Film()).walk(DOOR).course()
+    player = Film().walk(CORNER, KEY, (20, 80)).die().walk(DOOR)
+    assert player.follow(course) == len(course) > player.paid + 10
+
+
 def test_dying_is_no_shortcut_past_the_key():
     course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
     once, twice = Film().walk(CORNER).die(), Film().walk(CORNER).die().walk(CORNER).die().walk(DOOR)

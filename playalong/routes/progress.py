@@ -104,8 +104,8 @@ def _rejoin(
     behind = alike[alike < cursor].tolist()
     if start == 0 and course.origin @ embedding > rule.threshold:
         behind.insert(0, -1)
-    # Only landmarks and a known position can show that the stretch ahead was fairly reached.
-    trusted = len(course.rooms) and not np.isnan(course.positions[last, 0])
+    # Dying is a fair shortcut only back from a lasting change, and only if the avatar is seen.
+    trusted = start in course.gates and not np.isnan(course.positions[last, 0])
     ahead = alike[alike >= cursor].tolist() if trusted else []
     if not (behind or ahead) or not _in_room(course, last, grey):
         return None
