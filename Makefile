@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EXTRAS := dev,download,minigrid,recurrent,window
+EXTRAS := dev,dinov2,download,minigrid,recurrent,window
 
 .PHONY: demo test lint
 
