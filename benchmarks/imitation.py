@@ -67,7 +67,7 @@ def baseline(options: Options, seed: int) -> Row:
 
 
 def main(options: Options) -> None:
-    runs = [("kerkhoff.gif", seed) for seed in range(3)] + [(c, 0) for c in (*CLIPS, RECORDED)]
+    runs = [("kerkhoff.gif", seed) for seed in range(4)] + [(c, 0) for c in (*CLIPS, RECORDED)]
     cases = {f"{clip} seed {seed}": partial(imitation, options, clip, seed) for clip, seed in runs}
     cases["tdc seed 0"] = partial(imitation, options, "kerkhoff.gif", 0, tdc=True)
     cases["game reward seed 0"] = partial(baseline, options, 0)

@@ -10,8 +10,11 @@ from corridor import CELLS, draw
 from safetensors.numpy import load_file
 
 import playalong as pa
+from playalong.agents.arena import Arena
 from playalong.agents.curriculum import Curriculum
 from playalong.agents.learning import STALL_STEPS, stalled_at
+from playalong.agents.models import make_model
+from playalong.agents.practice import Practice
 from playalong.agents.run import Run
 from playalong.agents.settings import AgentSettings
 from playalong.datasets.decode import read_frames
@@ -20,6 +23,7 @@ from playalong.routes.trials import played, run_trial
 from playalong.workflows.demo import demo_actions
 from playalong.workflows.imitate import imitate
 
+JUMP = 1
 SMALL = ("--env", "montezuma", "--envs", "4")
 
 
@@ -165,6 +169,26 @@ def test_the_demos_actions_leave_the_room():
     game.reset(seed=0)
     steps = [game.step(action) for action in demo_actions()]
     assert sum(step[1] for step in steps) == 400 and steps[-1][4]["lives"] == 6
+
+
+def test_the_coach_makes_the_searchs_action_likelier_at_a_wall(demo_route):
+    route, actions = pa.Route.load(demo_route), demo_actions()
+    practice = Practice([pa.make_game("montezuma")], route, 60, 0, snapshots=True)
+    practice.rehearse(pa.make_game("montezuma", exact=True), 0, actions)
+    key = min(route.course.gates)
+    for _ in range(60):
+        practice.curriculum.note_episode(0, key, failed=True)
+    assert practice.curriculum.walls() == [key]
+
+    model = make_model(practice, AgentSettings(), seed=0)
+    arena = Arena([pa.make_game("montezuma", exact=True)], route, 300, 0)
+    arena.begin(0, 0)
+    for action in actions[: actions.index(JUMP)]:
+        arena.play([0], [action])
+    assert model.predict(arena.observe([0]), deterministic=True)[0] != JUMP
+    for _ in range(80):
+        practice.coach.nudge(model.policy, [key])
+    assert model.predict(arena.observe([0]), deterministic=True)[0] == JUMP
 
 
 def test_a_stall_is_noticed_only_when_progress_has_stopped():

@@ -10,6 +10,7 @@ from playalong.routes.progress import Progress
 
 _STARTS_PER_CHECKPOINT = 12
 _MEMORY = 0.97  # per passage of a checkpoint
+_HOPELESS = 0.85
 _RUN_UP = 6
 _TRUE_START_SHARE = 0.1
 
@@ -53,6 +54,11 @@ class Curriculum:
     def survival(self) -> np.ndarray:
         """The estimated chance of getting as far as each checkpoint without a slip."""
         return np.concatenate([[1], np.cumprod(1 - self._failures / self._attempts)[:-1]])
+
+    def walls(self) -> list[int]:
+        """Checkpoints that are tried often, and hardly ever passed."""
+        often = self._attempts > 0.7 / (1 - _MEMORY)
+        return np.flatnonzero(often & (self._failures > _HOPELESS * self._attempts)).tolist()
 
     def choose(self) -> Start | None:
         """A snapshot to start from, or None for the game's true start."""

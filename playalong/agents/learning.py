@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from playalong.agents.arena import Episode
 from playalong.agents.models import anneal
+from playalong.agents.practice import Practice
 from playalong.agents.settings import AgentSettings
 from playalong.budget import Budget
 
@@ -101,6 +102,10 @@ class Supervisor(BaseCallback):
         # Full strength for the first half, which also covers the time that the route took.
         strength = min(1.0, 1.9 - 1.8 * self._budget.share_spent(self.num_timesteps))
         anneal(self.model, self._settings, strength)
+        practice = self.training_env
+        coached = self._settings.algorithm in ("ppo", "a2c")
+        if coached and isinstance(practice, Practice) and practice.coach:
+            practice.coach.nudge(self.model.policy, practice.curriculum.walls())  # type: ignore[arg-type]
 
     def _on_step(self) -> bool:
         finished = (info["finished"] for info in self.locals["infos"] if "finished" in info)

@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.agents.arena import Arena, Episode
+from playalong.agents.coaching import Coach
 from playalong.agents.curriculum import Curriculum, Start
 from playalong.datasets.screens import clone_state, has_snapshots, restore_state
 from playalong.routes.route import Route
@@ -25,6 +26,7 @@ class Practice(Arena):
         super().__init__(games, route, patience, seed)
         self.snapshots = snapshots and has_snapshots(games[0])
         self.curriculum = Curriculum(len(route), np.random.default_rng(seed))
+        self.coach: Coach | None = None
         self._unproven: list[list[Start]] = [[] for _ in games]
 
     def begin(self, index: int, seed: int | None = None) -> None:
@@ -74,6 +76,9 @@ class Practice(Arena):
         """Replay the search's run in `game`, keeping its snapshots. Call it before `reset`."""
         own, self.envs[0] = self.envs[0], game
         Arena.begin(self, 0, seed)
+        seen = []
         for action in actions:
+            seen.append(self.observe([0]))
             self.play([0], [action])
+        self.coach = Coach(seen, actions) if seen else None
         self.envs[0], self.episodes[0] = own, Episode()

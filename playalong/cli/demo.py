@@ -14,7 +14,7 @@ class Options:
     out: Path | None = None
     """The folder to write. By default runs/demo, or the next free name after it."""
     minutes: float | None = None
-    """Time for the whole job, 5 by default."""
+    """Time for the whole job, 6 by default."""
     steps: int | None = None
     """Agent steps, in place of --minutes. With a seed, this is repeatable."""
     seed: int = 0

@@ -21,7 +21,7 @@ from playalong.workflows.imitate import imitate
 from playalong.workflows.record import record
 from playalong.workflows.rollout import film_episode, rollout
 
-DEFAULT_MINUTES = 5.0
+DEFAULT_MINUTES = 6.0
 _EPISODES = 20
 _CLOSING_SECONDS = 25
 _KEY_SCORE = 100
