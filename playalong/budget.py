@@ -15,6 +15,11 @@ class Budget:
         self.steps = steps
         self._started = time.monotonic()
 
+    @classmethod
+    def requested(cls, minutes: float | None, steps: int | None, usual_minutes: float) -> "Budget":
+        """What the user asked for, or `usual_minutes` if they set neither limit."""
+        return cls(usual_minutes if minutes is None and steps is None else minutes, steps)
+
     @property
     def seconds_spent(self) -> float:
         return time.monotonic() - self._started

@@ -56,6 +56,12 @@ def atomic_file(path: PathLike, force: bool = False) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_page(path: PathLike, page: str, force: bool = False) -> None:
+    """Write HTML atomically. A file name in it that is not valid Unicode is escaped."""
+    with atomic_file(path, force) as scratch:
+        scratch.write_text(page, "utf-8", "backslashreplace")
+
+
 def is_saved(path: PathLike, kind: str) -> bool:
     """Whether `path` is a folder that playalong wrote, holding this kind of thing."""
     try:
@@ -107,14 +113,14 @@ def atomic_folder(path: PathLike, kind: str, force: bool = False) -> Iterator[Pa
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _files_in(folder: Path) -> list[str]:
+def files_in(folder: Path) -> list[str]:
     found = (p for p in folder.rglob("*") if p.is_file() or p.is_symlink())
     return sorted(p.relative_to(folder).as_posix() for p in found)
 
 
 def _copy_users_files(old: Path, new: Path, kind: str) -> None:
     ours = {f"{kind}.json", *json.loads((old / f"{kind}.json").read_bytes()).get("files", ())}
-    for name in _files_in(old):
+    for name in files_in(old):
         if name in ours:
             continue
         if (new / name).exists():
@@ -131,7 +137,7 @@ def write_description(
         "playalong": kind,
         "format_version": FORMAT_VERSIONS[kind],
         **fields,
-        "files": _files_in(folder) if files is None else files,
+        "files": files_in(folder) if files is None else files,
     }
     with atomic_file(folder / f"{kind}.json", force=True) as scratch:
         scratch.write_text(json.dumps(description, indent=1) + "\n", encoding="utf-8")

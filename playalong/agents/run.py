@@ -12,7 +12,7 @@ from playalong.agents.models import load_weights, make_model, save_model
 from playalong.agents.settings import AgentSettings
 from playalong.errors import InputError
 from playalong.routes.route import Route
-from playalong.storage import PathLike, atomic_folder, reading, write_description
+from playalong.storage import PathLike, atomic_folder, files_in, reading, write_description
 
 AGENT_FILE, REPORT_FILE, LOG_FOLDER = "agent.safetensors", "report.html", "tensorboard"
 
@@ -47,8 +47,7 @@ class Run:
     def create(cls, path: PathLike, route: Route, record: RunRecord, force: bool) -> "Run":
         with atomic_folder(path, "run", force) as folder:
             route.save(folder / "route")
-            files = (file for file in folder.rglob("*") if file.is_file())
-            record.files = sorted(file.relative_to(folder).as_posix() for file in files)
+            record.files = files_in(folder)
             cls(folder, route, record).save()
         return cls(Path(path), route, record)
 

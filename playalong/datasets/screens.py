@@ -8,6 +8,7 @@ import numpy as np
 from playalong.errors import InputError
 
 _SMALLEST_SIDE = 5  # anything shorter is a channel or stack axis
+_USUAL_STEPS_PER_SECOND = 15
 _PICTURE_KEYS = ("pixels", "image", "rgb", "observation")
 
 
@@ -53,6 +54,10 @@ def screen(env: gym.Env, observation: Any) -> np.ndarray:
 
 def env_name(env: gym.Env) -> str:
     return env.spec.id if env.spec else type(env.unwrapped).__name__
+
+
+def steps_per_second(env: gym.Env) -> float:
+    return env.metadata.get("render_fps") or _USUAL_STEPS_PER_SECOND
 
 
 def has_snapshots(env: gym.Env) -> bool:

@@ -21,7 +21,7 @@ from playalong.featurizers.registry import load_featurizer
 from playalong.routes.course import Course
 from playalong.routes.planning import Avatar, plan_course
 from playalong.routes.rule import Rule
-from playalong.storage import PathLike, atomic_folder, reading, write_description
+from playalong.storage import PathLike, atomic_folder, reading, write_description, write_page
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,7 +158,7 @@ class Route:
         """Write a folder that `Route.load` opens, with the featurizer and any HTML `report`."""
         with atomic_folder(path, "route", force) as folder:
             if report is not None:
-                (folder / "report.html").write_text(report, "utf-8", "backslashreplace")
+                write_page(folder / "report.html", report)
             self.featurizer.save(folder / "featurizer")
             save_file(self.course.arrays(), folder / "checkpoints.safetensors")
             if self.frames is not None:

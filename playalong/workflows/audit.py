@@ -13,7 +13,7 @@ from playalong.errors import InputError, require_positive, require_seed
 from playalong.routes.audit import Audit, audit_route
 from playalong.routes.route import Route, as_route
 from playalong.routes.trials import Trial, played, run_trial, watched
-from playalong.storage import PathLike, atomic_file, check_file_is_free
+from playalong.storage import PathLike, check_file_is_free, write_page
 from playalong.visualize.report import render_report
 
 _AGENT_FRAMESKIP = 4
@@ -104,7 +104,5 @@ def audit(
     runs.update({source_name(video): _video_trial(route, env, video) for video in videos})
     result, scouted = examine(route, env, episodes=episodes, seed=seed, other_runs=runs)
     if report is not None:
-        with atomic_file(report, force) as scratch:
-            page = render_report(route, asdict(result), scouted)
-            scratch.write_text(page, "utf-8", "backslashreplace")
+        write_page(report, render_report(route, asdict(result), scouted), force)
     return asdict(result)

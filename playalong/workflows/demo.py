@@ -56,7 +56,7 @@ def demo(
 ) -> dict[str, Any]:
     """Run the whole job. The agent is given the video only, never the actions behind it."""
     require_seed(seed)
-    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     folder = _first_free_folder() if out is None else Path(out)
     if not _is_unfinished(folder):
         check_folder_is_free(folder, "run", force)

@@ -30,7 +30,7 @@ from playalong.errors import InputError, require_seed
 from playalong.featurizers.training import choose_device
 from playalong.routes.route import Route, describe_game
 from playalong.routes.rule import Rule
-from playalong.storage import PathLike, atomic_file, check_folder_is_free, is_saved
+from playalong.storage import PathLike, check_folder_is_free, is_saved, write_page
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import examine, scouted_trial
 from playalong.workflows.rollout import PATIENCE, summarise
@@ -65,7 +65,7 @@ def imitate(
     The same call resumes a run that was interrupted; `minutes` and `steps` count all sittings.
     """
     require_seed(seed)
-    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     device, settings = str(choose_device(device)), settings or AgentSettings()
     algorithm_class(settings.algorithm)
@@ -218,5 +218,4 @@ def _train_and_judge(
 
 def _write_report(run: Run, env: str) -> None:
     page = render_report(run.route, run.record.audit, scouted_trial(run.route, env), run.record)
-    with atomic_file(run.claim(REPORT_FILE), force=True) as scratch:
-        scratch.write_text(page, "utf-8", "backslashreplace")
+    write_page(run.claim(REPORT_FILE), page, force=True)

@@ -21,7 +21,7 @@ from playalong.datasets.encode import (
     video_writer,
 )
 from playalong.datasets.look import Look
-from playalong.datasets.screens import action_count, screen
+from playalong.datasets.screens import action_count, screen, steps_per_second
 from playalong.datasets.timing import Timed, resample
 from playalong.datasets.truth import NO_GAME, Truth
 from playalong.envs.atari import SAMPLE_RATE, AtariGame
@@ -33,7 +33,6 @@ from playalong.workflows.keyboard import KeyboardPlayer
 
 DEFAULT_FRAMESKIP = 4
 RANDOM_STEPS = 1000
-_FALLBACK_STEPS_PER_SECOND = 15
 _NO_RAM = np.empty(0, np.uint8)
 
 
@@ -88,7 +87,7 @@ def record(
         if frameskip is None and isinstance(actions, str | OsPath):
             frameskip = frameskip_of(actions)
         game, frameskip = _open_game(env, frameskip, sound, stack)
-        step_rate = game.metadata.get("render_fps") or _FALLBACK_STEPS_PER_SECOND
+        step_rate = steps_per_second(game)
         person = stack.enter_context(KeyboardPlayer(game, step_rate, route)) if keyboard else None
         if solver:
             actions = winning_actions(game, seed)

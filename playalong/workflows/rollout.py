@@ -10,6 +10,7 @@ import numpy as np
 from playalong.agents.evaluation import play_episodes, play_steps
 from playalong.agents.run import Run
 from playalong.datasets.encode import check_video_path, write_video
+from playalong.datasets.screens import steps_per_second
 from playalong.envs.games import remake_game
 from playalong.errors import require_positive, require_seed
 from playalong.storage import PathLike
@@ -58,13 +59,9 @@ def _show(run: Run, episode: Iterator[tuple[np.ndarray, float, int]], env: str |
     with Window("--window") as window, remake_game(run.route.game, env) as game:
         for frame, score, cursor in episode:
             window.show(frame, [f"score {score:g}    checkpoint {cursor} of {len(run.route)}"])
-            window.pace(_steps_per_second(game))
+            window.pace(steps_per_second(game))
             if any(map(window.asks_to_close, window.pygame.event.get())):
                 return
-
-
-def _steps_per_second(game: gym.Env) -> float:
-    return game.metadata.get("render_fps") or 15
 
 
 def rollout(
@@ -92,7 +89,7 @@ def rollout(
     figures = summarise([asdict(episode) for episode in played])
     if video is not None:
         frames = film_episode(loaded, seed, env=env, greedy=greedy, patience=patience)
-        framerate = _steps_per_second(arena.envs[0])
+        framerate = steps_per_second(arena.envs[0])
         write_video(video, (frame for frame, _, _ in frames), framerate, force=force)
     arena.close()
     return {**figures, "route_checkpoints": len(loaded.route), "video": video and str(video)}

@@ -69,7 +69,7 @@ def route(
 ) -> dict[str, Any]:
     """Make a route, audit it briefly, and save it with its report."""
     require_seed(seed)
-    budget = Budget(DEFAULT_MINUTES if minutes is None and steps is None else minutes, steps)
+    budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget = budget.less(_CLOSING_SECONDS)
     check_folder_is_free(out, "route", force)
     made = make_route(video, env, budget, featurizer=featurizer, rule=rule, seed=seed)
