@@ -178,6 +178,8 @@ def _codec(suffix: str, quality: float) -> tuple[str, str, dict[str, str]]:
         return "libvpx-vp9", "yuv420p", {**options, "deadline": "realtime", "cpu-used": "8"}
     # One thread, because x264's output depends on their number.
     options = {"crf": str(round(42 - 32 * quality)), "preset": "veryfast", "threads": "1"}
+    # Its vectorised macroblock tree reads uninitialised memory, so one seed gave several files.
+    options["x264-params"] = "cpu-independent=1"
     if suffix == ".mkv" and quality == 1:
         return "libx264rgb", "rgb24", {**options, "crf": "0"}
     return "libx264", "yuv444p" if suffix == ".mkv" else "yuv420p", options
