@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EXTRAS := dev,dinov2,download,minigrid,recurrent,window
+EXTRAS := coinrun,dev,dinov2,download,minigrid,ray,recurrent,window
 
 .PHONY: demo test lint
 
@@ -9,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/playalong demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import gettempdir
@@ -68,3 +68,17 @@ def measure(results: Path, cases: dict[str, Callable[[], Row]], jobs: int) -> di
         for pending in [pool.submit(run, name) for name in cases if name not in saved()]:
             pending.result()
     return saved()
+
+
+def wanted(cases: dict[str, Any], only: Sequence[str]) -> dict[str, Any]:
+    """The cases whose names contain one of `only`, or all of them."""
+    return {name: case for name, case in cases.items() if any(p in name for p in only or [""])}
+
+
+def table(rows: dict[str, Row], columns: Sequence[str]) -> None:
+    print(" | ".join(["| Case", *columns]), "|")
+    print("|---" * (len(columns) + 1) + "|")
+    for name, row in rows.items():
+        cells = (row.get(column, "") for column in columns)
+        shown = (cell if isinstance(cell, str) else f"{round(cell, 2):,.10g}" for cell in cells)
+        print(" | ".join([f"| {name}", *shown]), "|")

@@ -14,6 +14,7 @@ _HOMES = {
     "generate_dataset": "datasets.dataset",
     "Featurizer": "featurizers.base",
     "ControlFeaturizer": "featurizers.control",
+    "SceneryFeaturizer": "featurizers.scenery",
     "TDCFeaturizer": "featurizers.tdc",
     "CMCFeaturizer": "featurizers.cmc",
     "VAEFeaturizer": "featurizers.vae",

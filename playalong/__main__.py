@@ -2,4 +2,5 @@ import sys
 
 from playalong.cli import main
 
-sys.exit(main())
+if __name__ == "__main__":  # worker processes import this module too
+    sys.exit(main())

@@ -13,7 +13,15 @@ from playalong.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSIONS = {"dataset": 1, "featurizer": 1, "route": 1, "run": 1, "projection": 1}
+FORMAT_VERSIONS = {
+    "dataset": 1,
+    "featurizer": 1,
+    "route": 1,
+    "run": 1,
+    "search": 1,
+    "sweep": 1,
+    "projection": 1,
+}
 
 
 def _scratch_beside(path: Path, suffix: str = "") -> Path:

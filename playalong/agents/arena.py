@@ -24,6 +24,7 @@ class Episode:
     imitation_return: float = 0.0
     steps: int = 0
     checkpoint: int = 0
+    cursor: int = 0  # below `checkpoint` if a lost life has sent it back
     deaths: list[int] = field(default_factory=list)  # the checkpoint missed at each slip
     ending: str = ""
     won: bool | None = None  # None if the game does not say
@@ -64,7 +65,7 @@ class Arena(DummyVecEnv):
     def observe(self, indices: Sequence[int]) -> dict[str, np.ndarray]:
         return self.view.observe(
             [self.now[index] for index in indices],
-            [self.tracker.progress[index].cursor for index in indices],
+            [self.tracker.progress[index] for index in indices],
         )
 
     def play(self, indices: Sequence[int], actions: Sequence[int]) -> np.ndarray:
@@ -83,7 +84,7 @@ class Arena(DummyVecEnv):
             episode.imitation_return += float(paid[row])
             episode.steps += 1
             episode.won = bool(info["won"]) if "won" in info else None
-            episode.checkpoint = progress.reached
+            episode.checkpoint, episode.cursor = progress.reached, progress.cursor
             if progress.died_off_route:
                 episode.deaths.append(progress.cursor)
             episode.ending = "game over" if terminated else "time limit" if truncated else ""

@@ -10,7 +10,7 @@ from playalong.routes.progress import Progress
 
 _STARTS_PER_CHECKPOINT = 12
 _MEMORY = 0.97  # per passage of a checkpoint
-_HOPELESS = 0.85
+_FAIR_TRIAL = 10  # attempts
 _RUN_UP = 6
 _TRUE_START_SHARE = 0.1
 
@@ -21,7 +21,7 @@ class Start:
 
     state: Any
     progress: Progress
-    stack: np.ndarray
+    stack: np.ndarray  # the earlier frames that the featurizer needs with the next
     glimpse: Glimpse
 
 
@@ -29,8 +29,9 @@ class Curriculum:
     """Keeps snapshots that the agent or the search went on from, and failure rates."""
 
     def __init__(self, checkpoints: int, rng: np.random.Generator) -> None:
-        self._rng = rng
+        self.rng = rng
         self._starts: dict[int, list[Start]] = {}
+        self._shown: dict[int, list[Start]] = {}
         self._failures = np.append(np.full(checkpoints, 0.3), 0)  # none past the end
         self._attempts = np.ones(checkpoints + 1)
 
@@ -43,10 +44,14 @@ class Curriculum:
         if len(starts) < _STARTS_PER_CHECKPOINT:
             starts.append(start)
         else:
-            starts[self._rng.integers(len(starts))] = start
+            starts[self.rng.integers(len(starts))] = start
+
+    def show(self, start: Start) -> None:
+        """Keep for good a moment of the search's run, which may be in the middle of a wait."""
+        self._shown.setdefault(start.progress.cursor, []).append(start)
 
     def note_episode(self, first: int, last: int, failed: bool) -> None:
-        tried = slice(first, last + failed)
+        tried = slice(min(first, last), last + failed)  # a respawn can lead back
         self._attempts[tried] = self._attempts[tried] * _MEMORY + 1
         self._failures[tried] *= _MEMORY
         self._failures[last] += failed
@@ -55,21 +60,23 @@ class Curriculum:
         """The estimated chance of getting as far as each checkpoint without a slip."""
         return np.concatenate([[1], np.cumprod(1 - self._failures / self._attempts)[:-1]])
 
-    def walls(self) -> list[int]:
-        """Checkpoints that are tried often, and hardly ever passed."""
-        often = self._attempts > 0.7 / (1 - _MEMORY)
-        return np.flatnonzero(often & (self._failures > _HOPELESS * self._attempts)).tolist()
+    def failure_rates(self) -> np.ndarray:
+        """Zero for a checkpoint that has hardly been tried."""
+        return np.where(self._attempts > _FAIR_TRIAL, self._failures / self._attempts, 0)
 
     def choose(self) -> Start | None:
         """A snapshot to start from, or None for the game's true start."""
-        if not self._starts or self._rng.random() < _TRUE_START_SHARE:
+        if not self._starts or self.rng.random() < _TRUE_START_SHARE:
             return None
         known = slice(0, self.furthest + _RUN_UP)
         # The root looks past the first obstacle, so that several are practised at once.
         weights = (self.survival() ** 0.5 * self._failures / self._attempts)[known] + 1e-9
-        trouble = self._rng.choice(len(weights), p=weights / weights.sum())
-        wanted = trouble - self._rng.integers(_RUN_UP)
+        trouble = self.rng.choice(len(weights), p=weights / weights.sum())
+        shown = self._shown.get(trouble, []) + self._shown.get(trouble - 1, [])
+        if shown and self.rng.random() < 0.7 * self._failures[trouble] / self._attempts[trouble]:
+            return shown[self.rng.integers(len(shown))]
+        wanted = trouble - self.rng.integers(_RUN_UP)
         level = next((at for at in range(wanted, 0, -1) if at in self._starts), None)
         if level is None:
             return None
-        return self._starts[level][self._rng.integers(len(self._starts[level]))]
+        return self._starts[level][self.rng.integers(len(self._starts[level]))]

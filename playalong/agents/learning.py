@@ -4,38 +4,24 @@ import signal
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
 from playalong.agents.arena import Episode
-from playalong.agents.models import anneal
-from playalong.agents.practice import Practice
 from playalong.agents.settings import AgentSettings
+from playalong.agents.teamwork import Teammate, helping
 from playalong.budget import Budget
+from playalong.crew import helpers
 
 _RECENT_EPISODES = 30
 _RECORD_EVERY_STEPS = 8192
 _SAVE_EVERY_SECONDS = 60
 STALL_STEPS = 150_000
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Between emulator steps, waking a pool of threads costs these small networks time."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def stalled_at(history: list[dict[str, float]], checkpoints: int) -> int | None:
@@ -48,8 +34,8 @@ def stalled_at(history: list[dict[str, float]], checkpoints: int) -> int | None:
     return round(history[-1]["checkpoint"])
 
 
-class Supervisor(BaseCallback):
-    """Ends training with the budget or at Ctrl-C, anneals it, and appends to `history`."""
+class Supervisor(Teammate):
+    """Leads the workers: anneals, appends to `history`, and stops with the budget or at Ctrl-C."""
 
     def __init__(
         self,
@@ -60,9 +46,10 @@ class Supervisor(BaseCallback):
         save: Callable[[], None],
         progress: bool = True,
         writer: Any = None,
+        workers: int = 1,
     ) -> None:
-        super().__init__()
-        self._settings, self._budget, self._history = settings, budget, history
+        super().__init__(settings, workers)
+        self._budget, self._history = budget, history
         self._checkpoints, self._save, self._writer = checkpoints, save, writer
         self._recent: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
         self._bar = tqdm(
@@ -78,9 +65,9 @@ class Supervisor(BaseCallback):
         """Raises KeyboardInterrupt after Ctrl-C, once all is saved."""
         self._marked_steps = model.num_timesteps
         self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
-        model.set_logger(Logger(None, []))
-        with self._bar, self._deferred_interrupt(), one_thread():
-            model.learn(2**62, callback=self, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
+        work = helping(model, self._settings, self._workers)
+        with self._bar, self._deferred_interrupt(), helpers(self._workers - 1, work) as self._lines:
+            self.learn(model)
             self._record()
             self._save()
         if self._interrupted:
@@ -98,18 +85,15 @@ class Supervisor(BaseCallback):
         finally:
             signal.signal(signal.SIGINT, previous)
 
-    def _on_rollout_start(self) -> None:
+    def _meet(self, finished: list[Episode]) -> Sequence[Episode]:
         # Full strength for the first half, which also covers the time that the route took.
-        strength = min(1.0, 1.9 - 1.8 * self._budget.share_spent(self.num_timesteps))
-        anneal(self.model, self._settings, strength)
-        practice = self.training_env
-        coached = self._settings.algorithm in ("ppo", "a2c")
-        if coached and isinstance(practice, Practice) and practice.coach:
-            practice.coach.nudge(self.model.policy, practice.curriculum.walls())  # type: ignore[arg-type]
+        self._strength = min(1.0, 1.9 - 1.8 * self._budget.share_spent(self.num_timesteps))
+        finished = self._chair(self._lines, finished)
+        self._recent.extend(episode for episode in finished if episode.from_start)
+        return finished
 
     def _on_step(self) -> bool:
-        finished = (info["finished"] for info in self.locals["infos"] if "finished" in info)
-        self._recent.extend(episode for episode in finished if episode.from_start)
+        super()._on_step()
         if self.num_timesteps - self._marked_steps >= _RECORD_EVERY_STEPS:
             self._record()
         if self._budget.seconds_spent - self._saved_seconds > _SAVE_EVERY_SECONDS:

@@ -17,7 +17,7 @@ from playalong.storage import atomic_file
 
 # An actor-critic policy lists its one extractor under these names too.
 _ALIASES = ("pi_features", "vf_features")
-_ROUTE_SPECIFIC = (".checkpoint.weight", ".stretch.weight", ".usual_picture")
+_ROUTE_SPECIFIC = (".checkpoint.weight", ".stretch.weight")
 
 
 def algorithm_class(name: str) -> Any:
@@ -33,11 +33,11 @@ def algorithm_class(name: str) -> Any:
 
 
 def make_model(
-    arena: Arena, settings: AgentSettings, seed: int, device: str = "cpu"
+    arena: Arena, settings: AgentSettings, seed: int, device: str = "cpu", workers: int = 1
 ) -> BaseAlgorithm:
+    """One of `workers` learners, which share out each batch."""
     network: dict[str, Any] = {
         "features_extractor_class": RouteExtractor,
-        "features_extractor_kwargs": {"usual_picture": arena.view.usual_picture},
         "net_arch": [128] if settings.algorithm == "dqn" else {"pi": [128], "vf": [128]},
         "activation_fn": torch.nn.ReLU,
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},
@@ -53,17 +53,18 @@ def make_model(
         policy_kwargs=network,
         seed=seed,
         device=device,
-        **_own_arguments(settings, arena.num_envs),
+        **_own_arguments(settings, arena.num_envs, workers),
     )
 
 
-def _own_arguments(settings: AgentSettings, envs: int) -> dict[str, Any]:
+def _own_arguments(settings: AgentSettings, envs: int, workers: int) -> dict[str, Any]:
+    batch_size = max(2, settings.batch_size // workers)
     if settings.algorithm == "dqn":
         return {
             "train_freq": settings.steps_per_update,
             "gradient_steps": settings.epochs,
-            "batch_size": settings.batch_size,
-            "buffer_size": max(settings.buffer_size, envs),
+            "batch_size": batch_size,
+            "buffer_size": max(settings.buffer_size // workers, envs),
             "target_update_interval": 1000,
         }
     arguments = {
@@ -76,7 +77,7 @@ def _own_arguments(settings: AgentSettings, envs: int) -> dict[str, Any]:
         return {**arguments, "use_rms_prop": False, "normalize_advantage": True}
     # Batches must divide the rollout evenly.
     rollout = envs * (settings.steps_per_update or 1)
-    sizes = [n for n in range(2, settings.batch_size + 1) if rollout % n == 0]
+    sizes = [n for n in range(2, batch_size + 1) if rollout % n == 0]
     return {**arguments, "batch_size": max(sizes, default=rollout), "n_epochs": settings.epochs}
 
 

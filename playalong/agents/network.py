@@ -3,7 +3,6 @@
 import math
 
 import gymnasium as gym
-import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
@@ -17,9 +16,9 @@ class RouteExtractor(BaseFeaturesExtractor):
     """One dense layer over everything in a `View`. At this size, convolutions only cost time."""
 
     bins: torch.Tensor
-    usual_picture: torch.Tensor
+    gains: torch.Tensor
 
-    def __init__(self, observation_space: gym.spaces.Dict, usual_picture: np.ndarray) -> None:
+    def __init__(self, observation_space: gym.spaces.Dict) -> None:
         super().__init__(observation_space, _WIDTH)
         shapes = {key: space.shape or () for key, space in observation_space.items()}
         checkpoints = int(observation_space["checkpoint"].high[0]) + 1  # type: ignore[attr-defined]
@@ -31,12 +30,11 @@ class RouteExtractor(BaseFeaturesExtractor):
         nn.init.normal_(self.stretch.weight, std=0.1)
         self.norm = nn.LayerNorm(_WIDTH)
         self.register_buffer("bins", torch.linspace(0, 1, _POSITION_BINS))
-        self.register_buffer("usual_picture", torch.from_numpy(usual_picture).float() / 255)
+        # Walls would drown out a small enemy, so the scene counts for less than what changes.
+        self.register_buffer("gains", torch.tensor([0.25, 1.0, 1.0])[:, None, None])
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        now, afterimage = observations["picture"].unbind(dim=1)
-        # Walls would drown out a small enemy, so movement is weighted up.
-        picture = torch.stack([0.3 * (now - self.usual_picture), 2 * (now - afterimage)], dim=1)
+        picture = (observations["picture"] - 128 / 255).mul_(self.gains)
         distances = (observations["position"][:, :, None] - self.bins).abs() * _POSITION_BINS
         position = (1 - distances / 2).clamp(min=0).flatten(1)
         index = observations["checkpoint"][:, 0].long()

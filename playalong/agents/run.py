@@ -71,9 +71,11 @@ class Run:
         fields = asdict(self.record)
         write_description(self.folder, "run", fields, fields.pop("files"))
 
-    def model(self, arena: Arena, seed: int, device: str = "cpu") -> BaseAlgorithm:
+    def model(
+        self, arena: Arena, seed: int, device: str = "cpu", workers: int = 1
+    ) -> BaseAlgorithm:
         """The agent as last saved, or a new one."""
-        model = make_model(arena, self.settings, seed, device)
+        model = make_model(arena, self.settings, seed, device, workers)
         if self.record.steps:
             with reading(self.folder, "run"):
                 load_weights(model, self.folder / AGENT_FILE)

@@ -1,6 +1,8 @@
-"""Trying a route out in the game, and refitting its featurizer on the states reached."""
+"""Trying a route out in the game: searching, refitting its featurizer, and mending it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -9,57 +11,101 @@ from tqdm import tqdm
 from playalong.agents.search import Search
 from playalong.budget import Budget
 from playalong.featurizers.control import ControlFeaturizer
+from playalong.routes.mending import mend
 from playalong.routes.route import Route
 
-_FIRST_PATIENCE = 10_000
 _REFIT_STEPS = 200
-_REFIT_COST = 15_000  # in search steps of about the same time
-_STALLS_ALLOWED = 3
+_REFIT_COST = 20_000  # in search steps of about the same time
+_LOST_SIGHT_STEPS, _LOST_SIGHT_SHARE = 5000, 0.25
+_REFIT_GAP = 15  # checkpoints
+_SCOUTING_RETREATS = 2
+
+
+class Scout:
+    """Runs a search within a budget, refitting a control featurizer where the search stalls."""
+
+    def __init__(self, search: Search, env: gym.Env, seed: int) -> None:
+        self.search, self._env, self._seed = search, env, seed
+        self.refits = 0
+        self._refitted_at = -_REFIT_GAP
+
+    def run(self, budget: Budget, should_stop: Callable[[], bool], progress: bool = True) -> None:
+        search = self.search
+        bar = tqdm(
+            desc="Searching",
+            total=len(search.route),
+            initial=search.best.progress.cursor,
+            unit="checkpoint",
+            disable=not progress,
+            mininterval=1,
+        )
+
+        def is_over() -> bool:
+            bar.update(search.best.progress.cursor - bar.n)
+            return search.finished or should_stop() or budget.is_spent(search.steps)
+
+        with bar:
+            while True:
+                search.run(lambda: is_over() or self._needs_refit(budget))
+                if is_over():
+                    return
+                self._refit()
+
+    def _needs_refit(self, budget: Budget) -> bool:
+        search = self.search
+        lost_sight = (
+            search.stalled_steps > _LOST_SIGHT_STEPS
+            and search.unseen_steps > _LOST_SIGHT_SHARE * search.stalled_steps
+        )
+        return (
+            (lost_sight or search.is_about_to_retreat)
+            and isinstance(search.route.featurizer, ControlFeaturizer)
+            and search.archive.frontier >= self._refitted_at + _REFIT_GAP
+            and budget.share_spent(search.steps) * (1 + _REFIT_COST / search.steps) < 1
+        )
+
+    def _refit(self) -> None:
+        search, route = self.search, self.search.route
+        assert isinstance(route.featurizer, ControlFeaturizer)
+        self.refits += 1
+        self._refitted_at = search.archive.frontier
+        starts = [search.archive.choose(spread=8).state for _ in range(24)]
+        videos = [] if route.frames is None else [route.frames]
+        seed = self._seed + self.refits
+        search.steps += route.featurizer.refit(videos, self._env, starts, _REFIT_STEPS, seed)
+        search.stalled_steps = search.unseen_steps = 0
+
+    def mended_route(self) -> Route:
+        """The route as the best run corrects it, with that run and `source["scouting"]`."""
+        search, route = self.search, self.search.route
+        actions, cursors = search.run_so_far
+        lives = [self._env.reset(seed=self._seed)[1].get("lives", 0)]
+        lives += [self._env.step(action)[4].get("lives", 0) for action in actions]
+        deaths = np.flatnonzero(np.diff(lives) < 0).tolist()
+        waived = sorted(at for at in search.best_waived if at < search.best.progress.cursor)
+        course, marks = mend(route.course, route.rule.look_ahead, cursors, deaths, waived)
+        summary: dict[str, Any] = {
+            "seed": self._seed,
+            "reached": int(marks.max(initial=0)),
+            "game_steps": search.steps + len(actions),
+            "refits": self.refits,
+            "lives_lost": len(deaths),
+            "checkpoints_dropped": len(route) - len(course),
+            "changes_waived": len(waived),
+        }
+        return replace(
+            route,
+            course=course,
+            source={**route.source, "scouting": summary},
+            scouted_actions=np.array(actions, np.int32),
+            scouted_cursors=marks,
+        )
 
 
 def scout(
-    route: Route, env: gym.Env, budget: Budget, *, seed: int = 0, progress: bool = True
+    route: Route, env: gym.Env, budget: Budget, *, seed: int = 0, workers: int | None = None
 ) -> Route:
-    """Search along `route`. Where that stalls, refit a control featurizer on play from there.
-
-    It stops at the route's end, the budget's, or after three stalls at one place in the video.
-    The route returned has `scouted_actions`, and `source["scouting"]` says how it went.
-    """
-    search = Search(route, env, seed)
-    earlier_steps = refits = stalls = furthest_frame = 0
-    bar = tqdm(
-        desc="Scouting", total=len(route), unit="checkpoint", disable=not progress, mininterval=1
-    )
-
-    def should_stop() -> bool:
-        bar.total = len(search.route)
-        bar.update(search.best.progress.cursor - bar.n)
-        return budget.is_spent(earlier_steps + search.steps)
-
-    with bar:
-        while True:
-            search.run(should_stop, _FIRST_PATIENCE * 2**stalls)
-            if should_stop() or search.finished:
-                break
-            frame = route.course.frame_numbers[search.best.progress.cursor]
-            stalls = 0 if frame > furthest_frame + 10 else stalls + 1
-            furthest_frame = max(furthest_frame, frame)
-            if stalls == _STALLS_ALLOWED:
-                break
-            steps = earlier_steps + search.steps
-            has_time = budget.share_spent(steps) * (1 + _REFIT_COST / steps) < 1
-            if has_time and isinstance(route.featurizer, ControlFeaturizer):
-                refits += 1
-                earlier_steps = steps + route.featurizer.refit(
-                    [route.frames], env, search.frontier_states(24), _REFIT_STEPS, seed + refits
-                )
-                route = route.rebuilt()
-                search = Search(route, env, seed, search.actions)
-    summary = {
-        "seed": seed,
-        "reached": search.best.progress.cursor,
-        "game_steps": earlier_steps + search.steps,
-        "refits": refits,
-    }
-    actions = np.array(search.actions, np.int32)
-    return replace(route, source={**route.source, "scouting": summary}, scouted_actions=actions)
+    """Search to the route's end or the budget's, or until going back has twice failed."""
+    searcher = Scout(Search(route, env, seed, workers=workers), env, seed)
+    searcher.run(budget, lambda: searcher.search.retreats > _SCOUTING_RETREATS)
+    return searcher.mended_route()

@@ -1,199 +1,222 @@
-"""Searching with snapshots for actions that follow a route. The game's score plays no part."""
+"""Searching with snapshots for actions that follow a route.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+The game's score plays no part unless `by_score`. The longer the frontier holds, the more the
+search departs from the video: it skips further, dies, waives a lasting change, and at last
+goes back to try another way.
+"""
+
+import pickle
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
 
-from playalong.datasets.preprocess import prepare_frame, prepare_frames
-from playalong.datasets.screens import action_count, clone_state, restore_state, screen
-from playalong.routes.progress import Progress
+from playalong.agents.explorer import Errand, Explorer, Findings, Terms
+from playalong.agents.places import Archive, Place, Trail
+from playalong.agents.steering import STILL, Steering, no_moves
+from playalong.crew import Line, helpers, worker_count
+from playalong.datasets.screens import action_count
 from playalong.routes.route import Route
-from playalong.routes.tracker import look, pay
 
-_TRY_STEPS = 20
-_DOOMED_STEPS = 8  # before a death, when it is usually too late
-_CELL_PIXELS = 4
-_WAIT_STEPS, _MOST_WAITS = 10, 6
-_PLACES_PER_CHECKPOINT = 60
-_CHECKPOINTS_KEPT = 60
-
-
-@dataclass(frozen=True)
-class _Trail:
-    """Actions since reset, as a chain, so that places share their common past."""
-
-    earlier: "_Trail | None"
-    actions: Sequence[int]
-
-    def all_actions(self) -> list[int]:
-        parts, link = [self.actions], self.earlier
-        while link is not None:
-            parts.append(link.actions)
-            link = link.earlier
-        return [int(action) for part in reversed(parts) for action in part]
-
-
-@dataclass
-class Place:
-    """A state that the search has reached."""
-
-    state: Any
-    progress: Progress
-    stack: np.ndarray
-    position: np.ndarray
-    trail: _Trail
-    steps: int
-    tries: float = 0.0
-
-    @property
-    def rank(self) -> tuple[int, int, int]:
-        return self.progress.cursor, self.progress.lives or 0, -self.steps
+# Steps without a checkpoint, after which the search...
+_SKIPS_FURTHER = (2500, 7000)
+_MAY_DIE = 10_000
+_WAIVES, _WAIVES_AGAIN = 16_000, 4000
+_GOES_BACK = 26_000
+_FIRST_RETREAT = 10  # checkpoints
+_RETRACED_STEPS = 200
+_STARTS_PER_ERRAND = 8
 
 
 class Search:
-    """Restores a promising place, plays at random from it, and keeps what is new.
+    """`env` must replay the same way from `reset(seed=seed)`.
 
-    `env` must replay the same way from `reset(seed=seed)`. `actions` is a run to begin from.
+    `actions` is a run to begin from, and `cursors` its progress after each, if that is known.
     """
 
-    def __init__(self, route: Route, env: gym.Env, seed: int, actions: Sequence[int] = ()) -> None:
-        self.route, self.env = route, env
+    def __init__(
+        self,
+        route: Route,
+        env: gym.Env,
+        seed: int,
+        actions: Sequence[int] = (),
+        cursors: Sequence[int] | None = None,
+        *,
+        waived: Collection[int] = (),
+        by_score: bool = False,
+        workers: int | None = 1,
+    ) -> None:
+        self.route, self._seed = route, seed
         self.steps = 0
+        self.stalled_steps = 0  # since the frontier last moved
+        self.unseen_steps = 0  # of those, with the avatar not found
+        self.retreats = 0  # since the best run last got further
+        self._waived = set(waived)
+        self._lives_gates: set[int] = set()
+        self._pardons: dict[int, int] = {}  # how often each change has been waived
         self._rng = np.random.default_rng([seed, len(actions)])
-        self._places: dict[int, dict[tuple[int, ...], Place]] = {}
-        self._tries_since_progress = 0
-        # How each action tends to move the avatar, to lean random play towards the route.
-        self._moves = np.zeros((action_count(env), 2))
-        self._move_counts = np.ones(action_count(env))
-        observation, info = env.reset(seed=seed)
-        featurizer = route.featurizer
-        first = [screen(env, observation)] * featurizer.frame_stack
-        stack = prepare_frames(first, featurizer.frame_format)
-        position = look(route, stack[None]).positions[0]
-        progress = Progress(lives=info.get("lives"))
-        self.best = place = Place(clone_state(env), progress, stack, position, _Trail(None, ()), 0)
-        self._keep(place)
-        while place.steps < len(actions):
-            ahead = self._play(place, actions[place.steps : place.steps + 64])
-            if not ahead:
-                break
-            for place in ahead:
-                self._keep(place)
+        self._explorer, self._moves = Explorer(route, env), no_moves(action_count(env))
+        self.archive = Archive(self._rng, by_score)
+        self._begin_from(actions, cursors)
+        self.best, self.best_waived = self.archive.furthest(), frozenset(waived)
+        self.workers = worker_count(workers) if _can_be_sent(self.best.state) else 1
 
     @property
     def finished(self) -> bool:
-        return self.best.progress.cursor >= len(self.route)
+        return self.archive.frontier >= len(self.route)
 
     @property
-    def actions(self) -> list[int]:
-        """The run that got furthest."""
-        return self.best.trail.all_actions()
+    def run_so_far(self) -> tuple[list[int], list[int]]:
+        """The best run's actions, and the cursor after each."""
+        return _whole(self.best)
 
-    def frontier_states(self, count: int) -> list[Any]:
-        """Snapshots from the last stretch reached."""
-        return [self._choose(spread=8).state for _ in range(count)]
+    @property
+    def obstacle(self) -> int | None:
+        """The required change that the frontier is waiting for, if any."""
+        ahead = self.archive.frontier + np.arange(self.route.rule.look_ahead)
+        required = np.setdiff1d(self.route.course.change_checkpoints, list(self._waived))
+        return next(iter(np.intersect1d(ahead, required).tolist()), None)
 
-    def run(self, should_stop: Callable[[], bool], patience: int) -> None:
-        """Search until told to stop, the route ends, or `patience` steps bring no checkpoint."""
-        progressed_at = self.steps
-        while not (self.finished or should_stop() or self.steps - progressed_at > patience):
-            before = self.best.progress.cursor
-            self._try_once()
-            self._tries_since_progress += 1
-            if self.best.progress.cursor > before:
-                self._tries_since_progress, progressed_at = 0, self.steps
-                self._forget_distant_places()
+    @property
+    def is_about_to_retreat(self) -> bool:
+        return self.stalled_steps > 0.8 * _GOES_BACK and self.obstacle is None
 
-    def _choose(self, spread: float) -> Place:
-        """A little-tried place, about `spread` checkpoints behind the furthest."""
-        levels = sorted(self._places, reverse=True)
-        level = levels[min(self._rng.geometric(1 / spread) - 1, len(levels) - 1)]
-        places = list(self._places[level].values())
-        lives = np.array([place.progress.lives or 0 for place in places])
-        weights = 3.0 ** (lives - lives.max()) / (1 + np.array([p.tries for p in places])) ** 2
-        return places[self._rng.choice(len(places), p=weights / weights.sum())]
+    @property
+    def idle_action(self) -> int:
+        return Steering(self._moves).likeliest(STILL)
 
-    def _try_once(self) -> None:
+    def why_it_stopped(self) -> tuple[str, str]:
+        """A word for programs, and a sentence for people."""
+        if self.finished:
+            return "finished", "It followed the route to its end."
+        if not self.retreats and self.stalled_steps < _SKIPS_FURTHER[1]:
+            return "budget", "Its budget ran out while it was still advancing."
+        if self.unseen_steps > self.stalled_steps / 2:
+            return "lost sight", "It stalled where the featurizer cannot find the avatar."
+        if self.obstacle is not None:
+            return "change", "It stalled at a lasting change that it could not make."
+        lives = self.best.progress.lives
+        return "dead end", (
+            "It found no way to the next checkpoint"
+            + ("" if lives is None else f", with {lives} lives left")
+            + f", and went back {self.retreats} times to try another way."
+        )
+
+    def run(self, should_stop: Callable[[], bool]) -> None:
+        """Search until told to stop, or the route ends."""
+
+        def serve(_: int, line: Line) -> None:
+            while True:
+                line.send(self._explorer.run(line.receive()))
+
+        with helpers(self.workers - 1, serve) as lines:
+            while not (self.finished or should_stop()):
+                self._round(lines)
+                self._give_way()
+
+    def _round(self, lines: list[Line]) -> None:
         # The longer the frontier holds, the likelier it is a dead end, so look further back.
-        start = self._choose(spread=min(8, 1.5 + self._tries_since_progress / 25))
-        places = self._play(start, self._random_actions(start))
-        start.tries += 1
-        if not places or places[-1].progress.died_off_route:
-            places = places[:-_DOOMED_STEPS]
-            start.tries += 0 if places else 2
-        for place in places:
-            self._keep(place)
+        spread = min(8, 1.3 + self.stalled_steps / 600)
+        pause_share = min(0.3, self.stalled_steps / 2000)
+        chosen = [
+            [self.archive.choose(spread) for _ in range(_STARTS_PER_ERRAND)]
+            for _ in range(self.workers)
+        ]
+        errands = [
+            Errand(
+                [replace(start, trail=None) for start in starts],
+                self._terms(),
+                self._moves,
+                pause_share,
+                int(self._rng.integers(2**63)),
+            )
+            for starts in chosen
+        ]
+        for line, errand in zip(lines, errands[1:], strict=True):
+            line.send(errand)
+        found = [self._explorer.run(errands[0]), *(line.receive() for line in lines)]
+        frontier = self.archive.frontier
+        for starts, findings in zip(chosen, found, strict=True):
+            self._absorb(starts, findings)
+        if self.archive.frontier > frontier:
+            self.stalled_steps = self.unseen_steps = 0
 
-    def _random_actions(self, start: Place) -> list[int]:
-        actions: list[int] = []
-        targets, position = self.route.course.positions, start.position
-        moves = self._moves / self._move_counts[:, None]
-        moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 0.2
-        while len(actions) < _TRY_STEPS:
-            ahead = start.progress.cursor + len(actions) // 3
-            target = targets[min(ahead + int(self._rng.integers(2)), len(targets) - 1)]
-            heading = np.nan_to_num((target - position) / (np.linalg.norm(target - position) + 1))
-            weights = np.exp(self._rng.choice([0, 3]) * moves @ heading)
-            action = int(self._rng.choice(len(weights), p=weights / weights.sum()))
-            actions += [action] * self._rng.geometric(0.25)
-            position = targets[min(start.progress.cursor + len(actions) // 3 - 1, len(targets) - 1)]
-            position = position if len(actions) >= 3 else start.position
-        return actions[:_TRY_STEPS]
+    def _absorb(self, starts: list[Place], findings: Findings) -> None:
+        self.steps += findings.steps
+        self.stalled_steps += findings.steps
+        self.unseen_steps += findings.unseen
+        self._moves = self._moves + findings.moves
+        for gate in findings.fatal.intersection(self.route.course.unproven.tolist()):
+            # That display counts lives, and the video's deaths need not be copied.
+            self._lives_gates.update(self._on_same_display(gate))
+            self._waived.update(self._lives_gates)
+        for number, tries in findings.tries.items():
+            starts[number].tries += tries
+        for number, place in findings.places:
+            place.trail = Trail(starts[number].trail, *_whole(place))
+            self.archive.add(place)
+            if self.archive.rank(place) > self.archive.rank(self.best):
+                if place.progress.cursor > self.best.progress.cursor:
+                    self.retreats = 0
+                self.best, self.best_waived = place, frozenset(self._waived)
 
-    def _play(self, start: Place, actions: Sequence[int]) -> list[Place]:
-        """The place after each action, up to the first lost life. A game over leaves none."""
-        restore_state(self.env, start.state)
-        frames, states, lives = [], [], []
-        size = self.route.featurizer.frame_format
-        for action in actions:
-            observation, _, over, _, info = self.env.step(action)
-            frames.append(prepare_frame(screen(self.env, observation), size).copy())
-            states.append(clone_state(self.env))
-            lives.append(info.get("lives"))
-            if over or (lives[-1] or 0) < (start.progress.lives or 0):
-                break
-        self.steps += len(frames)
-        history = np.concatenate([start.stack, frames])
-        stacks = history[np.arange(1, len(frames) + 1)[:, None] + np.arange(len(start.stack))]
-        sights = look(self.route, stacks)
-        self._note_moves(actions, np.diff(sights.positions, axis=0, prepend=[start.position]))
-        places, progress = [], start.progress
-        for row, state in enumerate(states):
-            progress = progress.copy()
-            pay(self.route, progress, sights, row, lives[row])
-            trail = _Trail(start.trail, actions[: row + 1])
-            position, steps = sights.positions[row], start.steps + row + 1
-            places.append(Place(state, progress, stacks[row], position, trail, steps))
-        if over and progress.cursor < len(self.route):
-            return places[:-_DOOMED_STEPS]
-        return places
+    def _terms(self) -> Terms:
+        widenings = sum(self.stalled_steps > steps for steps in _SKIPS_FURTHER)
+        look_ahead = self.route.rule.look_ahead * 2**widenings
+        return Terms(look_ahead, frozenset(self._waived), self.stalled_steps > _MAY_DIE)
 
-    def _note_moves(self, actions: Sequence[int], moves: np.ndarray) -> None:
-        for action, move in zip(actions, moves, strict=False):
-            if np.abs(move).max() < 3 * _CELL_PIXELS:  # false for NaN, too
-                self._moves[action] += move
-                self._move_counts[action] += 1
-
-    def _keep(self, place: Place) -> None:
-        progress = place.progress
-        cell = np.nan_to_num(place.position // _CELL_PIXELS, nan=-1).astype(int)
-        waited = min(progress.steps_since_checkpoint // _WAIT_STEPS, _MOST_WAITS)
-        key = (*cell.tolist(), waited, progress.lives or 0)
-        level = self._places.setdefault(progress.cursor, {})
-        known = level.get(key)
-        # Now and then a slower arrival takes over, since hazards run on a clock.
-        if known and place.steps >= known.steps and self._rng.random() > 0.05 * known.tries:
+    def _give_way(self) -> None:
+        if self.stalled_steps < _WAIVES_AGAIN:
             return
-        place.stack, place.tries = place.stack.copy(), known.tries / 2 if known else 0.0
-        level[key] = place
-        if len(level) > _PLACES_PER_CHECKPOINT:
-            del level[max(level, key=lambda other: level[other].tries + 2 * other[2])]
-        if place.rank > self.best.rank:
-            self.best = place
+        if (gate := self.obstacle) is not None:
+            # Once a score differs from the video's, its later values will too.
+            doubted = self._waived.intersection(self._on_same_display(gate))
+            patience = _WAIVES_AGAIN if doubted else _WAIVES
+            if self.stalled_steps > patience * 2 ** self._pardons.get(gate, 0):
+                self._waived.add(gate)
+                self._pardons[gate] = self._pardons.get(gate, 0) + 1
+                self.stalled_steps = self.unseen_steps = 0
+        elif self.stalled_steps > _GOES_BACK:
+            self._retreat()
 
-    def _forget_distant_places(self) -> None:
-        for level in sorted(self._places)[:-_CHECKPOINTS_KEPT]:
-            del self._places[level]
+    def _on_same_display(self, gate: int) -> list[int]:
+        """The far changes that lie mostly in the same rows of pixels as this one."""
+        course = self.route.course
+        rows = course.change_pixels // self.route.featurizer.frame_format.width
+        shared = np.isin(rows, rows[course.change_checkpoints == gate])
+        return [
+            at
+            for at in course.unproven.tolist()
+            if shared[course.change_checkpoints == at].mean() > 0.5
+        ]
+
+    def _retreat(self) -> None:
+        """Go back, twice as far each time, and require again the changes waived since."""
+        actions, cursors = self.run_so_far
+        depths = max(1, int(np.log2(1 + cursors[-1] / _FIRST_RETREAT)) + 1) if cursors else 1
+        back_to = self.best.progress.cursor - _FIRST_RETREAT * 2 ** (self.retreats % depths)
+        steps = int(np.searchsorted(np.maximum.accumulate([0, *cursors]), back_to))
+        self._waived = {gate for gate in self.best_waived if gate < back_to} | self._lives_gates
+        self._begin_from(actions[:steps], cursors[:steps])
+        self.retreats += 1
+        self.stalled_steps = self.unseen_steps = 0
+
+    def _begin_from(self, actions: Sequence[int], cursors: Sequence[int] | None) -> None:
+        self.archive.clear()
+        self._explorer.agree(Terms(self.route.rule.look_ahead, frozenset(self._waived)))
+        for place in self._explorer.retrace(self._seed, actions, cursors, _RETRACED_STEPS):
+            self.archive.add(place)
+        self.steps += len(actions)
+
+
+def _whole(place: Place) -> tuple[list[int], list[int]]:
+    return place.trail.whole() if place.trail else ([], [])
+
+
+def _can_be_sent(state: object) -> bool:
+    try:
+        pickle.dumps(state)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return False
+    return True

@@ -16,6 +16,8 @@ class AgentSettings:
     """From Stable-Baselines3. The defaults below are tuned for ppo."""
     envs: int = 32
     """Games played at once."""
+    workers: int | None = None
+    """Processes that share those games, and the search. By default one a core, up to four."""
     steps_per_update: int | None = None
     """Steps of each game between updates: 32, or 5 for a2c and 2 for dqn."""
     batch_size: int = 256
@@ -35,6 +37,8 @@ class AgentSettings:
     """For dqn: steps kept for replay. They are not saved with the run."""
     patience: int = 60
     """A training episode ends after this many steps without a checkpoint."""
+    death_penalty: float = 2.0
+    """Taken off for a death that the video does not have."""
     game_reward_weight: float = 0.0
     """How much of the game's own reward is added to the imitation reward."""
     true_start_only: bool = False
@@ -46,11 +50,12 @@ class AgentSettings:
         if self.steps_per_update is None:
             object.__setattr__(self, "steps_per_update", _STEPS_PER_UPDATE[self.algorithm])
         counts = ("envs", "steps_per_update", "epochs", "learning_rate", "buffer_size", "patience")
-        require_positive(**{name: getattr(self, name) for name in counts})
+        require_positive(workers=self.workers, **{name: getattr(self, name) for name in counts})
         for name in ("gamma", "gae_lambda", "entropy", "epsilon"):
             if not 0 <= getattr(self, name) <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
-        if not abs(self.game_reward_weight) < float("inf"):
-            raise InputError(f"game_reward_weight must be finite, not {self.game_reward_weight}")
+        for name in ("death_penalty", "game_reward_weight"):
+            if not abs(getattr(self, name)) < float("inf"):
+                raise InputError(f"{name} must be finite, not {getattr(self, name)}")
         if min(self.batch_size, self.envs * (self.steps_per_update or 0)) < 2:
             raise InputError("batch_size, and envs times steps_per_update, must be at least 2")

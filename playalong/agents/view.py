@@ -1,18 +1,31 @@
 """What the default agent sees: its surroundings, and where the route goes next."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import gymnasium as gym
 import numpy as np
 
-from playalong.datasets.preprocess import FrameFormat, prepare_frames
 from playalong.featurizers.control import ControlFeaturizer
+from playalong.routes.progress import Progress
 from playalong.routes.route import Route
+from playalong.routes.tracker import LEAP
 
-_NEAR = 32  # side of the window around the avatar, in prepared pixels
+_SIDE = 32  # of the pictures, and of the near window in prepared pixels
 _TARGETS = 3
-_FADE = 0.25
+_CHANGED = 12  # grey levels
+_LONG_WAIT = 30  # steps
+
+# A pixel's history is one byte: the steps since it last changed, plus _DARKENED if it went darker.
+_DARKENED, _OLDEST = 128, 127
+_AGES, _SIGNS = np.arange(256) % _DARKENED, np.where(np.arange(256) < _DARKENED, 1, -1)
+_OLDER = (np.arange(256) + (_AGES < _OLDEST)).astype(np.uint8)
+_RECENT, _LASTING = (
+    np.round(128 + 127 * _SIGNS * fade**_AGES).astype(np.uint8) for fade in (0.65, 0.93)
+)
+_BRIGHTNESS = np.sqrt(255 * np.arange(256)).astype(np.uint8)  # so that dim things show
 
 
 @dataclass(frozen=True)
@@ -20,72 +33,84 @@ class Glimpse:
     """One step as the agent sees it, with the little that it remembers."""
 
     grey: np.ndarray
-    afterimage: np.ndarray  # a fading average of earlier frames, against which movers stand out
-    position: np.ndarray
-    velocity: np.ndarray
+    history: np.ndarray
+    position: tuple[float, float]
+    velocity: tuple[float, float]
     action: int
 
 
 class View:
     """Builds observations from pixels alone.
 
-    With the control featurizer the picture is a window that follows the avatar, so that what is
-    learned in one room serves in the next. Otherwise it is the whole screen, at half size.
+    There are three pictures: the scene, what changed in the last few steps, and what changed in
+    the last few seconds. The last two show a dim laser as clearly as a bright enemy, and time it.
+    With the control featurizer they follow the avatar, the third at twice the width, so that
+    what is learned in one room serves in the next. Otherwise they are the whole screen.
     """
 
     def __init__(self, route: Route, actions: int) -> None:
-        size = route.featurizer.frame_format
+        size, course = route.featurizer.frame_format, route.course
         self.follows_avatar = isinstance(route.featurizer, ControlFeaturizer)
         self._sides = np.array([size.width, size.height], np.float32)
-        self._size = (_NEAR, _NEAR) if self.follows_avatar else (size.width // 2, size.height // 2)
-        self._actions = actions
-        course = route.course
+        self._one_hot = np.eye(actions)
         ahead = np.minimum(np.arange(len(course) + 1)[:, None] + range(_TARGETS), len(course) - 1)
         self._targets = course.positions[ahead]
         self._flags = np.hstack([np.isin(ahead, list(course.gates)), course.respawns[ahead]])
-        # Subtracted from each picture. For a whole screen, that leaves mostly what moves.
-        self.usual_picture = np.full(self._size[::-1], 50, np.uint8)
-        if not self.follows_avatar and route.frames is not None:
-            opening = route.frames[course.frame_numbers[: min(course.first_room, 30)]]
-            small = prepare_frames(opening, FrameFormat(*self._size, grey=True))
-            self.usual_picture = np.median(small[..., 0], axis=0).astype(np.uint8)
         self.space = gym.spaces.Dict(
-            picture=gym.spaces.Box(0, 255, (2, *self._size[::-1]), np.uint8),
+            picture=gym.spaces.Box(0, 255, (3, _SIDE, _SIDE), np.uint8),
             position=gym.spaces.Box(0, 1, (2,), np.float32),
-            hints=gym.spaces.Box(-2, 2, (2 + 4 * _TARGETS + actions,), np.float32),
+            hints=gym.spaces.Box(-2, 2, (3 + 4 * _TARGETS + actions,), np.float32),
             checkpoint=gym.spaces.Box(0, len(course), (1,), np.float32),
         )
 
     def glimpse(
         self, grey: np.ndarray, position: np.ndarray, action: int, before: Glimpse | None
     ) -> Glimpse:
-        if np.isnan(position[0]):
-            position = self._sides / 2 if before is None else before.position
-        if before is None:
-            return Glimpse(grey, grey, position, np.zeros(2), action)
-        afterimage = cv2.addWeighted(before.afterimage, 1 - _FADE, before.grey, _FADE, 0)
-        return Glimpse(grey, afterimage, position, position - before.position, action)
+        x, y = position.tolist()
+        if math.isnan(x):
+            x, y = (self._sides / 2).tolist() if before is None else before.position
+        if before is None or math.dist((x, y), before.position) > LEAP:
+            return Glimpse(grey, np.full_like(grey, _OLDEST), (x, y), (0, 0), action)
+        history = cv2.LUT(before.history, _OLDER)
+        history[cv2.subtract(grey, before.grey) > _CHANGED] = 0
+        history[cv2.subtract(before.grey, grey) > _CHANGED] = _DARKENED
+        velocity = x - before.position[0], y - before.position[1]
+        return Glimpse(grey, history, (x, y), velocity, action)
 
-    def observe(self, now: list[Glimpse], cursors: list[int]) -> dict[str, np.ndarray]:
+    def observe(
+        self, now: Sequence[Glimpse], progress: Sequence[Progress]
+    ) -> dict[str, np.ndarray]:
+        cursors = [each.cursor for each in progress]
         positions = np.array([glimpse.position for glimpse in now], np.float32)
-        velocities = np.array([glimpse.velocity for glimpse in now]) / 2
         offsets = np.nan_to_num(self._targets[cursors] - positions[:, None]) / 8
-        actions = np.eye(self._actions)[[glimpse.action for glimpse in now]]
-        hints = np.hstack(
-            [velocities, offsets.reshape(len(now), -1), self._flags[cursors], actions]
-        )
-        pictures = [
-            [self._picture(grey, glimpse.position) for grey in (glimpse.grey, glimpse.afterimage)]
-            for glimpse in now
+        hints = [
+            np.array([glimpse.velocity for glimpse in now]) / 2,
+            np.array([[each.steps_since_checkpoint] for each in progress]) / _LONG_WAIT,
+            offsets.reshape(len(now), -1),
+            self._flags[cursors],
+            self._one_hot[[glimpse.action for glimpse in now]],
         ]
         return {
-            "picture": np.array(pictures),
+            "picture": np.array([self._pictures(glimpse) for glimpse in now]),
             "position": np.clip(positions / self._sides, 0, 1),
-            "hints": np.clip(hints, -2, 2).astype(np.float32),
+            "hints": np.clip(np.hstack(hints), -2, 2).astype(np.float32),
             "checkpoint": np.array(cursors, np.float32)[:, None],
         }
 
-    def _picture(self, grey: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    def _pictures(self, glimpse: Glimpse) -> list[np.ndarray]:
+        scene, near, wide = glimpse.grey, glimpse.history, glimpse.history
         if self.follows_avatar:
-            return cv2.getRectSubPix(grey, self._size, (round(centre[0]), round(centre[1])))
-        return cv2.resize(grey, self._size, interpolation=cv2.INTER_AREA)
+            scene = _around(scene, glimpse.position, _SIDE, 0)
+            wide = _around(wide, glimpse.position, 2 * _SIDE, _OLDEST)
+            near = wide[_SIDE // 2 : -_SIDE // 2, _SIDE // 2 : -_SIDE // 2]
+        pictures = cv2.LUT(scene, _BRIGHTNESS), cv2.LUT(near, _RECENT), cv2.LUT(wide, _LASTING)
+        return [cv2.resize(p, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA) for p in pictures]
+
+
+def _around(picture: np.ndarray, centre: tuple[float, float], side: int, fill: int) -> np.ndarray:
+    left, top = round(centre[0]) - side // 2, round(centre[1]) - side // 2
+    seen = picture[max(top, 0) : top + side, max(left, 0) : left + side]
+    window = np.full((side, side), fill, np.uint8)
+    y, x = max(-top, 0), max(-left, 0)
+    window[y : y + seen.shape[0], x : x + seen.shape[1]] = seen
+    return window

@@ -17,6 +17,7 @@ from playalong.errors import InputError
 COMMANDS = {
     "demo": "The whole job on a built-in example",
     "imitate": "The whole job on your video: a route, an agent and a report",
+    "follow": "Search for actions that reproduce a video",
     "download": "Fetch a list of videos and playlists",
     "record": "Make a video from an action file, an agent, a solver, the keyboard or random play",
     "dataset": "Build a cached dataset from videos",
@@ -26,6 +27,7 @@ COMMANDS = {
     "route": "Turn a video into checkpoints",
     "audit": "Check whether a route's reward can be earned without doing what the video does",
     "rollout": "Score a trained agent from the game's true start",
+    "sweep": "Train and compare agents over clips, featurizers and seeds",
 }
 
 
@@ -80,5 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"playalong {name}: interrupted", file=sys.stderr)
         return 130
+    if figures is None:  # one of torchrun's other processes
+        return 0
     print(json.dumps(figures) if options.json else printable(command.describe(figures)))
     return command.exit_code(figures) if hasattr(command, "exit_code") else 0

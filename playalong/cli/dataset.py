@@ -29,6 +29,10 @@ class Options:
     """Seconds or M:S, given like --start."""
     crop: tuple[str, ...] = ()
     """X,Y,WIDTH,HEIGHT in pixels, given like --start."""
+    workers: int | None = None
+    """Videos decoded at once on this machine. By default one a core."""
+    ray: str | None = None
+    """Decode on the Ray cluster at this address. Its machines must share the videos and --out."""
     force: bool = False
     """Replace a dataset at --out."""
     json: bool = False
@@ -45,6 +49,8 @@ def run(options: Options) -> dict[str, Any]:
         width=options.width,
         height=options.height,
         grey=options.grey or None,
+        workers=options.workers,
+        ray=options.ray,
         force=options.force,
     )
 

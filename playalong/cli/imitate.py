@@ -9,9 +9,7 @@ import tyro
 
 from playalong.agents.settings import AgentSettings
 from playalong.cli.rollout import describe_scores
-from playalong.cli.route_options import RouteOptions
-
-_START_AND_EXIT_SECONDS = 2
+from playalong.cli.route_options import RouteOptions, seconds_since
 
 
 @dataclass
@@ -47,7 +45,7 @@ def run(options: Options) -> dict[str, Any]:
         require_audit=options.require_audit,
         device=options.device,
         force=options.force,
-        seconds_already_spent=time.monotonic() - started + _START_AND_EXIT_SECONDS,
+        seconds_already_spent=seconds_since(started),
     )
 
 

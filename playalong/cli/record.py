@@ -18,7 +18,7 @@ class Options:
     agent: Path | None = None
     """A run from `playalong imitate`."""
     solver: bool = False
-    """Let a search win the game. For Zelda, MiniGrid and BabyAI."""
+    """Let a search win the game. For Zelda, MiniGrid, BabyAI and CoinRun."""
     keyboard: bool = False
     """Play the game yourself, in a window. Esc ends the recording."""
     route: Path | None = None

@@ -1,5 +1,6 @@
-"""The flags that `route` and `imitate` share."""
+"""The flags that `route`, `imitate` and `follow` share."""
 
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,13 @@ import tyro
 from playalong.cli.clips import clips
 from playalong.datasets.clip import Clip
 from playalong.routes.rule import Rule
+
+_START_AND_EXIT_SECONDS = 2
+
+
+def seconds_since(started: float) -> float:
+    """What a command has to take off its minutes, for imports and Python itself."""
+    return time.monotonic() - started + _START_AND_EXIT_SECONDS
 
 
 @dataclass
@@ -21,7 +29,7 @@ class RouteOptions:
     """The folder to write."""
     seed: int = 0
     featurizer: Path | None = None
-    """A saved featurizer. By default the control method is fitted."""
+    """A saved featurizer. By default one that suits the game is fitted."""
     start: str | None = None
     """Where to begin in the video, in seconds or [H:]M:S."""
     end: str | None = None
@@ -44,7 +52,7 @@ class RouteOptions:
     """Print the figures as one JSON object."""
 
     def clip(self) -> Clip:
-        start, end = ([] if time is None else [time] for time in (self.start, self.end))
+        start, end = ([] if at is None else [at] for at in (self.start, self.end))
         return clips([self.video], start, end, self.crop)[0]
 
     def chosen_rule(self) -> Rule | None:

@@ -10,7 +10,7 @@ import tyro
 @dataclass
 class Options:
     method: tyro.conf.Positional[str]
-    """tdc, cmc, vae, forward, control, dinov2, or a baseline: pixels, random, noise."""
+    """tdc, cmc, vae, forward, control, scenery, dinov2, or a baseline: pixels, random, noise."""
     videos: tyro.conf.Positional[list[str]]
     """Video files, folders or datasets."""
     out: Path
@@ -37,6 +37,8 @@ class Options:
     """tdc, cmc: train on samples from a distribution, and embed by its mean."""
     play_steps: int | None = None
     """tdc, cmc, control: steps of own play with --env."""
+    batches_per_step: int | None = None
+    """Batches that each process averages for one step: 1 by default."""
     seed: int = 0
     """Decides the weights, batches and play."""
     device: str = "auto"
@@ -47,7 +49,7 @@ class Options:
     """Print the figures as one JSON object."""
 
 
-def run(options: Options) -> dict[str, Any]:
+def run(options: Options) -> dict[str, Any] | None:
     from playalong.workflows.train import train
 
     given = asdict(options).items()

@@ -53,3 +53,11 @@ def prepare_frames(frames: Sequence[Any] | np.ndarray, frame_format: FrameFormat
     for index, frame in enumerate(frames):
         prepared[index] = prepare_frame(np.asarray(frame), frame_format)
     return prepared
+
+
+def to_grey(frames: np.ndarray) -> np.ndarray:
+    """Prepared frames as grey levels: (frames, height, width)."""
+    if frames.shape[3] == 1 or not len(frames):
+        return frames[..., 0].copy()
+    as_one_picture = frames.reshape(-1, *frames.shape[2:])
+    return cv2.cvtColor(as_one_picture, cv2.COLOR_RGB2GRAY).reshape(frames.shape[:3])

@@ -13,8 +13,10 @@ import numpy as np
 
 from playalong.datasets.colour import ColourMap, fit_colour_map
 from playalong.datasets.decode import probe, read_frames, source_name
+from playalong.datasets.overlap import overlapped
 from playalong.datasets.placement import Placement, ScreenFinder
 from playalong.datasets.preprocess import FrameFormat, prepare_frame
+from playalong.datasets.probing import scrolls_when_played
 from playalong.datasets.screens import env_name, screen
 from playalong.errors import InputError
 
@@ -76,7 +78,7 @@ def register_video(
         return prepare_frame(frame, frame_format)
 
     played = islice(read_frames(source), shot.first_frame, None, stride)
-    frames = spool(map(redrawn, played), frame_format)
+    frames = spool(overlapped(redrawn, played), frame_format)
     return RegisteredVideo(frames, shot.first_frame, stride, placement)
 
 
@@ -102,7 +104,8 @@ def _find_opening(
     source: Any, env: gym.Env, opening: np.ndarray, cropped: bool
 ) -> tuple[_Shot, Placement]:
     finder, tried = ScreenFinder(opening), []
-    for shot in islice(_moving_shots(source), _MOST_SHOTS):
+    shots = _first_frames(source) if scrolls_when_played(env) else _moving_shots(source)
+    for shot in islice(shots, _MOST_SHOTS):
         placement = finder.find(shot.picture)
         if placement.correlation >= _SURE:
             return shot, placement
@@ -122,19 +125,34 @@ def _find_opening(
     )
 
 
-def _moving_shots(source: Any) -> Iterator[_Shot]:
-    """The median picture of each run of like frames in which something moves."""
-    pictures: list[np.ndarray] = []
-    anchor, first, shrink, offered = None, 0, 1.0, False
+def _cuts(source: Any) -> Iterator[tuple[_Shot, bool]]:
+    """Each early frame at a working size, and whether it begins a run of like frames."""
+    anchor = None
     for index, frame in enumerate(islice(read_frames(source), _OPENING_FRAMES)):
         shrink = min(1.0, _WORKING_SIDE / max(frame.shape[:2]))
         if shrink < 1:
             frame = cv2.resize(frame, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
         thumbnail = cv2.resize(frame, (24, 24), interpolation=cv2.INTER_AREA)
-        if anchor is None or (cv2.absdiff(thumbnail, anchor).max(axis=2) > 28).mean() > 0.12:
+        is_cut = anchor is None or (cv2.absdiff(thumbnail, anchor).max(axis=2) > 28).mean() > 0.12
+        anchor = thumbnail if is_cut else anchor
+        yield _Shot(index, frame, shrink), bool(is_cut)
+
+
+def _first_frames(source: Any) -> Iterator[_Shot]:
+    """A screen that scrolls may show its opening for a single frame."""
+    return (shot for shot, is_cut in _cuts(source) if is_cut)
+
+
+def _moving_shots(source: Any) -> Iterator[_Shot]:
+    """The median picture of each run of like frames in which something moves."""
+    pictures: list[np.ndarray] = []
+    first, shrink, offered = 0, 1.0, False
+    for shot, is_cut in _cuts(source):
+        frame, shrink = shot.picture, shot.shrink
+        if is_cut:
             if not offered and len(pictures) >= 4:
                 yield _Shot(first, _median(pictures), shrink)
-            pictures, anchor, first, offered = [frame], thumbnail, index, False
+            pictures, first, offered = [frame], shot.first_frame, False
         elif not offered and cv2.absdiff(frame, pictures[-1]).max() > 48:
             pictures.append(frame)
             if len(pictures) == _SHOT_FRAMES:

@@ -42,7 +42,7 @@ class AtariGame(gym.Env):
             raise InputError(f"{game}: ALE has no such game")
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": FRAMES_PER_SECOND / frameskip}
-        self._frameskip = frameskip
+        self.frameskip = frameskip
         self._noop_max = noop_max
         self._rom = str(roms.get_rom_path(game))
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -81,8 +81,8 @@ class AtariGame(gym.Env):
         if self._heard is not None:
             self._heard.clear()
             act = self._act_and_listen
-        reward = sum(act(pressed) for _ in range(self._frameskip - 1))
-        earlier = ale.getScreenRGB() if self._frameskip > 1 else None
+        reward = sum(act(pressed) for _ in range(self.frameskip - 1))
+        earlier = ale.getScreenRGB() if self.frameskip > 1 else None
         reward += act(pressed)
         self._screen = ale.getScreenRGB()
         if earlier is not None:  # some sprites are drawn on alternate frames only

@@ -12,6 +12,7 @@ from playalong.errors import InputError
 ATARI_ID = "playalong/Atari-v0"
 ZELDA_ID = "playalong/Zelda-v0"
 MINIGRID_ID = "playalong/MiniGrid-v0"
+COINRUN_ID = "playalong/CoinRun-v0"
 SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "montezuma": (ATARI_ID, {"game": "montezuma_revenge"}),
     "pitfall": (ATARI_ID, {"game": "pitfall"}),
@@ -19,6 +20,8 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "zelda": (ZELDA_ID, {"level": 0}),
     **{f"zelda-{level}": (ZELDA_ID, {"level": level}) for level in (*range(5), "maze")},
     "doorkey": (MINIGRID_ID, {"game": "MiniGrid-DoorKey-8x8-v0", "layout": 0}),
+    "coinrun": (COINRUN_ID, {"level": 1}),
+    **{f"coinrun-{part}": (COINRUN_ID, {"level": part}) for part in ("train", "test")},
 }
 _ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max", "sound")
 
@@ -26,7 +29,8 @@ _ATARI_ARGUMENTS = ("game", "frameskip", "repeat_action_probability", "noop_max"
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     """Make a game from a short name, such as "montezuma", or from any Gymnasium id.
 
-    "zelda@FILE" is Zelda on a level file, and "ID@N" is layout N of a MiniGrid or BabyAI id.
+    "zelda@FILE" is Zelda on a level file, "coinrun@N" is level N, and "ID@N" is layout N of a
+    MiniGrid or BabyAI id.
     `exact` turns off an Atari game's sticky actions and no-op starts, so that actions replay.
     """
     env_id, defaults = _resolve(name)
@@ -53,6 +57,11 @@ def is_atari(name: str) -> bool:
     return _resolve(name)[0] == ATARI_ID
 
 
+def frameskip_in(env: gym.Env) -> int:
+    """The emulator frames that an action lasts."""
+    return getattr(env.unwrapped, "frameskip", 1)
+
+
 def remake_game(
     saved: dict[str, Any] | None, name: str | None = None, *, exact: bool = False
 ) -> gym.Env:
@@ -73,9 +82,14 @@ def _resolve(name: str) -> tuple[str, dict[str, Any]]:
             raise InputError(f"{name}: a level file must follow the @")
         # Shells leave a ~ after @ alone, and Path.expanduser raises on an unknown user.
         return ZELDA_ID, {"level": Path(os.path.expanduser(variant))}  # noqa: PTH111
-    if game.startswith(("MiniGrid-", "BabyAI-")):
-        if at and not re.fullmatch(r"[0-9]{1,18}", variant):
-            raise InputError(f"{name}: the layout after @ must be a whole number")
+    is_grid = game.startswith(("MiniGrid-", "BabyAI-"))
+    if at and (is_grid or game == "coinrun") and not re.fullmatch(r"[0-9]{1,18}", variant):
+        raise InputError(
+            f"{name}: the {'layout' if is_grid else 'level'} after @ must be a whole number"
+        )
+    if game == "coinrun":
+        return COINRUN_ID, {"level": int(variant)}
+    if is_grid:
         return MINIGRID_ID, {"game": game, "layout": int(variant) if at else None}
     if ":" in name:  # Gymnasium's module:id form
         return name, {}

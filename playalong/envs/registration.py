@@ -13,3 +13,4 @@ def register_envs() -> None:
         "playalong/ZeldaImitation-v0", entry_point="playalong.envs.zelda.imitation:ZeldaImitation"
     )
     gym.register("playalong/MiniGrid-v0", entry_point="playalong.envs.grid_world:MiniGridGame")
+    gym.register("playalong/CoinRun-v0", entry_point="playalong.envs.coinrun:CoinRunGame")

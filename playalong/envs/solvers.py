@@ -5,8 +5,10 @@ from collections import deque
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from playalong.datasets.screens import env_name
+from playalong.envs.coinrun import CoinRunGame
 from playalong.envs.grid_world import MiniGridGame
 from playalong.envs.zelda.game import ZeldaGame
 from playalong.envs.zelda.solver import solve as solve_zelda
@@ -20,6 +22,8 @@ _GRID_REPERTOIRES = (
     (_LEFT, _RIGHT, _FORWARD, _TOGGLE, _PICK_UP, _DROP),
 )
 _MOST_GRID_STATES = 5000
+_COINRUN_HABITS = {7: 0.55, 8: 0.3, 4: 0.05, 5: 0.05, 1: 0.05}  # right, and up; still; up; left
+_COINRUN_TRIES, _COINRUN_HOLDS = 2000, 60
 
 
 def winning_actions(env: gym.Env, seed: int) -> list[int]:
@@ -28,8 +32,10 @@ def winning_actions(env: gym.Env, seed: int) -> list[int]:
     if isinstance(game, ZeldaGame):
         env.reset(seed=seed)
         return solve_zelda(game.clone_state())
+    if isinstance(game, CoinRunGame):
+        return _run_and_jump(env, seed)
     if not isinstance(game, MiniGridGame):
-        raise InputError(f"{env_name(env)}: only Zelda, MiniGrid and BabyAI have a solver")
+        raise InputError(f"{env_name(env)}: only Zelda, MiniGrid, BabyAI and CoinRun have a solver")
     for repertoire in _GRID_REPERTOIRES:
         env.reset(seed=seed)
         if actions := _breadth_first(game, repertoire):
@@ -55,3 +61,24 @@ def _breadth_first(game: MiniGridGame, repertoire: tuple[int, ...]) -> list[int]
                 seen.add(situation)
                 queue.append((game.clone_state(), [*actions, action]))
     return None
+
+
+def _run_and_jump(env: gym.Env, seed: int) -> list[int]:
+    """Play mostly rightwards at random until that wins, then drop each action that is spare."""
+
+    def up_to_the_win(actions: list[int]) -> list[int] | None:
+        env.reset(seed=seed)
+        for count, action in enumerate(actions, 1):
+            _, _, terminated, truncated, info = env.step(action)
+            if terminated or truncated:
+                return actions[:count] if info["won"] else None
+        return None
+
+    rng = np.random.default_rng(seed)
+    for _ in range(_COINRUN_TRIES):
+        held = rng.choice(list(_COINRUN_HABITS), _COINRUN_HOLDS, p=list(_COINRUN_HABITS.values()))
+        if best := up_to_the_win(np.repeat(held, rng.geometric(0.3, len(held))).tolist()):
+            for at in reversed(range(len(best))):
+                best = up_to_the_win(best[:at] + best[at + 1 :]) or best
+            return best
+    raise InputError("the solver found no win; try another seed, or play it with --keyboard")

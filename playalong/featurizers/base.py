@@ -83,11 +83,16 @@ class Featurizer(ABC):
         log_dir: PathLike | None = None,
         save_to: PathLike | None = None,
         progress: bool = True,
+        batches_per_step: int = 1,
+        distributed: bool = False,
     ) -> Self:
         """Train on `videos` (a dataset, or anything `generate_dataset` takes).
 
         `env` is for methods that also play. `log_dir` receives TensorBoard scalars. `save_to` is
         saved every minute and on Ctrl-C, and the same call then resumes from it.
+
+        With `distributed`, every process that torchrun started must make this call. Each draws
+        its own `batches_per_step` batches, and only the first logs and saves.
         """
         from playalong.datasets.dataset import as_videos
         from playalong.featurizers.training import train
@@ -106,6 +111,8 @@ class Featurizer(ABC):
             log_dir=log_dir,
             save_to=save_to,
             progress=progress,
+            batches_per_step=batches_per_step,
+            distributed=distributed,
         )
         return self
 

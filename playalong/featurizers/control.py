@@ -1,5 +1,6 @@
 """An embedding of where the avatar is, learned from the agent's own play."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from playalong.datasets.screens import env_name, has_snapshots, screen
 from playalong.errors import InputError
 from playalong.featurizers.base import Featurizer, Task
 from playalong.featurizers.control_task import STRIDE, ControlTask
+from playalong.featurizers.nearby import NearbyDetector
 from playalong.featurizers.play import OwnPlay
 from playalong.featurizers.tracking import find_peaks, likeliest_path
 from playalong.featurizers.training import train
@@ -21,9 +23,15 @@ from playalong.featurizers.training import train
 PLAY_STEPS = 12_000
 _CPU_BATCH = 16
 _GRID = 32
+_GRID_SHARES = (np.arange(_GRID) + 0.5) / _GRID
 _LONGEST_SIDE = 130
 _BLUR_PER_AVATAR_SIZE = 0.4
 _FEWEST_SIGHTINGS = 10
+_OFFSET = -6  # most cells are empty
+
+
+class NoAvatarError(InputError):
+    """Own play showed nothing to train the detector on."""
 
 
 class _Detector(nn.Module):
@@ -48,7 +56,7 @@ class _Detector(nn.Module):
         coloured = (frames[:, ::2, ::2, 0] != frames[:, ::2, ::2, -1]).flatten(1).any(dim=1)
         scale = torch.where(coloured, 1 / 64, -1 / 64)[:, None, None, None]
         pixels = frames.float().mul_(scale).permute(0, 3, 1, 2)
-        return self.layers(pixels)[:, 0] - 6  # most cells are empty
+        return self.layers(pixels)[:, 0] + _OFFSET
 
 
 class ControlFeaturizer(Featurizer):
@@ -73,6 +81,7 @@ class ControlFeaturizer(Featurizer):
         self.play_steps = play_steps
         self.network = _Detector(self.frame_format.shape[2])
         self._play = OwnPlay(self.frame_format)
+        self._nearby: tuple[int, NearbyDetector] | None = None  # and when it was made
 
     @classmethod
     def for_game(cls, env: gym.Env, **settings: Any) -> Self:
@@ -110,7 +119,7 @@ class ControlFeaturizer(Featurizer):
         self.game_steps += self._play.gather(env, rng, play_steps, starts)
         sightings = self._play.clean_sightings()
         if len(sightings) < _FEWEST_SIGHTINGS:
-            raise InputError(
+            raise NoAvatarError(
                 f"{env_name(env)}: found no small avatar that the actions move (does the screen "
                 "scroll?); choose another featurizer"
             )
@@ -142,10 +151,27 @@ class ControlFeaturizer(Featurizer):
             chunks = frames.to(self.device).split(_CPU_BATCH if self.device.type == "cpu" else 4096)
             return torch.cat([self.network(chunk) for chunk in chunks]).cpu().numpy()
 
-    def locate(self, stacks: np.ndarray) -> np.ndarray:
-        """The avatar's (x, y) in each prepared stack, or NaN where it is not seen."""
-        cells, scores = find_peaks(self._scores(stacks), 1)
-        return np.where(scores > 0, (cells[:, 0] + 0.5) * STRIDE, np.nan)
+    def locate(self, stacks: np.ndarray, near: Sequence[np.ndarray | None] = ()) -> np.ndarray:
+        """The avatar's (x, y) in each prepared stack, or NaN where it is not seen.
+
+        `near` is where each was last seen. A whole frame is searched only if it is not there.
+        """
+        positions = np.full((len(stacks), 2), np.nan)
+        for row, last in enumerate(near):
+            if last is not None:
+                positions[row] = self._near().locate(stacks[row, -1], *last.tolist()) or np.nan
+        lost = np.isnan(positions[:, 0])
+        if lost.any():
+            cells, scores = find_peaks(self._scores(stacks[lost]), 1)
+            positions[lost] = np.where(scores > 0, (cells[:, 0] + 0.5) * STRIDE, np.nan)
+        return positions
+
+    def _near(self) -> NearbyDetector:
+        if self._nearby is None or self._nearby[0] != self.steps_trained:
+            layers = [layer for layer in self.network.layers if isinstance(layer, nn.Conv2d)]
+            reach = 1 + math.ceil(self.avatar_size.min() / STRIDE - 0.25)
+            self._nearby = self.steps_trained, NearbyDetector(layers, _OFFSET, max(2, reach))
+        return self._nearby[1]
 
     def track(self, frames: Any) -> np.ndarray:
         """`locate` through a whole video, where neighbouring frames outvote a wrong guess."""
@@ -154,14 +180,14 @@ class ControlFeaturizer(Featurizer):
         return likeliest_path((cells + 0.5) * STRIDE, scores, float(self.avatar_size.max()))
 
     def embed_positions(self, positions: np.ndarray) -> np.ndarray:
-        sides = np.array([self.frame_format.width, self.frame_format.height])
-        blur = _BLUR_PER_AVATAR_SIZE * np.sqrt(self.avatar_size.prod())
-        blur = max(blur, 0.7 * sides.max() / _GRID)  # finer than the grid would flicker
-        grid = (np.arange(_GRID) + 0.5) / _GRID * sides[:, None]
+        width, height = self.frame_format.width, self.frame_format.height
+        blur = _BLUR_PER_AVATAR_SIZE * math.sqrt(math.prod(self.network.avatar_size.tolist()))
+        blur = max(blur, 0.7 * max(width, height) / _GRID)  # finer than the grid would flicker
+        offsets = positions[:, :, None] - _GRID_SHARES * ((width,), (height,))
         # Clipped, since products of tiny floats are very slow.
-        exponents = np.minimum(((positions[:, :, None] - grid) / blur) ** 2 / 2, 12)
-        spots = np.exp(-exponents).astype(np.float32)
-        spots = np.nan_to_num(spots / np.linalg.norm(spots, axis=2, keepdims=True))
+        spots = np.exp(np.fmax(offsets * offsets / (-2 * blur**2), -12), dtype=np.float32)
+        spots /= np.sqrt((spots * spots).sum(axis=2, keepdims=True))
+        spots[np.isnan(positions)] = 0
         return (spots[:, 1, :, None] * spots[:, 0, None, :]).reshape(len(positions), _GRID**2)
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # A saved file names only a key of this table, never code to import.
 METHODS = {
     "control": "control.ControlFeaturizer",
+    "scenery": "scenery.SceneryFeaturizer",
     "tdc": "tdc.TDCFeaturizer",
     "cmc": "cmc.CMCFeaturizer",
     "vae": "vae.VAEFeaturizer",

@@ -12,9 +12,10 @@ from safetensors.torch import load_file
 from tqdm import tqdm
 
 from playalong.budget import Budget
-from playalong.errors import InputError
+from playalong.errors import InputError, require_positive
 from playalong.featurizers.base import OPTIMIZER_FILE, WEIGHTS_FILE, Featurizer, Task
-from playalong.featurizers.validation import has_collapsed
+from playalong.featurizers.distributed import Team, process_group
+from playalong.featurizers.validation import Scalars, has_collapsed
 from playalong.storage import PathLike, check_folder_is_free, is_saved, reading
 
 _SAVE_EVERY_SECONDS = 60
@@ -49,13 +50,16 @@ def train(
     log_dir: PathLike | None = None,
     save_to: PathLike | None = None,
     progress: bool = True,
+    batches_per_step: int = 1,
+    distributed: bool = False,
 ) -> None:
     """Minimise a task's loss. Each step draws from (seed, step), so a resumed run is the same."""
-    network, target = featurizer.network, choose_device(device)
+    require_positive(batches_per_step=batches_per_step)
+    network = featurizer.network
     resuming = save_to is not None and is_unfinished(save_to)
     if save_to is not None and not resuming:
         check_folder_is_free(save_to, "featurizer")
-    with torch.random.fork_rng(devices=[]):
+    with process_group(choose_device(device), distributed) as target, torch.random.fork_rng([]):
         torch.manual_seed(seed)
         if featurizer.steps_trained == 0:
             _initialise(featurizer._untrained_part())
@@ -64,6 +68,11 @@ def train(
         parameters = [p for p in network.parameters() if p.requires_grad]
         optimizer = torch.optim.Adam(parameters, featurizer.learning_rate, fused=True)
         step = _resume(featurizer, optimizer, save_to, seed) if save_to and resuming else 0
+        team = Team(network, batches_per_step, distributed)
+        if team.leaders(step) != step:
+            raise InputError(f"{save_to}: every machine must see this folder, to resume from it")
+        if team.rank:
+            log_dir, save_to, progress = None, None, False
         writer = _summary_writer(log_dir)
         bar = tqdm(
             desc=f"Training {featurizer.method}",
@@ -74,13 +83,14 @@ def train(
         )
         saved_at = budget.seconds_spent
         try:
-            while not budget.is_spent(step):
-                share = budget.share_spent(step)
-                scalars = _step(featurizer, task, optimizer, [seed, step], share)
+            while (share := team.leaders(budget.share_spent(step))) < 1:
+                losses = _step(featurizer, task, team, optimizer, [seed, step], share)
                 step += 1
                 featurizer.steps_trained += 1
                 bar.update()
                 if step % _LOG_EVERY_STEPS == 1:
+                    # Only now, since reading a value waits for the GPU.
+                    scalars = {name: value.item() for name, value in losses.items()}
                     bar.set_postfix(scalars, refresh=False)
                     for name, value in scalars.items() if writer else ():
                         writer.add_scalar(f"train/{name}", value, featurizer.steps_trained)
@@ -131,21 +141,24 @@ def _initialise(network: torch.nn.Module) -> None:
 def _step(
     featurizer: Featurizer,
     task: Task,
+    team: Team,
     optimizer: torch.optim.Optimizer,
     entropy: list[int],
     share_done: float,
-) -> dict[str, float]:
-    rng = np.random.default_rng(entropy)
-    torch.default_generator.manual_seed(int(rng.integers(2**31)))
+) -> Scalars:
+    def draw(batch: int) -> Scalars:
+        rng = np.random.default_rng([*entropy, batch])
+        torch.default_generator.manual_seed(int(rng.integers(2**31)))
+        return task(rng, share_done)
+
     warm_up = min(1.0, (entropy[1] + 1) / 20)
     decay = 0.02 + 0.98 * (1 + math.cos(math.pi * share_done)) / 2
     optimizer.param_groups[0]["lr"] = featurizer.learning_rate * warm_up * decay
     featurizer.network.train()
-    scalars = task(rng, share_done)
     optimizer.zero_grad()
-    scalars["loss"].backward()
+    scalars = team.backward(draw)
     optimizer.step()
-    return {name: value.item() for name, value in scalars.items()}
+    return scalars
 
 
 def _summary_writer(log_dir: PathLike | None) -> Any:

@@ -4,12 +4,15 @@ Time is counted in samples, taken each time the avatar has moved a little, so th
 speed and its pauses make no difference.
 """
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from playalong.datasets.preprocess import FrameFormat, prepare_frames
+from playalong.datasets.preprocess import to_grey
 
 _WINDOW = 16
 _FEWEST_SAMPLES, _FEWEST_FOR_ARRIVALS = 3, 10
@@ -27,6 +30,17 @@ class Change:
     before: np.ndarray
     after: np.ndarray
     touched: bool  # the avatar was there when it happened, as it is not for a score or a timer
+
+
+class _Levels(NamedTuple):
+    mean: np.ndarray
+    noise: np.ndarray
+    samples: np.ndarray
+
+
+def _levels_from(sums: np.ndarray) -> _Levels:
+    mean, mean_square = sums[1:] / np.maximum(sums[0], 1)
+    return _Levels(mean, np.sqrt(np.maximum(mean_square - mean**2, 0)), sums[0])
 
 
 def _completeness(levels: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -54,7 +68,6 @@ class ChangeFinder:
     ) -> None:
         self._frames, self._samples, self._positions = frames, samples, positions
         self._stay = stay
-        self._format = FrameFormat(frames.shape[2], frames.shape[1], grey=True)
         self._reach = 0.6 * avatar_size + 2
         self._grey = self._grey_frames(samples)
         self._clear = np.ones(self._grey.shape, bool)
@@ -65,28 +78,34 @@ class ChangeFinder:
                 clear[top:bottom, left:right] = False
 
     def _grey_frames(self, numbers: np.ndarray) -> np.ndarray:
-        return prepare_frames([self._frames[number] for number in numbers], self._format)[..., 0]
+        return to_grey(self._frames[numbers])
 
-    def _levels(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each pixel's mean, deviation and count, over the samples where it is not covered."""
-        clear = self._clear[max(0, start) : stop]
-        grey = (self._grey[max(0, start) : stop] * clear).astype(np.float32)
-        count = clear.sum(axis=0, dtype=np.float32)
-        mean = grey.sum(axis=0) / np.maximum(count, 1)
-        variance = (grey * grey).sum(axis=0) / np.maximum(count, 1) - mean**2
-        return mean, np.sqrt(np.maximum(variance, 0)), count
+    def _sums(self, start: int, stop: int) -> np.ndarray:
+        """Each pixel's count, sum and sum of squares, over the samples where it is not covered."""
+        clear = self._clear[max(0, start) : max(0, stop)]
+        grey = (self._grey[max(0, start) : max(0, stop)] * clear).astype(np.float32)
+        return np.stack([clear.sum(0, np.float32), grey.sum(0), (grey * grey).sum(0)])
 
-    def _steps_at(self, split: int) -> np.ndarray:
-        before, before_noise, before_count = self._levels(split - _WINDOW, split)
-        after, after_noise, after_count = self._levels(split, split + _WINDOW)
-        step, noise = np.abs(after - before), before_noise + after_noise
-        enough = np.minimum(before_count, after_count) >= _FEWEST_SAMPLES
-        return np.where(enough & (step > _CONTRAST) & (noise < 0.6 * step), step - noise, 0)
+    def _levels(self, start: int, stop: int) -> _Levels:
+        return _levels_from(self._sums(start, stop))
+
+    def _sliding_levels(self) -> Iterator[_Levels]:
+        """`_levels` of each window in turn, from the one that ends before the first sample."""
+        sums = self._sums(0, 0)
+        for stop in itertools.count():
+            yield _levels_from(sums)
+            sums = (
+                sums + self._sums(stop, stop + 1) - self._sums(stop - _WINDOW, stop - _WINDOW + 1)
+            )
 
     def find(self) -> list[Change]:
         steps = np.zeros(self._grey.shape, np.uint8)
-        for split in range(_FEWEST_SAMPLES, len(steps) - _FEWEST_SAMPLES + 1):
-            steps[split] = self._steps_at(split)
+        befores, afters = itertools.tee(self._sliding_levels())
+        windows = zip(befores, itertools.islice(afters, _WINDOW, None), strict=False)
+        for split, (before, after) in zip(range(len(steps)), windows, strict=False):
+            step, noise = np.abs(after.mean - before.mean), before.noise + after.noise
+            enough = np.minimum(before.samples, after.samples) >= _FEWEST_SAMPLES
+            steps[split] = (step - noise) * (enough & (step > _CONTRAST) & (noise < 0.6 * step))
         strength = steps.sum(axis=(1, 2))
         changes = []
         while len(strength) and strength.max() > 0:

@@ -1,6 +1,7 @@
 """A route's checkpoints as plain arrays."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,8 @@ class Course:
     change_pixels: np.ndarray
     change_before: np.ndarray
     change_after: np.ndarray
+    # Checkpoints whose change is not required, since no search has yet shown that it can be made.
+    unproven: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __post_init__(self) -> None:
         lists = (self.frame_numbers, self.positions, self.respawns, self.visits)
@@ -45,11 +48,33 @@ class Course:
     def gates(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each checkpoint that needs a lasting change: its pixels, before and after."""
         gates = {}
-        for checkpoint in np.unique(self.change_checkpoints):
+        for checkpoint in np.setdiff1d(self.change_checkpoints, self.unproven):
             own = self.change_checkpoints == checkpoint
             levels = (self.change_before[own], self.change_after[own])
             gates[int(checkpoint)] = (self.change_pixels[own], *levels)
         return gates
+
+    def requiring_all_but(self, checkpoints: Collection[int]) -> "Course":
+        return replace(self, unproven=np.array(sorted(checkpoints), np.int64))
+
+    def take(self, kept: np.ndarray) -> "Course":
+        """Only these checkpoints, in this order, with their changes."""
+        renumbered = np.full(len(self), -1)
+        renumbered[kept] = np.arange(len(kept))
+        pixels = renumbered[self.change_checkpoints] >= 0
+        return replace(
+            self,
+            embeddings=self.embeddings[kept],
+            frame_numbers=self.frame_numbers[kept],
+            positions=self.positions[kept],
+            respawns=self.respawns[kept],
+            visits=self.visits[kept],
+            change_checkpoints=renumbered[self.change_checkpoints[pixels]],
+            change_pixels=self.change_pixels[pixels],
+            change_before=self.change_before[pixels],
+            change_after=self.change_after[pixels],
+            unproven=np.setdiff1d(renumbered[self.unproven], [-1]),
+        )
 
     @property
     def first_room(self) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from playalong.routes.changes import Change, ChangeFinder
 from playalong.routes.course import Course, unit_length
+from playalong.routes.displays import find_display_changes
 from playalong.routes.rooms import find_jumps, find_visits, same_room, scrolls, thumbnails
 from playalong.routes.rule import Rule
 
@@ -30,6 +31,7 @@ class _Landmarks:
     rooms: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.float32))
     respawns: list[int] = field(default_factory=list)
     gates: list[Change] = field(default_factory=list)
+    far_changes: list[Change] = field(default_factory=list)
     events: list[int] = field(default_factory=list)  # frames that no loop may be cut across
 
 
@@ -55,7 +57,7 @@ def plan_course(
     else:
         cut_loops = rule.cut_loops and avatar is not None and len(marks.rooms) > 0
         stages = np.searchsorted(marks.events, range(len(embeddings)), "right")
-        musts = {change.frame for change in marks.gates}
+        musts = {change.frame for change in marks.gates + marks.far_changes}
         chosen = _space_out(
             embeddings, usable, rule.moved_on, marks.visits, stages if cut_loops else None, musts
         )
@@ -68,10 +70,12 @@ def plan_course(
         origin = unit_length(opening - mean)
     gates = [
         (at, change)
-        for change in marks.gates
+        for change in marks.gates + marks.far_changes
         if (at := np.searchsorted(numbers, change.frame)) < len(numbers)
         and marks.visits[numbers[at]] == marks.visits[change.frame]
     ]
+    far = {id(change) for change in marks.far_changes}
+    required = [at for at, change in gates if id(change) not in far]
 
     def joined(parts: list[np.ndarray], dtype: type) -> np.ndarray:
         return np.concatenate([[], *parts]).astype(dtype)
@@ -93,6 +97,7 @@ def plan_course(
         change_pixels=joined([change.pixels for _, change in gates], np.int64),
         change_before=joined([change.before for _, change in gates], np.float32),
         change_after=joined([change.after for _, change in gates], np.float32),
+        unproven=np.setdiff1d([at for at, _ in gates], required).astype(np.int64),
     )
 
 
@@ -131,8 +136,9 @@ def _find_landmarks(
     small = thumbnails(frames)
     if len(frames) < 2 or scrolls(small):
         return None
-    jumps = find_jumps(avatar.positions, avatar.size.max()) if avatar else {}
-    marks = _Landmarks(*find_visits(small, avatar.positions if avatar else None, jumps))
+    size = avatar.size.max() if avatar else 0.0
+    jumps = find_jumps(avatar.positions, size) if avatar else {}
+    marks = _Landmarks(*find_visits(small, avatar.positions if avatar else None, jumps, size))
     if not len(marks.rooms):
         return None
     visits = marks.visits
@@ -151,10 +157,23 @@ def _find_landmarks(
             at_death = (np.abs(deaths - 1 - np.searchsorted(samples, change.frame)) <= 2).any()
             if change.touched or not at_death:
                 marks.events.append(change.frame)
+    if avatar:
+        far = find_display_changes(
+            frames, visits, samples, avatar.positions, avatar.size, marks.respawns
+        )
+        marks.far_changes = _one_at_a_time(far, marks.gates, samples)
+        marks.events += [change.frame for change in marks.far_changes]
     marks.events.sort()
     if avatar:
         marks.visits[: _first_fresh_frame(marks, avatar, jumps)] = -1
     return marks
+
+
+def _one_at_a_time(far: list[Change], gates: list[Change], samples: np.ndarray) -> list[Change]:
+    """Of far changes that come together, the last; and none that only echoes a gate."""
+    taken = np.searchsorted(samples, [gate.frame for gate in gates])
+    latest = {int(np.searchsorted(samples, change.frame)): change for change in far}
+    return [change for at, change in latest.items() if not (np.abs(taken - at) <= 2).any()]
 
 
 def _stays(marks: _Landmarks, avatar: Avatar) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """The progress rule, shared by every wrapper, the audit and the search."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,10 +23,12 @@ class Progress:
     life_lost: bool = False  # on the latest step
     died_off_route: bool = False  # on the latest step, and not where the video does
     last_seen: np.ndarray | None = None
+    position: np.ndarray | None = None  # where the avatar was last seen
+    leapt: bool = False  # across the screen, since the last checkpoint
     fell_at: np.ndarray | None = None  # set from a lost life until the route is found again
 
     def copy(self) -> "Progress":
-        return replace(self)
+        return Progress(**vars(self))
 
 
 def advance(
@@ -47,7 +49,10 @@ def advance(
         respawned = before is not None and embedding @ before < _UNRELATED
         progress.fell_at = before if respawned else progress.last_seen
     window = range(progress.cursor, min(progress.cursor + rule.look_ahead, len(course)))
-    match = _first_match(course, rule, window, embedding, grey)
+    # Rooms can look alike, and walking back across one must not pass for entering the next.
+    walked = progress.position is not None and not progress.leapt
+    stay = course.visits[max(progress.cursor - 1, 0)] if walked else None
+    match = _first_match(course, rule, window, embedding, grey, stay)
     pay = rule.bonus if match is not None and match >= progress.reached else 0.0
     if progress.fell_at is not None and embedding @ progress.fell_at < _UNRELATED:
         if match is None:
@@ -58,6 +63,7 @@ def advance(
         progress.steps_since_checkpoint += 1
     else:
         progress.cursor, progress.steps_since_checkpoint = match + 1, 0
+        progress.leapt = False
         progress.reached = max(progress.reached, progress.cursor)
     return pay
 
@@ -72,19 +78,27 @@ def _note_lives(course: Course, rule: Rule, progress: Progress, lives: int | Non
         progress.died_off_route = not ahead.any()
 
 
-def _in_room(course: Course, checkpoint: int, grey: np.ndarray) -> bool:
-    return not len(course.rooms) or shows_room(course.rooms, course.visits[checkpoint], grey)
+def _in_room(course: Course, checkpoint: int, grey: np.ndarray, stay: int | None = None) -> bool:
+    """`stay` is the one that the avatar seems still to be in, having crossed no edge."""
+    visit = course.visits[checkpoint]
+    left = None if stay == visit else stay
+    return not len(course.rooms) or shows_room(course.rooms, visit, grey, left)
 
 
 def _first_match(
-    course: Course, rule: Rule, window: range, embedding: np.ndarray, grey: np.ndarray
+    course: Course,
+    rule: Rule,
+    window: range,
+    embedding: np.ndarray,
+    grey: np.ndarray,
+    stay: int | None,
 ) -> int | None:
     alike = course.embeddings[window.start : window.stop] @ embedding > rule.threshold
     for checkpoint, is_alike in zip(window, alike, strict=True):
         if checkpoint in course.gates:  # the change is the checkpoint, and nothing passes it
             shown = shows_change(grey, *course.gates[checkpoint])
-            return checkpoint if shown and _in_room(course, checkpoint, grey) else None
-        if is_alike and _in_room(course, checkpoint, grey):
+            return checkpoint if shown and _in_room(course, checkpoint, grey, stay) else None
+        if is_alike and _in_room(course, checkpoint, grey, stay):
             return checkpoint
     return None
 

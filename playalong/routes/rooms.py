@@ -11,6 +11,7 @@ _THUMBNAIL = FrameFormat(20, 21, grey=True)
 _CHANGED = 16  # grey levels, in a thumbnail
 _CUT_SHARE, _SUBTLE_CUT_SHARE = 0.15, 0.04
 _SHORTEST_STAY = 3
+_EXIT_FRAMES = 4
 _JITTER = 2  # pixels
 _SAME_ROOM, _RIVAL_MARGIN = 0.65, 0.03
 _CONTRAST_FLOOR = 15.0  # so that two nearly black rooms are not told apart by noise
@@ -47,22 +48,33 @@ def _moves(positions: np.ndarray) -> bool:
     return len(seen) > 0 and np.ptp(seen, axis=0).max() > _JITTER
 
 
+def _crossings(positions: np.ndarray, jumps: dict[int, np.ndarray], avatar_size: float) -> set[int]:
+    """Leaving by one side and entering by the other is a new room, even if it looks the same."""
+    seen = np.flatnonzero(~np.isnan(positions[:, 0]))
+    reach = np.maximum(np.ptp(positions[seen], axis=0), 1) if jumps else 1
+    crossings = set()
+    for frame, move in jumps.items():
+        axis = np.abs(move).argmax()
+        shares = np.abs(move) / reach
+        sideways = shares[1 - axis] > 0.2 and abs(move[1 - axis]) > 1.5 * avatar_size
+        if shares[axis] <= 0.75 or sideways:
+            continue
+        # Before a respawn the avatar lies still or is gone; before a door it is moving.
+        lately = positions[seen[(seen < frame) & (seen >= frame - _EXIT_FRAMES)], axis]
+        if len(lately) > 1 and (lately[0] - lately[-1]) * np.sign(move[axis]) > 0.4:
+            crossings.add(frame)
+    return crossings
+
+
 def find_visits(
-    small: np.ndarray, positions: np.ndarray | None, jumps: dict[int, np.ndarray]
+    small: np.ndarray,
+    positions: np.ndarray | None,
+    jumps: dict[int, np.ndarray],
+    avatar_size: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's stay (-1 for flashes, cards and pause screens), and a thumbnail of each stay."""
     cuts = np.flatnonzero(_changed_share(small[1:], small[:-1]) > _CUT_SHARE) + 1
-    # Leaving by one side and entering by the other is a new room, even if it looks the same.
-    crossings = set()
-    if positions is not None and jumps:
-        reach = np.nanmax(positions, axis=0) - np.nanmin(positions, axis=0)
-        for frame, move in jumps.items():
-            shares = np.abs(move) / np.maximum(reach, 1)
-            # Before a respawn the avatar lies still or is gone; before a door it is moving.
-            heading_out = frame > 1 and (positions[frame - 2] - positions[frame - 1]) @ move > 0
-            speed = np.linalg.norm(positions[frame - 2] - positions[frame - 1])
-            if shares.max() > 0.75 and shares.min() < 0.2 and heading_out and speed > 0.4:
-                crossings.add(frame)
+    crossings = set() if positions is None else _crossings(positions, jumps, avatar_size)
     visits = np.full(len(small), -1)
     rooms: list[np.ndarray] = []
     last_look, crossed = small[0], False
@@ -85,13 +97,17 @@ def same_room(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(_changed_share(first, second) <= _SUBTLE_CUT_SHARE)
 
 
-def shows_room(rooms: np.ndarray, visit: int, grey: np.ndarray) -> bool:
-    """Whether a grey frame looks like this stay's room, and no more like the one before."""
+def shows_room(rooms: np.ndarray, visit: int, grey: np.ndarray, left: int | None = None) -> bool:
+    """Whether a grey frame looks like this stay's room, and no more like the one before.
+
+    Given the stay that must have been `left`, it has to look clearly less like that one.
+    """
     size = (_THUMBNAIL.width, _THUMBNAIL.height)
     seen = cv2.resize(grey, size, interpolation=cv2.INTER_AREA).ravel().astype(np.float32)
     seen -= seen.mean()
-    rivals = rooms[max(0, visit - 1) : visit + 1]
+    rivals = rooms[[max(0, visit - 1) if left is None else left, visit]]
     rivals = rivals - rivals.mean(axis=1, keepdims=True)
     spread = (rivals**2).sum(axis=1) + seen @ seen + len(seen) * _CONTRAST_FLOOR**2
     likeness = 1 - ((rivals - seen) ** 2).sum(axis=1) / spread
-    return bool(likeness[-1] > max(_SAME_ROOM, likeness.max() - _RIVAL_MARGIN))
+    lead = -_RIVAL_MARGIN if left is None else _RIVAL_MARGIN
+    return bool(likeness[1] > max(_SAME_ROOM, likeness[0] + lead))

@@ -1,7 +1,6 @@
 """A video's ordered checkpoints, with all that is needed to match frames to them."""
 
 import json
-import math
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +15,15 @@ from playalong.datasets.register import register_video, spool
 from playalong.datasets.screens import screen
 from playalong.errors import InputError, require_positive
 from playalong.featurizers.base import Featurizer
-from playalong.featurizers.control import PLAY_STEPS, ControlFeaturizer
+from playalong.featurizers.control import ControlFeaturizer
+from playalong.featurizers.default import choose_featurizer, fit_chosen
 from playalong.featurizers.registry import load_featurizer
 from playalong.routes.course import Course
 from playalong.routes.planning import Avatar, plan_course
 from playalong.routes.rule import Rule
 from playalong.storage import PathLike, atomic_folder, reading, write_description, write_page
+
+_OPTIONAL_ARRAYS = ("frames", "scouted_actions", "scouted_cursors")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +41,8 @@ class Route:
     """The video's name, how it was registered, and what making the route cost."""
     scouted_actions: np.ndarray | None = None
     """The search's furthest run along the route, with no sticky actions or no-op starts."""
+    scouted_cursors: np.ndarray | None = None
+    """How many checkpoints were behind that run after each action."""
 
     def __len__(self) -> int:
         return len(self.course)
@@ -49,6 +53,10 @@ class Route:
     @property
     def name(self) -> str:
         return self.source.get("name", "embeddings")
+
+    def source_frame(self, number: int) -> int:
+        """Which frame of the video one of `frames` came from."""
+        return self.source.get("first_frame", 0) + number * self.source.get("stride", 1)
 
     @classmethod
     def from_video(
@@ -64,8 +72,8 @@ class Route:
     ) -> "Route":
         """Choose checkpoints from a file, a `Clip` or an array of frames.
 
-        Given `env`, the video is registered onto that game, and a `ControlFeaturizer` is fitted
-        if none is given; `effort` scales its play and training. The env is left reset.
+        Given `env`, the video is registered onto that game, and if no featurizer is given, one
+        that suits the game is fitted; `effort` scales its play and training. The env is left reset.
         """
         source: dict[str, Any] = {"name": source_name(video)}
         if env is None:
@@ -76,10 +84,9 @@ class Route:
             return cls._from_frames(frames, featurizer, rule, None, source)
         if not isinstance(env, gym.Env):
             raise InputError(f"env must be one Gymnasium env, as from make_game, not {env!r}")
-        needs_fitting = featurizer is None
         require_positive(effort=effort)
-        play_steps = math.ceil(effort * PLAY_STEPS)
-        featurizer = featurizer or ControlFeaturizer.for_game(env, play_steps=play_steps)
+        needs_fitting = featurizer is None
+        featurizer = featurizer or choose_featurizer(env, effort)
         cropped = getattr(video, "crop", None) is not None
         registered = register_video(video, env, featurizer.frame_format, cropped=cropped)
         source.update(
@@ -88,8 +95,7 @@ class Route:
             placement=asdict(registered.placement),
         )
         if needs_fitting:
-            steps = math.ceil(effort * featurizer.default_steps)
-            featurizer.fit([registered.frames], steps, env=env, seed=seed, progress=progress)
+            featurizer = fit_chosen(featurizer, registered.frames, env, effort, seed, progress)
         if isinstance(featurizer, ControlFeaturizer):
             opening = prepare_frame(screen(env, env.reset(seed=seed)[0]), featurizer.frame_format)
             start = featurizer.locate(opening[None, None])[0] / opening.shape[1::-1]
@@ -120,6 +126,9 @@ class Route:
         game: dict[str, Any] | None,
         source: dict[str, Any],
     ) -> "Route":
+        size = featurizer.frame_format
+        if frames.shape[1:3] != size.shape[:2]:
+            frames = spool((prepare_frame(frame, size) for frame in frames), size)
         rule, avatar, opening = _settled(rule, featurizer), None, None
         if isinstance(featurizer, ControlFeaturizer):
             start = np.array(source["start"]) * frames.shape[2:0:-1] if "start" in source else None
@@ -148,10 +157,9 @@ class Route:
         featurizer = featurizer or self.featurizer
         if rule is None and featurizer.method != self.featurizer.method:
             rule = replace(self.rule, centre=None)
-        frames, size = self.frames, featurizer.frame_format
-        if frames.shape[1:3] != size.shape[:2]:
-            frames = spool((prepare_frame(frame, size) for frame in frames), size)
-        route = self._from_frames(frames, featurizer, rule or self.rule, self.game, self.source)
+        route = self._from_frames(
+            self.frames, featurizer, rule or self.rule, self.game, self.source
+        )
         return replace(route, scouted_actions=self.scouted_actions)
 
     def save(self, path: PathLike, *, force: bool = False, report: str | None = None) -> None:
@@ -161,10 +169,9 @@ class Route:
                 write_page(folder / "report.html", report)
             self.featurizer.save(folder / "featurizer")
             save_file(self.course.arrays(), folder / "checkpoints.safetensors")
-            if self.frames is not None:
-                np.save(folder / "frames.npy", self.frames)
-            if self.scouted_actions is not None:
-                np.save(folder / "scouted_actions.npy", self.scouted_actions)
+            for name in _OPTIONAL_ARRAYS:
+                if getattr(self, name) is not None:
+                    np.save(folder / f"{name}.npy", getattr(self, name))
             fields = {
                 "checkpoints": len(self),
                 "rule": asdict(self.rule),
@@ -180,7 +187,7 @@ class Route:
         with reading(path, "route") as saved:
             arrays = {
                 name: np.load(folder / f"{name}.npy", mmap_mode="r")
-                for name in ("frames", "scouted_actions")
+                for name in _OPTIONAL_ARRAYS
                 if f"{name}.npy" in saved["files"]
             }
             return cls(

@@ -1,15 +1,18 @@
 """Following several episodes along one route, featurizing their frames in one batch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from playalong.datasets.preprocess import FrameFormat, prepare_frames
+from playalong.datasets.preprocess import prepare_frames, to_grey
 from playalong.featurizers.control import ControlFeaturizer
 from playalong.routes.course import unit_length
 from playalong.routes.progress import Progress, advance
 from playalong.routes.route import Route
+
+LEAP = 20  # prepared pixels in a step, which only a door or a death explains
 
 
 @dataclass(frozen=True)
@@ -21,19 +24,23 @@ class Sights:
     positions: np.ndarray  # NaN where the featurizer cannot place the avatar
 
 
-def look(route: Route, stacks: np.ndarray) -> Sights:
-    """Read stacks of prepared frames."""
+def look(route: Route, stacks: np.ndarray, near: Sequence[np.ndarray | None] = ()) -> Sights:
+    """Read stacks of prepared frames. `near` is where each one's avatar was last seen."""
     featurizer = route.featurizer
     if isinstance(featurizer, ControlFeaturizer):
-        positions = featurizer.locate(stacks)
+        positions = featurizer.locate(stacks, near)
         embeddings = featurizer.embed_positions(positions)
     else:
         positions, embeddings = np.full((len(stacks), 2), np.nan), featurizer.embed(stacks)
-    grey = prepare_frames(stacks[:, -1], FrameFormat(stacks.shape[3], stacks.shape[2], grey=True))
-    return Sights(unit_length(embeddings - route.course.mean), grey[..., 0], positions)
+    if route.rule.centre or not isinstance(featurizer, ControlFeaturizer):
+        embeddings = unit_length(embeddings - route.course.mean)
+    return Sights(embeddings, to_grey(stacks[:, -1]), positions)
 
 
 def pay(route: Route, progress: Progress, sights: Sights, row: int, lives: int | None) -> float:
+    if not math.isnan(sights.positions[row, 0]):
+        before, progress.position = progress.position, sights.positions[row]
+        progress.leapt |= before is None or math.dist(before, progress.position) > LEAP
     return advance(
         route.course, route.rule, progress, sights.embeddings[row], sights.grey[row], lives
     )
@@ -63,7 +70,7 @@ class Tracker:
         if self.stacks.shape[1] > 1:
             newest = np.concatenate([self.stacks[rows, 1:], newest], axis=1)
         self.stacks[rows] = newest
-        sights = look(self.route, newest)
+        sights = look(self.route, newest, [self.progress[index].position for index in rows])
         rewards = [
             pay(self.route, self.progress[index], sights, row, lives[row])
             for row, index in enumerate(rows)

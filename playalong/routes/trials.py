@@ -9,6 +9,7 @@ import numpy as np
 
 from playalong.datasets.preprocess import prepare_frame
 from playalong.datasets.screens import action_count, screen
+from playalong.featurizers.control import ControlFeaturizer
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 from playalong.routes.tracker import look, pay
@@ -34,11 +35,14 @@ def run_trial(route: Route, moments: Iterable[Moment], progress: Progress | None
     depth, size = route.featurizer.frame_stack, route.featurizer.frame_format
     remaining = iter(moments)
     past: list[np.ndarray] = []
-    while chunk := list(islice(remaining, _CHUNK)):
+    # An avatar is looked for where it last was, so its frames must be read one by one.
+    at_once = 1 if isinstance(route.featurizer, ControlFeaturizer) else _CHUNK
+    while chunk := list(islice(remaining, at_once)):
         frames = [prepare_frame(np.asarray(frame), size) for frame, _ in chunk]
         history = np.array((past or frames[:1] * depth) + frames)
         past = list(history[-depth:])
-        sights = look(route, history[np.arange(1, len(chunk) + 1)[:, None] + np.arange(depth)])
+        stacks = history[np.arange(1, len(chunk) + 1)[:, None] + np.arange(depth)]
+        sights = look(route, stacks, [progress.position])
         for row, (_, lives) in enumerate(chunk):
             target = route.course.embeddings[min(progress.cursor, len(route) - 1)]
             trial.similarities.append(float(target @ sights.embeddings[row]))

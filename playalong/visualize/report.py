@@ -1,4 +1,4 @@
-"""One self-contained page for a route or a run."""
+"""One self-contained page for a route, a run or a search."""
 
 from collections import Counter
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,10 @@ _MOST_PLACES_SHOWN = 8
 
 def render_report(
     route: Route,
-    audit: dict[str, Any],
+    audit: dict[str, Any] | None,
     scouted: Trial | None = None,
     record: "RunRecord | None" = None,
+    search: dict[str, Any] | None = None,
 ) -> str:
     from jinja2 import Environment, PackageLoader
 
@@ -30,8 +31,8 @@ def render_report(
         marks = {
             "lasting change": checkpoint in course.gates,
             "after a death": checkpoint < len(route) and course.respawns[checkpoint],
-            "ambiguous": checkpoint in audit["ambiguous"],
-            "skippable": checkpoint in audit["skippable"],
+            "ambiguous": audit and checkpoint in audit["ambiguous"],
+            "skippable": audit and checkpoint in audit["skippable"],
         }
         return {
             "number": checkpoint,
@@ -50,11 +51,14 @@ def render_report(
     episodes = record.episodes if record else []
     endings = Counter(episode["checkpoint"] for episode in episodes)
     deaths = Counter(place for episode in episodes for place in episode["deaths"])
+    reached = search["checkpoint"] if search else 0
     templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
     return templates.get_template("report.html").render(
         route=route,
         audit=audit,
         record=record,
+        search=search,
+        frontier=[card(at) for at in range(max(0, reached - 3), min(len(route), reached + 3))],
         pairs=paired[:: 1 + len(paired) // 4],
         strip=strip,
         stride=stride,

@@ -1,9 +1,14 @@
-"""Two pictures as one video frame."""
+"""A video and a game as one video."""
+
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
 
+from playalong.routes.route import Route
+
 _HEIGHT, _CAPTION = 420, 28
+_TAIL = 15  # frames shown past the last checkpoint
 
 
 def side_by_side(left: np.ndarray, right: np.ndarray, labels: tuple[str, str]) -> np.ndarray:
@@ -17,3 +22,32 @@ def side_by_side(left: np.ndarray, right: np.ndarray, labels: tuple[str, str]) -
         cv2.putText(panel, label, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255))
         panels.append(panel)
     return np.hstack(panels)
+
+
+def in_step(
+    route: Route,
+    source: Iterable[np.ndarray] | None,
+    moments: Iterable[tuple[np.ndarray, float, int]],
+    player: str,
+) -> Iterator[np.ndarray]:
+    """Each screen, score and cursor, beside the video played up to the checkpoint being sought.
+
+    Without the `source` video's frames, the route's own small copy is shown.
+    """
+    marks = [0, *route.course.frame_numbers.tolist(), int(route.course.frame_numbers[-1]) + _TAIL]
+    if source is None:
+        source = (
+            [np.zeros(route.featurizer.frame_format.shape, np.uint8)]
+            if route.frames is None
+            else route.frames
+        )
+    else:
+        marks = [route.source_frame(mark) for mark in marks]
+    frames = iter(source)
+    frame, shown, at = next(frames), 0, 0.0
+    for screen, score, cursor in moments:
+        behind, ahead = marks[cursor], marks[cursor + 1]
+        at = max(at, min(max(at + (ahead - behind) / 3, behind), ahead))
+        while shown < round(at):
+            frame, shown = next(frames, frame), shown + 1
+        yield side_by_side(frame, screen, ("video", f"{player}: score {score:,.0f}"))

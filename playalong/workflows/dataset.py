@@ -1,9 +1,21 @@
 """`playalong dataset`: decode videos and save them as a dataset."""
 
-from dataclasses import asdict
+import warnings
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from playalong.datasets.cache import cache_folder
+from playalong.datasets.clip import Clip
 from playalong.datasets.dataset import generate_dataset
+from playalong.datasets.images import ImageSequence
+from playalong.datasets.limits import check_framerate
+from playalong.datasets.sources import find_videos
+from playalong.engines import core_count, run_jobs
+from playalong.errors import InputError, require_positive
 from playalong.storage import PathLike, check_folder_is_free
 
 
@@ -15,11 +27,35 @@ def make_dataset(
     width: int | None = None,
     height: int | None = None,
     grey: bool | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
     force: bool = False,
 ) -> dict[str, Any]:
+    """Files are decoded by `workers` processes, or on the cluster at `ray`."""
     check_folder_is_free(out, "dataset", force)
-    dataset = generate_dataset(sources, framerate, width, height, grey=grey)
-    dataset.save(out, force)
+    check_framerate(framerate)
+    require_positive(workers=workers)
+    found = find_videos(sources)
+    files = [
+        replace(item, path=Path(item.path).absolute())
+        for item in found
+        if isinstance(item, Clip) and not isinstance(item.path, ImageSequence)
+    ]
+    with ExitStack() as stack:
+        cache = cache_folder(None).parent.absolute()
+        if ray is not None:  # the output's folder is the one that every machine must see
+            beside = Path(out).absolute().parent
+            beside.mkdir(parents=True, exist_ok=True)
+            cache = Path(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=beside)))
+        settings = {"framerate": framerate, "width": width, "height": height, "grey": grey}
+        if ray is not None or min(len(files), workers or core_count()) > 1:
+            decode = partial(_decode, cache_dir=cache, **settings)
+            for clip, error in run_jobs(decode, files, workers=workers, ray=ray):
+                # A broken file is met again below, and reported in the usual way.
+                if error is not None and not isinstance(error, InputError):
+                    raise InputError(f"{clip.path}: could not be decoded ({error})")
+        dataset = generate_dataset(found, **settings, cache_dir=cache)  # type: ignore[arg-type]
+        dataset.save(out, force)
     return {
         "dataset": str(out),
         "frames": sum(map(len, dataset)),
@@ -31,3 +67,10 @@ def make_dataset(
         ],
         "problems": dataset.problems,
     }
+
+
+def _decode(clip: Clip, **settings: Any) -> None:
+    if not Path(clip.path).exists():
+        raise FileNotFoundError("the worker's machine does not have it at that path")
+    with warnings.catch_warnings(action="ignore"):  # they are kept with the cache's entry
+        generate_dataset(clip, **settings)

@@ -16,7 +16,7 @@ from playalong.datasets.decode import read_frames
 from playalong.datasets.encode import write_video
 from playalong.errors import require_seed
 from playalong.storage import PathLike, atomic_file, check_folder_is_free, is_saved
-from playalong.visualize.side_by_side import side_by_side
+from playalong.visualize.side_by_side import in_step
 from playalong.workflows.imitate import imitate
 from playalong.workflows.record import record
 from playalong.workflows.rollout import film_episode, rollout
@@ -78,8 +78,8 @@ def demo(
         run = Run.load(folder)
         with atomic_file(run.claim(_VIDEO), force=True) as kept:
             kept.write_bytes(video.read_bytes())
-        shown = list(read_frames(video))
-    write_video(run.claim(_COMPARISON), _in_step(run, shown, seed), 15, force=True)
+    shown, moments = read_frames(folder / _VIDEO), _to_the_routes_end(run, seed)
+    write_video(run.claim(_COMPARISON), in_step(run.route, shown, moments, "agent"), 15, force=True)
     run.save()
     figures.update(rollout(folder, _EPISODES, seed=seed + 1))
     if env == "montezuma":
@@ -91,16 +91,10 @@ def demo(
     }
 
 
-def _in_step(run: Run, shown: list[np.ndarray], seed: int) -> Iterator[np.ndarray]:
-    """The agent's episode, beside the video played up to the checkpoint that it is seeking."""
-    source, course = run.route.source, run.route.course
-    marks = [0, *(source["first_frame"] + course.frame_numbers * source["stride"]), len(shown) - 1]
-    at, steps_past = 0.0, 0
+def _to_the_routes_end(run: Run, seed: int) -> Iterator[tuple[np.ndarray, float, int]]:
+    steps_past = 0
     for screen, score, cursor in film_episode(run, seed):
-        behind, ahead = marks[cursor], marks[cursor + 1]
-        at = min(max(at + (ahead - behind) / 3, behind), ahead)
-        labels = "video", f"agent: score {score:.0f}"
-        yield side_by_side(shown[round(at)], screen, labels)
-        steps_past += cursor == len(course)
+        yield screen, score, cursor
+        steps_past += cursor == len(run.route)
         if steps_past > _STEPS_PAST_THE_ROUTE:
             return

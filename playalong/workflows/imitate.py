@@ -1,16 +1,11 @@
 """`playalong imitate`: from a video to a trained agent and its report."""
 
-import hashlib
-import json
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from torch.utils.tensorboard import SummaryWriter
 
 from playalong import __version__
@@ -21,8 +16,9 @@ from playalong.agents.models import algorithm_class, make_model
 from playalong.agents.practice import Practice
 from playalong.agents.run import LOG_FOLDER, REPORT_FILE, Run, RunRecord
 from playalong.agents.settings import AgentSettings
+from playalong.agents.teamwork import coach_for
 from playalong.budget import Budget
-from playalong.datasets.cache import cache_folder
+from playalong.crew import one_thread, worker_count
 from playalong.datasets.clip import Clip
 from playalong.datasets.screens import action_count
 from playalong.envs.games import make_game
@@ -33,8 +29,9 @@ from playalong.routes.rule import Rule
 from playalong.storage import PathLike, check_folder_is_free, is_saved, write_page
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import examine, scouted_trial
+from playalong.workflows.resuming import describe_request, require_same, sole_use_of
 from playalong.workflows.rollout import PATIENCE, summarise
-from playalong.workflows.route import make_route, route_figures
+from playalong.workflows.route import make_route, route_figures, saved_route
 
 DEFAULT_MINUTES = 20.0
 _ROUTE_SHARE, _SHORT_ROUTE_SHARE, _SHORT_ROUTE_MINUTES = 0.12, 0.35, 1.0
@@ -75,17 +72,9 @@ def imitate(
         if Path(out).resolve() == teacher.folder.resolve():
             raise InputError(f"{out}: a run cannot replace the one that it starts from")
     clip = video if isinstance(video, Clip) else Clip(video)
-    request = {
-        "video": Path(clip.path).name,
-        "cut": [clip.start, clip.end, clip.crop],
-        "env": env,
-        "seed": seed,
-        "featurizer": featurizer and Path(featurizer).name,
-        "start_from": start_from and Path(start_from).name,
-        "rule": rule and asdict(rule),
-    }
-    request = json.loads(json.dumps(request))
-    with _sole_use_of(out):
+    teachers_name = start_from and Path(start_from).name
+    request = describe_request(clip, env, seed, featurizer, rule, start_from=teachers_name)
+    with sole_use_of(out, "run"):
         run = None if force else _unfinished_run(out, request, settings)
         if run is not None:
             budget.charge(60 * run.record.minutes)
@@ -96,7 +85,8 @@ def imitate(
                 action_count(game)
                 described = describe_game(game)
             # A saved route may have been made in another game, such as one without sticky actions.
-            route = replace(_route_for(clip, env, budget, featurizer, rule, seed), game=described)
+            route = _route_for(clip, env, budget, featurizer, rule, seed, settings.workers)
+            route = replace(route, game=described)
             if teacher is not None:  # find out now, before a folder is written, if it fits
                 teacher.lend_agent(make_model(Arena([make_game(env)], route, 1, 0), settings, 0))
             audit = _quick_audit(route, env, seed, require_audit)
@@ -116,47 +106,40 @@ def imitate(
     }
 
 
-@contextmanager
-def _sole_use_of(out: PathLike) -> Iterator[None]:
-    """A second command would take a run in progress for an interrupted one."""
-    name = hashlib.sha256(bytes(Path(out).resolve())).hexdigest()[:32]
-    lock = FileLock(cache_folder(None) / f"run-{name}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"{out}: another playalong command is writing this run") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 def _unfinished_run(out: PathLike, request: dict[str, Any], settings: AgentSettings) -> Run | None:
     run = Run.load(out) if is_saved(out, "run") else None
     if run is None or run.record.finished:
         return None
     began, asked = {**run.record.request, **asdict(run.settings)}, {**request, **asdict(settings)}
-    if different := [name for name in asked if asked[name] != began.get(name)]:
-        raise InputError(
-            f"{out}: holds an unfinished run with another {', '.join(different)}; repeat its "
-            "options to resume it, choose another folder, or pass --force"
-        )
+    require_same(out, "run", began, asked)
     return run
 
 
 def _route_for(
-    clip: Clip, env: str, whole: Budget, featurizer: PathLike | None, rule: Rule | None, seed: int
+    clip: Clip,
+    env: str,
+    whole: Budget,
+    featurizer: PathLike | None,
+    rule: Rule | None,
+    seed: int,
+    workers: int | None,
 ) -> Route:
-    if is_saved(clip.path, "route"):
-        route = Route.load(clip.path)
-        if featurizer is not None:
-            raise InputError(f"{clip.path}: is a route, and already has a featurizer")
-        return route if rule is None else route.rebuilt(rule=rule)
+    if route := saved_route(clip, featurizer, rule):
+        return route
     minutes = whole.minutes and max(
         _ROUTE_SHARE * whole.minutes, min(_SHORT_ROUTE_SHARE * whole.minutes, _SHORT_ROUTE_MINUTES)
     )
     budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
-    return make_route(clip, env, budget, featurizer=featurizer, rule=rule, seed=seed)
+    return make_route(
+        clip,
+        env,
+        budget,
+        featurizer=featurizer,
+        rule=rule,
+        seed=seed,
+        workers=workers,
+        may_overrun=True,
+    )
 
 
 def _quick_audit(route: Route, env: str, seed: int, required: bool) -> dict[str, Any]:
@@ -178,18 +161,22 @@ def _train_and_judge(
     run: Run, env: str, budget: Budget, seed: int, device: str, teacher: Run | None
 ) -> None:
     settings, route, record = run.settings, run.route, run.record
-    games = [make_game(env) for _ in range(settings.envs)]
+    # A forked helper cannot use a GPU, and each worker needs two games to fill a batch.
+    workers = min(worker_count(settings.workers), settings.envs // 2 or 1) if device == "cpu" else 1
+    games = [make_game(env) for _ in range(settings.envs // workers)]
     # Later sittings and other seeds must not replay the same games.
     game_seed = (seed * 1009 + record.steps) % 2**31
-    practice = Practice(games, route, settings.patience, game_seed, not settings.true_start_only)
-    practice.game_reward_weight = settings.game_reward_weight
+    practice = Practice(games, route, settings, game_seed)
     if practice.snapshots and route.scouted_actions is not None:
-        with make_game(env, exact=True) as game:
+        cursors = () if route.scouted_cursors is None else route.scouted_cursors.tolist()
+        with make_game(env, exact=True) as game, one_thread():
             scouting_seed = route.source["scouting"]["seed"]
-            practice.rehearse(game, scouting_seed, route.scouted_actions.tolist())
-    model = run.model(practice, game_seed, device)
+            practice.rehearse(game, scouting_seed, route.scouted_actions.tolist(), cursors)
+    model = run.model(practice, game_seed, device, workers)
     if teacher is not None and not record.steps:
         teacher.lend_agent(model)
+    elif not record.steps and (coach := coach_for(practice, settings)):
+        coach.prime(model.policy, practice.curriculum.rng)  # type: ignore[arg-type]
 
     def save() -> None:
         record.minutes = budget.seconds_spent / 60
@@ -197,7 +184,9 @@ def _train_and_judge(
 
     learning = budget.less(min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0)))
     with SummaryWriter(str(run.folder / LOG_FOLDER)) as writer:
-        supervisor = Supervisor(settings, learning, record.history, len(route), save, writer=writer)
+        supervisor = Supervisor(
+            settings, learning, record.history, len(route), save, writer=writer, workers=workers
+        )
         try:
             supervisor.train(model)
         except KeyboardInterrupt:

@@ -5,13 +5,14 @@ from typing import Any
 
 from playalong.agents.scouting import scout
 from playalong.budget import Budget
+from playalong.datasets.clip import Clip
 from playalong.datasets.screens import has_snapshots
 from playalong.envs.games import make_game
-from playalong.errors import require_seed
+from playalong.errors import InputError, require_seed
 from playalong.featurizers.registry import load_featurizer
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
-from playalong.storage import PathLike, check_folder_is_free
+from playalong.storage import PathLike, check_folder_is_free, is_saved
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import examine
 
@@ -19,6 +20,33 @@ DEFAULT_MINUTES = 1.5
 _FULL_EFFORT_MINUTES, _FULL_EFFORT_STEPS = 0.8, 20_000
 _LEAST_EFFORT = 0.35
 _CLOSING_SECONDS = 8  # for the audit and the report
+
+
+def saved_route(clip: Clip, featurizer: PathLike | None, rule: Rule | None) -> Route | None:
+    """The route that was given in place of a video, if one was."""
+    if not is_saved(clip.path, "route"):
+        return None
+    if featurizer is not None:
+        raise InputError(f"{clip.path}: is a route, and already has a featurizer")
+    loaded = Route.load(clip.path)
+    return loaded if rule is None else loaded.rebuilt(rule=rule)
+
+
+def plan_route(
+    video: Any,
+    env: str,
+    budget: Budget,
+    *,
+    featurizer: PathLike | None = None,
+    rule: Rule | None = None,
+    seed: int = 0,
+) -> Route:
+    """Register and fit, with less effort if the budget is short."""
+    shares = [1.0, (budget.minutes or 1e9) / _FULL_EFFORT_MINUTES]
+    effort = max(_LEAST_EFFORT, min(*shares, (budget.steps or 1e9) / _FULL_EFFORT_STEPS))
+    given = None if featurizer is None else load_featurizer(featurizer)
+    with make_game(env) as game:
+        return Route.from_video(video, given, env=game, rule=rule, seed=seed, effort=effort)
 
 
 def make_route(
@@ -29,16 +57,19 @@ def make_route(
     featurizer: PathLike | None = None,
     rule: Rule | None = None,
     seed: int = 0,
+    workers: int | None = None,
+    may_overrun: bool = False,
 ) -> Route:
-    """Register, fit and scout. The budget's minutes cover all three; its steps, the scouting."""
-    shares = [1.0, (budget.minutes or 1e9) / _FULL_EFFORT_MINUTES]
-    effort = max(_LEAST_EFFORT, min(*shares, (budget.steps or 1e9) / _FULL_EFFORT_STEPS))
-    given = None if featurizer is None else load_featurizer(featurizer)
-    with make_game(env) as game:
-        route = Route.from_video(video, given, env=game, rule=rule, seed=seed, effort=effort)
+    """Plan and scout. The budget's minutes cover both; its steps, the scouting.
+
+    If it `may_overrun`, scouting gets half the minutes however long the planning took.
+    """
+    route = plan_route(video, env, budget, featurizer=featurizer, rule=rule, seed=seed)
+    late = may_overrun and budget.minutes and budget.share_spent() > 0.5
+    scouting = Budget(budget.minutes / 2, budget.steps) if budget.minutes and late else budget
     with make_game(env, exact=True) as game:
         if has_snapshots(game):
-            route = scout(route, game, budget, seed=seed)
+            route = scout(route, game, scouting, seed=seed, workers=workers)
     return replace(route, source={**route.source, "minutes": round(budget.seconds_spent / 60, 2)})
 
 

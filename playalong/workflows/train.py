@@ -12,6 +12,8 @@ from playalong.envs.games import make_game
 from playalong.errors import InputError, require_seed
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.control import ControlFeaturizer
+from playalong.featurizers.distributed import own_rank, under_torchrun
+from playalong.featurizers.fixed import FixedFeaturizer
 from playalong.featurizers.registry import method_class
 from playalong.featurizers.tdc import TDCFeaturizer
 from playalong.featurizers.training import choose_device, is_unfinished
@@ -32,10 +34,14 @@ def train(
     seed: int = 0,
     device: str = "auto",
     framerate: float | None = None,
+    batches_per_step: int = 1,
     force: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
-    """`settings` go to the method's constructor. An unfinished `out` resumes, unless `force`."""
+) -> dict[str, Any] | None:
+    """`settings` go to the method's constructor. An unfinished `out` resumes, unless `force`.
+
+    Under torchrun, only the first process saves and returns figures.
+    """
     require_seed(seed)
     budget = Budget(minutes, steps)
     choose_device(device)
@@ -45,6 +51,8 @@ def train(
     with ExitStack() as stack:
         game = None if env is None else stack.enter_context(make_game(env))
         featurizer = _new_featurizer(method, settings, game)
+        if own_rank() and isinstance(featurizer, FixedFeaturizer):
+            return None
         opened = [v.video for v in open_videos(videos, featurizer.frame_format, game, framerate)]
         if minutes is not None:
             minutes = max(_LEAST_MINUTES, minutes - budget.seconds_spent / 60)
@@ -60,7 +68,11 @@ def train(
             device=device,
             log_dir=logs,
             save_to=None if replacing else out,
+            batches_per_step=batches_per_step,
+            distributed=under_torchrun(),
         )
+        if own_rank():
+            return None
         if replacing:
             featurizer.save(out, force=True)
     return {

@@ -1,0 +1,40 @@
+"""The videos that the benchmarks learn from."""
+
+from pathlib import Path
+
+from harness import ROOT, playalong
+
+SHARED = ROOT.parent / "shared"
+RECORDED = ROOT / "runs" / "footage"
+
+# Other people's Montezuma's Revenge clips, and the score that each ends on.
+FINAL_SCORES = {
+    "coach.gif": 3600,
+    "hauf3n.mp4": 2500,
+    "itsukara.mp4": 500,
+    "kapturowski.gif": 3600,
+    "kazemipour.avi": 3600,
+    "kerkhoff.gif": 8000,
+    "michalnand.gif": 6600,
+    "victorsun.mp4": 500,
+}
+# Other people's action logs, and their games.
+RECORDINGS = {
+    "montezuma-71500.skip1": "montezuma",
+    "pitfall-48990.skip1": "pitfall",
+    "private-eye-100400.skip4": "private-eye",
+}
+
+
+def video_for(name: str) -> tuple[Path, str]:
+    """The video and game of a clip or an action log. Any other name is a game with a solver."""
+    if name in FINAL_SCORES:
+        return SHARED / "footage" / "montezuma" / name, "montezuma"
+    video, env = RECORDED / f"{name}.mp4", RECORDINGS.get(name, name)
+    player = (
+        ("--actions", SHARED / "actions" / f"{name}.txt") if name in RECORDINGS else ("--solver",)
+    )
+    if not video.exists():
+        flags = (*player, "--look", "uploaded", "--out", video)
+        playalong("record", env, *flags, log=RECORDED / "log", jobs=1)
+    return video, env

@@ -1,0 +1,52 @@
+"""`playalong follow`."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from playalong.cli.route_options import RouteOptions, seconds_since
+
+
+@dataclass
+class Options(RouteOptions):
+    minutes: float | None = None
+    """Time for the whole job, 10 by default. It ends sooner if the route does."""
+    steps: int | None = None
+    """Search steps, in place of --minutes. With a seed and --workers, this is repeatable."""
+    workers: int | None = None
+    """Processes that search. By default one a core, up to four."""
+    rank_by_score: bool = False
+    """Prefer states with a higher game score. Otherwise the score is only reported."""
+    shuffle_checkpoints: bool = False
+    """A control: follow the checkpoints in a random order."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    started = time.monotonic()
+    from playalong.workflows.follow import follow
+
+    return follow(
+        options.clip(),
+        options.env,
+        options.out,
+        minutes=options.minutes,
+        steps=options.steps,
+        seed=options.seed,
+        featurizer=options.featurizer,
+        rule=options.chosen_rule(),
+        rank_by_score=options.rank_by_score,
+        shuffle_checkpoints=options.shuffle_checkpoints,
+        workers=options.workers,
+        force=options.force,
+        seconds_already_spent=seconds_since(started),
+    )
+
+
+def describe(figures: dict[str, Any]) -> str:
+    return (
+        f"{figures['actions']}: {figures['length']:,} actions at frame skip "
+        f"{figures['frameskip']}, for a game score of {figures['score']:,.10g}\n"
+        f"Checkpoint {figures['checkpoint']:,} of {figures['checkpoints']:,}, after "
+        f"{figures['search_steps']:,} steps and {figures['minutes']:.1f} minutes. "
+        f"{figures['reason']}\nVideo: {figures['video']}\nReport: {figures['report']}"
+    )

@@ -1,0 +1,84 @@
+"""`playalong sweep`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tyro
+
+from playalong.agents.settings import AgentSettings
+from playalong.cli.clips import clips
+
+
+@dataclass
+class Options:
+    videos: Annotated[tyro.conf.Positional[list[str]], tyro.conf.arg(metavar="VIDEOS...")]
+    """Video files, folders of them, or saved routes."""
+    env: str
+    """A short name, such as montezuma, or a Gymnasium id."""
+    out: Path
+    """The folder to write. Runs that it already holds are skipped."""
+    featurizers: tuple[str, ...] = ("default",)
+    """default, methods of `playalong train` to fit on each clip, or saved featurizers."""
+    seeds: tuple[int, ...] = (0, 1, 2)
+    minutes: float | None = None
+    """Time for each run, on one core: 20 by default."""
+    steps: int | None = None
+    """Agent steps for each run, in place of --minutes. This is repeatable."""
+    featurizer_steps: int | None = None
+    """Training steps for each method named."""
+    episodes: int = 20
+    """Whole games that judge each agent."""
+    algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo"] = "ppo"
+    envs: int = AgentSettings.envs
+    """Games that each run plays at once."""
+    start: tuple[str, ...] = ()
+    """Seconds or M:S. One value for all videos, or one for each with - for none."""
+    end: tuple[str, ...] = ()
+    """Seconds or M:S, given like --start."""
+    crop: tuple[str, ...] = ()
+    """X,Y,WIDTH,HEIGHT in pixels, given like --start."""
+    workers: int | None = None
+    """Runs at once on this machine. By default one a core."""
+    ray: str | None = None
+    """Run on the Ray cluster at this address. Its machines must share the videos and --out."""
+    json: bool = False
+    """Print the figures as one JSON object."""
+
+
+def run(options: Options) -> dict[str, Any]:
+    from playalong.workflows.sweep import sweep
+
+    return sweep(
+        clips(options.videos, options.start, options.end, options.crop),
+        options.env,
+        options.out,
+        featurizers=options.featurizers,
+        seeds=options.seeds,
+        minutes=options.minutes,
+        steps=options.steps,
+        featurizer_steps=options.featurizer_steps,
+        episodes=options.episodes,
+        settings=AgentSettings(options.algorithm, options.envs),
+        workers=options.workers,
+        ray=options.ray,
+    )
+
+
+def describe(figures: dict[str, Any]) -> str:
+    lines = [f"{'Mean score':>11}  {'95% interval':^24}  Seeds  Clip, featurizer"]
+    for row in figures["table"]:
+        interval = "" if row["low"] is None else f"{row['low']:,.2f} to {row['high']:,.2f}"
+        lines.append(
+            f"{row['mean_score']:>11,.2f}  {interval:^24}  {row['seeds']:>5}  "
+            f"{row['clip']}, {row['featurizer']}"
+        )
+    lines += [
+        f"Failed: {run['clip']}, {run['featurizer']}, seed {run['seed']}: {run['error']}"
+        for run in figures["failed"]
+    ]
+    return "\n".join([*lines, f"Table: {figures['table_file']}", f"Plot: {figures['plot']}"])
+
+
+def exit_code(figures: dict[str, Any]) -> int:
+    return 1 if figures["failed"] else 0

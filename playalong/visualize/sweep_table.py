@@ -1,0 +1,80 @@
+"""A sweep's table and plot."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from playalong.storage import atomic_file
+from playalong.visualize.drawing import label, new_figure
+
+Row = dict[str, Any]
+_COLUMNS = ("clip", "featurizer", "seeds", "mean_score", "low", "high", "steps", "minutes")
+_CONFIDENCE = 0.95
+
+
+def confidence_interval(values: list[float]) -> tuple[float | None, float | None]:
+    """Student's, for the mean. One seed says nothing of how seeds vary, so it has none."""
+    from scipy.stats import t
+
+    if len(values) < 2:
+        return None, None
+    error = np.std(values, ddof=1) / np.sqrt(len(values))
+    margin = t.ppf((1 + _CONFIDENCE) / 2, len(values) - 1) * error
+    return float(np.mean(values) - margin), float(np.mean(values) + margin)
+
+
+def _group(runs: list[Row], row: Row) -> list[Row]:
+    return [run for run in runs if all(run[name] == row[name] for name in _COLUMNS[:2])]
+
+
+def summarise_runs(runs: list[Row]) -> list[Row]:
+    """A row for each clip and featurizer, with means over its seeds."""
+    table = []
+    for clip, featurizer in dict.fromkeys((run["clip"], run["featurizer"]) for run in runs):
+        row = {"clip": clip, "featurizer": featurizer}
+        group = _group(runs, row)
+        low, high = confidence_interval([run["mean_score"] for run in group])
+        means = {
+            name: float(np.mean([run[name] for run in group]))
+            for name in ("mean_score", "steps", "minutes")
+        }
+        table.append({**row, "seeds": len(group), **means, "low": low, "high": high})
+    return table
+
+
+def write_table(path: Path, table: list[Row]) -> None:
+    with (
+        atomic_file(path, force=True) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        csv.writer(file).writerows(
+            [_COLUMNS, *([_cell(row[c]) for c in _COLUMNS] for row in table)]
+        )
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(value, 4)
+    is_formula = isinstance(value, str) and value.startswith(tuple("=+-@\t\r"))
+    return f"'{value}" if is_formula else value
+
+
+def write_plot(path: Path, table: list[Row], runs: list[Row]) -> None:
+    figure = new_figure(8, 1.4 + 0.35 * len(table))
+    axes = figure.subplots()
+    featurizers = list(dict.fromkeys(row["featurizer"] for row in table))
+    for line, row in enumerate(table):
+        colour = f"C{featurizers.index(row['featurizer'])}"
+        scores = [run["mean_score"] for run in _group(runs, row)]
+        axes.plot(scores, [line] * len(scores), "|", color="grey", markersize=12)
+        if row["low"] is not None:
+            axes.plot([row["low"], row["high"]], [line, line], color=colour)
+        axes.plot(row["mean_score"], line, "o", color=colour)
+    names = [f"{label(row['clip'])}, {label(row['featurizer'])}" for row in table]
+    axes.set_yticks(range(len(table)), names)
+    axes.set_ylim(max(len(table), 1) - 0.5, -0.5)
+    axes.set_xlabel("game score: each seed, their mean, and its 95% interval")
+    with atomic_file(path, force=True) as scratch:
+        figure.savefig(scratch, dpi=120)
