@@ -1,6 +1,6 @@
 """The baseline: the same PPO, network and view, paid by the game alone and told no route.
 
-    python benchmarks/game_reward.py VIDEO MINUTES EPISODES SEED
+    python benchmarks/game_reward.py VIDEO ENV MINUTES EPISODES SEED
 
 The video serves only to fit the avatar detector that centres the agent's view.
 """
@@ -8,6 +8,7 @@ The video serves only to fit the avatar detector that centres the agent's view.
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
 
@@ -18,14 +19,13 @@ from playalong.agents.learning import Supervisor
 from playalong.agents.models import make_model
 from playalong.agents.settings import AgentSettings
 from playalong.budget import Budget
+from playalong.crew import worker_count
+from playalong.workflows.rollout import summarise
 
 LONGEST_EPISODE = 1000
 
 
 class GameRewardArena(Arena):
-    def __init__(self, route: Route, count: int, seed: int) -> None:
-        super().__init__([make_game("montezuma") for _ in range(count)], route, 0, seed)
-
     def observe(self, indices: Sequence[int]) -> dict[str, np.ndarray]:
         seen = super().observe(indices)
         seen["checkpoint"][:] = 0
@@ -41,20 +41,21 @@ class GameRewardArena(Arena):
         return "time limit" if self.episodes[index].steps >= LONGEST_EPISODE else ""
 
 
-def main(video: str, minutes: float, episodes: int, seed: int) -> None:
-    budget, settings = Budget(minutes), AgentSettings()
-    route = Route.from_video(video, env=make_game("montezuma"), seed=seed)
-    arena = GameRewardArena(route, settings.envs, 1009 * seed)
-    model = make_model(arena, settings, seed)
-    Supervisor(settings, budget, [], len(route), save=lambda: None).train(model)
-    scores = [episode.score for episode in play_episodes(model, arena, episodes, 100 + seed)]
-    steps = {"agent_steps": model.num_timesteps}
-    print(
-        json.dumps(
-            {**steps, "featurizer_game_steps": route.featurizer.game_steps, "scores": scores}
-        )
-    )
+def main(video: str, env: str, minutes: float, episodes: int, seed: int) -> None:
+    budget, settings, workers = Budget(minutes), AgentSettings(), worker_count(None)
+    route = Route.from_video(video, env=make_game(env), seed=seed)
+    games = [make_game(env) for _ in range(settings.envs // workers)]
+    arena = GameRewardArena(games, route, 0, 1009 * seed)
+    model = make_model(arena, settings, seed, workers=workers)
+    Supervisor(settings, budget, [], len(route), lambda: None, workers=workers).train(model)
+    judged = summarise([asdict(e) for e in play_episodes(model, arena, episodes, 100 + seed)])
+    row = {
+        "agent_steps": model.num_timesteps,
+        "featurizer_game_steps": route.featurizer.game_steps,
+        **{name: judged[name] for name in ("mean_score", "win_rate", "scores")},
+    }
+    print(json.dumps(row))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
+    main(sys.argv[1], sys.argv[2], float(sys.argv[3]), int(sys.argv[4]), int(sys.argv[5]))

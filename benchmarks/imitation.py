@@ -1,6 +1,6 @@
-"""Agents from other people's clips: `playalong imitate --minutes 20`, then 50 whole games.
+"""Agents from one video each: `playalong imitate`, then whole games on fresh seeds.
 
-python benchmarks/imitation.py [--jobs N] [--only NAME ...]
+python benchmarks/imitation.py [--only NAME ...]
 """
 
 from dataclasses import dataclass
@@ -9,79 +9,91 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from harness import ROOT, Row, measure, playalong, python
+from footage import video_for
+from harness import ROOT, Row, measure, playalong, python, table, wanted
 
-MINUTES, TDC_MINUTES, EPISODES = 20, 30, 50
-TDC_CLIPS = ("kerkhoff.gif", "kazemipour.avi", "kapturowski.gif", "michalnand.gif", "hauf3n.mp4")
-CLIPS = ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")
-RECORDED = "recorded-71500.mp4"
+from playalong import make_game
+
+RANDOM_EPISODES = 200
+
+
+@dataclass(frozen=True)
+class Case:
+    video: str  # as `video_for` takes it
+    minutes: float
+    seed: int = 0
+    episodes: int = 50
+
+
+CASES = [
+    Case("michalnand.gif", 12),
+    Case("pitfall-48990.skip1", 14),
+    *(Case("kerkhoff.gif", 3, seed) for seed in range(3)),
+    *(Case(clip, 3) for clip in ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")),
+    Case("zelda", 3, episodes=100),
+    *(Case(game, 1.5, episodes=100) for game in ("zelda-maze", "doorkey", "coinrun")),
+]
+BASELINES = [case for case in CASES if case.video.startswith("zelda")] + [CASES[2]]
 
 
 @dataclass
 class Options:
-    shared: Path = ROOT.parent / "shared"
     work: Path = ROOT / "runs" / "imitation"
     results: Path = ROOT / "benchmarks" / "results" / "imitation.json"
-    jobs: int = 1
-    """Runs at once. Each keeps to its minutes, so more jobs means fewer steps for each."""
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
 
 
-def imitation(options: Options, clip: str, seed: int, tdc: bool = False) -> Row:
-    run = options.work / f"{Path(clip).stem}-{seed}{'-tdc' * tdc}"
-    command = partial(playalong, log=run.with_suffix(".log"), jobs=options.jobs)
-    video = options.shared / "footage" / "montezuma" / clip
-    if clip == RECORDED:
-        video, actions = options.work / clip, options.shared / "actions/montezuma-71500.skip1.txt"
-        look = ("--look", "uploaded", "--title-card", "--side-panel")
-        if not video.exists():
-            command("record", "montezuma", "--actions", actions, *look, "--out", video)
-    minutes = TDC_MINUTES if tdc else MINUTES
-    flags = ["--env", "montezuma", "--minutes", minutes, "--seed", seed, "--out", run]
-    if tdc:
-        model, clips = options.work / "tdc", [video.with_name(name) for name in TDC_CLIPS]
-        if not model.exists():
-            command("train", "tdc", *clips, "--env", "montezuma", "--steps", 3000, "--out", model)
-        flags += ["--featurizer", model]
+def imitation(options: Options, case: Case) -> Row:
+    run, (video, env) = options.work / f"{Path(case.video).stem}-{case.seed}", video_for(case.video)
+    command = partial(playalong, log=run.with_suffix(".log"), jobs=1)
+    flags = ("--env", env, "--minutes", case.minutes, "--seed", case.seed, "--out", run)
     trained = command("imitate", video, *flags)
-    judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed)
+    judged = command("rollout", run, "--episodes", case.episodes, "--seed", 100 + case.seed)
     route = trained["route"]
-    scouting = route["source"]["scouting"]
-    return {
+    left_room = np.array(judged["checkpoints"]) > route["first_room"]
+    row = {
+        "minutes": case.minutes,
         **trained["cost"],
         "agent_steps": trained["steps"],
         "route_minutes": route["source"]["minutes"],
+        "checkpoints": route["checkpoints"],
         "featurizer_game_steps": route["featurizer_game_steps"],
-        "scouting_game_steps": scouting["game_steps"],
+        "scouting_game_steps": route["source"].get("scouting", {}).get("game_steps", 0),
         "audit_passed": trained["audit"]["passed"],
-        "scores": judged["scores"],
+        **{name: judged[name] for name in ("mean_score", "win_rate", "scores")},
     }
+    if env == "montezuma":  # the door's 300 points confirm what the route believes
+        row["left_room_1"] = float(np.mean(left_room & (np.array(judged["scores"]) >= 400)))
+    if env == "coinrun":
+        row["random_win_rate"] = random_win_rate(env)
+    return row
 
 
-def baseline(options: Options, seed: int) -> Row:
-    script, log = ROOT / "benchmarks" / "game_reward.py", options.work / f"baseline-{seed}.log"
-    clip = options.shared / "footage" / "montezuma" / "kerkhoff.gif"
-    row = python(script, clip, MINUTES, EPISODES, seed, log=log, jobs=options.jobs)
-    return {**row.pop("cost"), **row}
+def random_win_rate(env: str) -> float:
+    game, rng, wins = make_game(env), np.random.default_rng(0), 0
+    for episode in range(RANDOM_EPISODES):
+        game.reset(seed=episode)
+        terminated = truncated = False
+        while not (terminated or truncated):
+            _, _, terminated, truncated, info = game.step(int(rng.integers(game.action_space.n)))
+        wins += info["won"]
+    return wins / RANDOM_EPISODES
+
+
+def baseline(options: Options, case: Case) -> Row:
+    arguments = (*video_for(case.video), case.minutes, case.episodes, case.seed)
+    script, log = Path(__file__).with_name("game_reward.py"), options.work / "game-reward.log"
+    row = python(script, *arguments, log=log, jobs=1)
+    return {"minutes": case.minutes, **row.pop("cost"), **row}
 
 
 def main(options: Options) -> None:
-    runs = [("kerkhoff.gif", seed) for seed in range(4)] + [(c, 0) for c in (*CLIPS, RECORDED)]
-    cases = {f"{clip} seed {seed}": partial(imitation, options, clip, seed) for clip, seed in runs}
-    cases["tdc seed 0"] = partial(imitation, options, "kerkhoff.gif", 0, tdc=True)
-    cases["game reward seed 0"] = partial(baseline, options, 0)
-    wanted = [name for name in cases if any(part in name for part in options.only or [""])]
-    rows = measure(options.results, {name: cases[name] for name in wanted}, options.jobs)
-    print("| Run | 400 or more | Key | Mean score | Agent steps | CPU minutes | Peak MB |")
-    print("|---" * 7 + "|")
-    for name, row in rows.items():
-        scores = np.array(row["scores"])
-        print(
-            f"| {name} | {np.mean(scores >= 400):.0%} | {np.mean(scores >= 100):.0%} | "
-            f"{scores.mean():,.0f} | {row['agent_steps']:,} | {row['cpu_minutes']:.1f} | "
-            f"{row['peak_megabytes']:,} |"
-        )
+    cases = {f"{c.video} seed {c.seed}": partial(imitation, options, c) for c in CASES}
+    cases |= {f"game reward: {c.video}": partial(baseline, options, c) for c in BASELINES}
+    rows = measure(options.results, wanted(cases, options.only), jobs=1)
+    steps = ("agent_steps", "featurizer_game_steps", "scouting_game_steps")
+    table(rows, ("minutes", "mean_score", "win_rate", "left_room_1", *steps, "peak_megabytes"))
 
 
 if __name__ == "__main__":

@@ -16,10 +16,9 @@ import tyro
 from harness import ROOT, Row, measure, playalong
 
 from playalong import Route, make_game
-from playalong.agents.learning import one_thread
 from playalong.agents.search import Search
 
-KEYLESS_STEPS = 15_000
+KEYLESS_STEPS = 15_000  # fewer than it takes the search to waive the key
 
 
 @dataclass
@@ -47,9 +46,8 @@ def judge(options: Options, clip: Path) -> Row:
     game.reset(seed=0)
     rewards = [float(game.step(action)[1]) for action in route.scouted_actions]
     before_key = next((step for step, reward in enumerate(rewards) if reward), len(rewards))
-    with one_thread():
-        keyless = Search(route, KeyIsFatal(game), 0, route.scouted_actions[:before_key].tolist())
-        keyless.run(lambda: keyless.steps > KEYLESS_STEPS, KEYLESS_STEPS)
+    keyless = Search(route, KeyIsFatal(game), 0, route.scouted_actions[:before_key].tolist())
+    keyless.run(lambda: keyless.steps > KEYLESS_STEPS)
     return {
         **made["cost"],
         "checkpoints": audit["checkpoints"],

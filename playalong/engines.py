@@ -1,5 +1,6 @@
 """Running independent jobs on local processes or on a Ray cluster."""
 
+import logging
 import multiprocessing
 import os
 import threading
@@ -64,6 +65,10 @@ def _on_processes(
             pool.shutdown()
 
 
+def _call(function: Callable[[Job], Any], job: Job) -> None:
+    function(job)  # Ray takes only plain functions
+
+
 def _on_ray(
     function: Callable[[Job], Any], jobs: Sequence[Job], address: str
 ) -> Iterator[tuple[Job, Exception | None]]:
@@ -74,12 +79,12 @@ def _on_ray(
             "--ray needs an extra; in a clone of playalong, run pip install '.[ray]'"
         ) from error
     try:
-        ray.init(address, log_to_driver=False, logging_level="ERROR")
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"{address}: no Ray cluster answers there ({error})") from error
     try:
-        remote = ray.remote(num_cpus=1, max_retries=_ATTEMPTS - 1)(function)
-        pending = {remote.remote(job): job for job in jobs}
+        remote = ray.remote(num_cpus=1, max_retries=_ATTEMPTS - 1)(_call)
+        pending = {remote.remote(function, job): job for job in jobs}
         while pending:
             (done,), _ = ray.wait(list(pending))
             try:

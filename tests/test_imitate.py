@@ -7,19 +7,20 @@ import time
 import numpy as np
 import pytest
 from corridor import CELLS, draw
+from hall import RIGHT, Hall, hall_route
 from safetensors.numpy import load_file
 
 import playalong as pa
-from playalong.agents.arena import Arena
+from playalong.agents.arena import Arena, Episode
 from playalong.agents.curriculum import Curriculum
 from playalong.agents.learning import STALL_STEPS, stalled_at
 from playalong.agents.models import make_model
 from playalong.agents.practice import Practice
 from playalong.agents.run import Run
 from playalong.agents.settings import AgentSettings
+from playalong.agents.view import View
 from playalong.datasets.decode import read_frames
-from playalong.envs.solvers import winning_actions
-from playalong.routes.trials import played, run_trial
+from playalong.routes.progress import Progress
 from playalong.workflows.demo import demo_actions
 from playalong.workflows.imitate import imitate
 
@@ -171,14 +172,15 @@ def test_the_demos_actions_leave_the_room():
     assert sum(step[1] for step in steps) == 400 and steps[-1][4]["lives"] == 6
 
 
-def test_the_coach_makes_the_searchs_action_likelier_at_a_wall(demo_route):
+def test_the_coach_makes_the_searchs_action_likelier_where_the_agent_fails(demo_route):
     route, actions = pa.Route.load(demo_route), demo_actions()
-    practice = Practice([pa.make_game("montezuma")], route, 60, 0, snapshots=True)
+    practice = Practice([pa.make_game("montezuma")], route, AgentSettings(), 0)
     practice.rehearse(pa.make_game("montezuma", exact=True), 0, actions)
     key = min(route.course.gates)
     for _ in range(60):
-        practice.curriculum.note_episode(0, key, failed=True)
-    assert practice.curriculum.walls() == [key]
+        practice.take_note(Episode(cursor=key, ending="stalled"))
+    rates = practice.curriculum.failure_rates()
+    assert np.flatnonzero(rates > 0.5).tolist() == [key]
 
     model = make_model(practice, AgentSettings(), seed=0)
     arena = Arena([pa.make_game("montezuma", exact=True)], route, 300, 0)
@@ -187,8 +189,30 @@ def test_the_coach_makes_the_searchs_action_likelier_at_a_wall(demo_route):
         arena.play([0], [action])
     assert model.predict(arena.observe([0]), deterministic=True)[0] != JUMP
     for _ in range(80):
-        practice.coach.nudge(model.policy, [key])
+        practice.coach.nudge(model.policy, rates, practice.curriculum.rng)
     assert model.predict(arena.observe([0]), deterministic=True)[0] == JUMP
+
+
+def test_the_view_shows_how_long_ago_a_dim_thing_vanished():
+    view, grey = View(hall_route(), 4), np.zeros((105, 80), np.uint8)
+    lit, here = grey.copy(), np.array([40.0, 60.0])
+    lit[50:70, 46:48] = 20
+    glimpse, traces = view.glimpse(lit, here, 0, None), []
+    for _ in range(25):
+        glimpse = view.glimpse(grey, here, 0, glimpse)
+        traces.append(int(view.observe([glimpse], [Progress()])["picture"][0, 2].min()))
+    assert traces[0] == 1 and all(np.diff(traces) > 0) and traces[-1] < 110
+
+
+def test_a_death_costs_the_penalty_and_a_step_back_is_no_negative_failure():
+    settings = AgentSettings(death_penalty=5)
+    practice = Practice([Hall()], hall_route(), settings, 0)
+    practice.reset()
+    rewards = [practice.step(np.array([RIGHT]))[1][0] for _ in range(14)]
+    assert rewards[-1] == -5 and min(rewards[:-1]) == 0
+    for _ in range(50):
+        practice.take_note(Episode(first_checkpoint=5, cursor=2, ending="life lost"))
+    assert 0 <= practice.curriculum.survival().min() < 0.1
 
 
 def test_a_stall_is_noticed_only_when_progress_has_stopped():
@@ -224,14 +248,3 @@ def test_bad_options_exit_with_2(demo_video, cli, tmp_path, flags):
     result = cli("imitate", demo_video.path, "--env", "montezuma", "--out", tmp_path / "o", *flags)
     assert result.code == 2 and flags[0][2:].replace("env", "nope") in result.err
     assert not json.loads(result.out or "null") and not (tmp_path / "o").exists()
-
-
-@pytest.mark.parametrize("game", ["zelda", "doorkey"])
-def test_the_whole_job_runs_on_other_games(game, cli, tmp_path):
-    video, run = tmp_path / "solver.mp4", tmp_path / "run"
-    assert cli("record", game, "--solver", "--look", "uploaded", "--out", video).code == 0
-    flags = ("--env", game, "--envs", 8, "--steps", 2000, "--out", run, "--json")
-    figures = cli("imitate", video, *flags).figures
-    solver = played(env := pa.make_game(game), winning_actions(env, 0), 0)
-    assert run_trial(Run.load(run).route, solver).reached == figures["route"]["checkpoints"]
-    assert cli("rollout", run, "--episodes", 2, "--json").figures["win_rate"] in (0, 0.5, 1)

@@ -197,3 +197,25 @@ def test_tracking_outvotes_a_brief_distraction_but_follows_a_real_jump():
 def test_a_senseless_rule_is_refused(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         Rule(**bad)
+
+
+def test_a_score_line_gives_an_unproven_change_but_a_clock_and_the_lives_do_not():
+    film = Film().walk(CORNER, KEY).die().walk(CORNER, DOOR)
+    frames, scored_at = np.array(film.frames), 20
+    frames[scored_at:, 8:11, 70:74] = 200
+    for number, frame in enumerate(frames):
+        frame[13:16, 40:42] = 31 * (number // 4 % 9)
+    positions = np.array(film.positions, float)
+    course = plan_course(embed(positions), RULE, frames, Avatar(positions, SIZE))
+    assert course.frame_numbers[course.unproven].tolist() == [scored_at]
+
+
+def test_walking_back_across_a_room_does_not_pass_for_entering_its_twin():
+    film = Film(start=(6, 30)).walk(DOOR).show((4, 30)).walk(DOOR)
+    positions, frames = np.array(film.positions, float), np.array(film.frames)
+    course = plan_course(embed(positions), RULE, frames, Avatar(positions, SIZE))
+    door = course.first_room
+    assert door < len(course)
+    for leapt in (False, True):
+        progress = Progress(door, door, position=course.positions[door], leapt=leapt)
+        assert advance(course, RULE, progress, course.embeddings[door], frames[0, ..., 0]) == leapt

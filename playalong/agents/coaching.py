@@ -33,7 +33,7 @@ class Coach:
         ahead = np.minimum(self._cursors[:, None] + range(_LEAD_IN + 1), len(failure_rates) - 1)
         need = np.maximum(0, failure_rates[ahead].max(axis=1) - _TROUBLE)
         if need.any():
-            count = min(_BATCH, np.count_nonzero(need))
+            count = min(_BATCH, int(np.count_nonzero(need)))
             self._clone(policy, rng.choice(len(need), count, False, need / need.sum()))
 
     def prime(self, policy: ActorCriticPolicy, rng: np.random.Generator) -> None:

@@ -12,6 +12,7 @@ _STARTS_PER_CHECKPOINT = 12
 _MEMORY = 0.97  # per passage of a checkpoint
 _FAIR_TRIAL = 10  # attempts
 _RUN_UP = 6
+_UNSCOUTED_WEIGHT = 0.25
 _TRUE_START_SHARE = 0.1
 
 
@@ -71,6 +72,8 @@ class Curriculum:
         known = slice(0, self.furthest + _RUN_UP)
         # The root looks past the first obstacle, so that several are practised at once.
         weights = (self.survival() ** 0.5 * self._failures / self._attempts)[known] + 1e-9
+        if self._shown:  # where the search failed too, the route itself may be at fault
+            weights[max(self._shown) :] *= _UNSCOUTED_WEIGHT
         trouble = self.rng.choice(len(weights), p=weights / weights.sum())
         shown = self._shown.get(trouble, []) + self._shown.get(trouble - 1, [])
         if shown and self.rng.random() < 0.7 * self._failures[trouble] / self._attempts[trouble]:

@@ -69,7 +69,13 @@ class Practice(Arena):
         rewards = super().play(indices, actions)
         for row, index in enumerate(indices):
             progress = self.tracker.progress[index]
-            rewards[row] -= self._death_penalty * progress.died_off_route
+            # A game with no lives just ends. Near the route's end, that may well be a win.
+            ended_early = self.episodes[
+                index
+            ].ending == "game over" and progress.cursor + self.route.rule.look_ahead < len(
+                self.route
+            )
+            rewards[row] -= self._death_penalty * (progress.died_off_route or ended_early)
             if self.snapshots and progress.steps_since_checkpoint == 0:
                 self._remember(index)
         return rewards

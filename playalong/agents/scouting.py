@@ -38,9 +38,11 @@ class Scout:
             unit="checkpoint",
             disable=not progress,
             mininterval=1,
+            miniters=0,  # so that the clock runs during a stall
         )
 
         def is_over() -> bool:
+            bar.set_postfix_str(f"{search.steps:,} steps", refresh=False)
             bar.update(search.best.progress.cursor - bar.n)
             return search.finished or should_stop() or budget.is_spent(search.steps)
 
@@ -75,15 +77,28 @@ class Scout:
         search.steps += route.featurizer.refit(videos, self._env, starts, _REFIT_STEPS, seed)
         search.stalled_steps = search.unseen_steps = 0
 
+    def _trusted_run(self) -> tuple[list[int], list[int]]:
+        """The best run, up to any waived key or door whose room it never got out of."""
+        course, (actions, cursors) = self.search.route.course, self.search.run_so_far
+        reached = max(cursors, default=0)
+        for gate in sorted(self.search.best_waived.intersection(course.gates)):
+            stuck = not self.search.finished and course.visits[gate] == course.visits[reached - 1]
+            if gate < reached and stuck:
+                steps = next(step for step, cursor in enumerate(cursors) if cursor > gate)
+                return actions[:steps], cursors[:steps]
+        return actions, cursors
+
     def mended_route(self) -> Route:
         """The route as the best run corrects it, with that run and `source["scouting"]`."""
         search, route = self.search, self.search.route
-        actions, cursors = search.run_so_far
+        actions, cursors = self._trusted_run()
         lives = [self._env.reset(seed=self._seed)[1].get("lives", 0)]
         lives += [self._env.step(action)[4].get("lives", 0) for action in actions]
         deaths = np.flatnonzero(np.diff(lives) < 0).tolist()
-        waived = sorted(at for at in search.best_waived if at < search.best.progress.cursor)
+        waived = sorted(at for at in search.best_waived if at < max(cursors, default=0))
         course, marks = mend(route.course, route.rule.look_ahead, cursors, deaths, waived)
+        if search.finished:
+            course = course.take(np.arange(max(1, marks.max(initial=0))))
         summary: dict[str, Any] = {
             "seed": self._seed,
             "reached": int(marks.max(initial=0)),

@@ -52,6 +52,7 @@ class Search:
         self.stalled_steps = 0  # since the frontier last moved
         self.unseen_steps = 0  # of those, with the avatar not found
         self.retreats = 0  # since the best run last got further
+        self._left_the_tail = False
         self._waived = set(waived)
         self._lives_gates: set[int] = set()
         self._pardons: dict[int, int] = {}  # how often each change has been waived
@@ -64,7 +65,7 @@ class Search:
 
     @property
     def finished(self) -> bool:
-        return self.archive.frontier >= len(self.route)
+        return self._left_the_tail or self.archive.frontier >= len(self.route)
 
     @property
     def run_so_far(self) -> tuple[list[int], list[int]]:
@@ -88,6 +89,8 @@ class Search:
 
     def why_it_stopped(self) -> tuple[str, str]:
         """A word for programs, and a sentence for people."""
+        if self._left_the_tail:
+            return "finished", "It followed the route, and dropped a tail that it could not reach."
         if self.finished:
             return "finished", "It followed the route to its end."
         if not self.retreats and self.stalled_steps < _SKIPS_FURTHER[1]:
@@ -177,6 +180,9 @@ class Search:
                 self._waived.add(gate)
                 self._pardons[gate] = self._pardons.get(gate, 0) + 1
                 self.stalled_steps = self.unseen_steps = 0
+        elif self.archive.frontier + self.route.rule.look_ahead >= len(self.route):
+            # A misplaced checkpoint is usually leapt, but the last few have none beyond them.
+            self._left_the_tail = self.stalled_steps > _WAIVES
         elif self.stalled_steps > _GOES_BACK:
             self._retreat()
 

@@ -54,9 +54,9 @@ def controls_for(env: gym.Env) -> Controls:
         chords = _one_key_each("left", "right", "up", "p", "d", "space", "return")
         return Controls(chords, "arrows move, P picks up, D drops, space opens, Enter is done")
     if isinstance(game, CoinRunGame):
-        sideways, upright = (["left"], [], ["right"]), (["down"], [], ["up"])
+        sideways, upright = ("left", "", "right"), ("down", "", "up")
         return Controls(
-            [frozenset(a + b) for a in sideways for b in upright], "arrows move, up jumps"
+            [frozenset({a, b} - {""}) for a in sideways for b in upright], "arrows move, up jumps"
         )
     digits = "0123456789"[: action_count(env)]
     return Controls(_one_key_each(*digits), f"0 to {digits[-1]} each take one action")

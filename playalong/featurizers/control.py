@@ -158,7 +158,7 @@ class ControlFeaturizer(Featurizer):
         """
         positions = np.full((len(stacks), 2), np.nan)
         for row, last in enumerate(near):
-            if last is not None:
+            if last is not None and not math.isnan(last[0]):
                 positions[row] = self._near().locate(stacks[row, -1], *last.tolist()) or np.nan
         lost = np.isnan(positions[:, 0])
         if lost.any():

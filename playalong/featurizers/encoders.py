@@ -4,19 +4,28 @@ import numpy as np
 import torch
 from torch import nn
 
+Stacks = np.ndarray | torch.Tensor  # uint8 (batch, stack, height, width, channels)
+
 _HEAT_MAPS = 3
 _STRIDE = 4
 _PLACES_A_SIDE = 16
 _BLUR = 1.0  # in places
 
 
-def to_pictures(stacks: np.ndarray, device: torch.device) -> torch.Tensor:
-    """uint8 (batch, stack, height, width, channels) as floats from 0 to 1, shaped (batch,
-    stack * channels, height, width)."""
+def to_pictures(stacks: Stacks, device: torch.device) -> torch.Tensor:
+    """As floats from 0 to 1, shaped (batch, stack * channels, height, width)."""
+    if isinstance(stacks, torch.Tensor):
+        return stacks.movedim(1, 3).flatten(3).permute(0, 3, 1, 2).float().mul_(1 / 255)
     batch, stack, height, width, channels = stacks.shape
     merged = np.moveaxis(stacks, 1, 3).reshape(batch, height, width, stack * channels)
     pixels = torch.from_numpy(np.require(merged, requirements=["C", "W"])).to(device)
     return pixels.permute(0, 3, 1, 2).float().mul_(1 / 255)
+
+
+def joined(stacks: Stacks, more: np.ndarray) -> Stacks:
+    if isinstance(stacks, torch.Tensor):
+        return torch.cat([stacks, torch.from_numpy(more).to(stacks.device)])
+    return np.concatenate([stacks, more])
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

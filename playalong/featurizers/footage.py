@@ -1,15 +1,18 @@
 """Drawing training examples from videos. No pair or stack crosses from one video to another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from playalong.datasets.preprocess import FrameFormat, prepare_frame
 from playalong.errors import InputError
+from playalong.featurizers.encoders import Stacks
 from playalong.featurizers.losses import GAP_CLASSES
 
 _VALIDATION_SHARE = 0.1
+_UPLOAD_FRAMES = 1024
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Span:
     video: Any
     start: int
     stop: int
+    resident: torch.Tensor | None = None  # the span's prepared frames, on the training device
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -30,6 +34,18 @@ class Span:
         for position, frame in np.ndenumerate(frames):
             stacks[position] = prepare_frame(np.asarray(self.video[int(frame)]), frame_format)
         return stacks
+
+    def on(self, device: torch.device, frame_format: FrameFormat) -> "Span":
+        frames = torch.empty((len(self), *frame_format.shape), dtype=torch.uint8, device=device)
+        for part in np.array_split(np.arange(len(self)), 1 + len(self) // _UPLOAD_FRAMES):
+            frames[part] = torch.from_numpy(self.stacks(part, frame_format, 1)[:, 0]).to(device)
+        return replace(self, resident=frames)
+
+    def batch(self, indices: np.ndarray, frame_format: FrameFormat, depth: int) -> Stacks:
+        """`stacks`, from the training device if the frames are there."""
+        if self.resident is None:
+            return self.stacks(indices, frame_format, depth)
+        return self.resident[np.maximum(indices[:, None] + np.arange(1 - depth, 1), 0)]
 
     def pairs(self, classes: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Indices of earlier and later frames, a pair for each of the gap `classes`."""

@@ -53,7 +53,7 @@ class ForwardModelFeaturizer(Featurizer):
 
     def _loss(self, span: Span, rng: np.random.Generator) -> Scalars:
         now = rng.choice(len(span) - 1, min(_PAIRS, len(span) - 1), replace=False)
-        stacks = span.stacks(np.concatenate([now, now + 1]), self.frame_format, 1)
+        stacks = span.batch(np.concatenate([now, now + 1]), self.frame_format, 1)
         stacks, shifts = augment(stacks, _CROP_SIZE, rng)
         with mixed_precision(self.device):
             outputs = self._encoder(to_pictures(stacks, self.device), shifts)

@@ -12,7 +12,7 @@ from playalong.datasets.preprocess import FrameFormat
 from playalong.errors import InputError, require_positive
 from playalong.featurizers.augment import augment
 from playalong.featurizers.base import Featurizer, Task
-from playalong.featurizers.encoders import to_pictures
+from playalong.featurizers.encoders import Stacks, to_pictures
 from playalong.featurizers.footage import Span
 from playalong.featurizers.losses import GAP_CLASSES, SHORTEST_VIDEO, GapClassifier
 from playalong.featurizers.validation import Scalars, VideoTask
@@ -62,7 +62,7 @@ class ModuleFeaturizer(Featurizer):
     def _untrained_part(self) -> nn.Module:
         return self._classifier
 
-    def _embed(self, stacks: np.ndarray) -> torch.Tensor:
+    def _embed(self, stacks: Stacks) -> torch.Tensor:
         return functional.normalize(self._module(to_pictures(stacks, self.device)))
 
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
@@ -73,7 +73,7 @@ class ModuleFeaturizer(Featurizer):
             self._module.eval()  # or its batch statistics would still drift
         classes = rng.integers(len(GAP_CLASSES), size=_PAIRS)
         indices = np.concatenate(span.pairs(classes, rng))
-        stacks = span.stacks(indices, self.frame_format, self.frame_stack)
+        stacks = span.batch(indices, self.frame_format, self.frame_stack)
         first, second = self._embed(augment(stacks, self.frame_format.width, rng)[0]).chunk(2)
         loss, accuracy = self._classifier.loss_and_accuracy(first, second, classes)
         return {"loss": loss, "accuracy": accuracy}

@@ -16,7 +16,7 @@ from playalong.errors import InputError, require_positive
 from playalong.featurizers.augment import augment, centre_crop
 from playalong.featurizers.base import Featurizer, Task
 from playalong.featurizers.branches import play_branches
-from playalong.featurizers.encoders import ENCODERS, mixed_precision, to_pictures
+from playalong.featurizers.encoders import ENCODERS, Stacks, joined, mixed_precision, to_pictures
 from playalong.featurizers.footage import Span, require_frames
 from playalong.featurizers.losses import (
     GAP_CLASSES,
@@ -130,11 +130,11 @@ class TDCFeaturizer(Featurizer):
         indices = [earlier, later]
         if self.encoder == "small":
             indices.append(np.clip(earlier + rng.integers(-1, 2, _PAIRS), 0, len(span) - 1))
-        stacks = span.stacks(np.concatenate(indices), self.frame_format, self.frame_stack)
+        stacks = span.batch(np.concatenate(indices), self.frame_format, self.frame_stack)
         from_video = len(stacks)
         if played is not None:
             examples = played[rng.integers(len(played), size=_PLAY_EXAMPLES)]
-            stacks = np.concatenate([stacks, examples.reshape(-1, *stacks.shape[1:])])
+            stacks = joined(stacks, examples.reshape(-1, *stacks.shape[1:]))
 
         with mixed_precision(self.device):
             embeddings, losses = self._encode_for_training(*augment(stacks, self.crop_size, rng))
@@ -149,7 +149,7 @@ class TDCFeaturizer(Featurizer):
         return {"loss": torch.stack(list(losses.values())).sum(), "accuracy": accuracy, **losses}
 
     def _encode_for_training(
-        self, stacks: np.ndarray, shifts: np.ndarray
+        self, stacks: Stacks, shifts: np.ndarray
     ) -> tuple[torch.Tensor, Scalars]:
         outputs = self._encoder(to_pictures(stacks, self.device), shifts).float()
         if not self.variational:

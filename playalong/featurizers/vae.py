@@ -80,7 +80,7 @@ class VAEFeaturizer(Featurizer):
         return VideoTask(self, videos, 2, self._loss)
 
     def _loss(self, span: Span, rng: np.random.Generator) -> Scalars:
-        stacks = span.stacks(rng.integers(len(span), size=_BATCH), self.frame_format, 1)
+        stacks = span.batch(rng.integers(len(span), size=_BATCH), self.frame_format, 1)
         pictures = to_pictures(stacks, self.device)
         with mixed_precision(self.device):
             codes, divergences = sample_and_divergence(self._encoder(pictures))

@@ -38,6 +38,11 @@ def has_collapsed(figures: dict[str, float]) -> bool:
     return figures["spread"] < _LEAST_SPREAD or figures["effective_rank"] < _LEAST_RANK
 
 
+def spare_bytes(device: torch.device) -> int:
+    """How much footage may stay on the device. On a CPU it is mapped from disk instead."""
+    return torch.cuda.mem_get_info(device)[0] // 2 if device.type == "cuda" else 0
+
+
 class VideoTask:
     """A training task with a validation split, made from a loss on one span of one video."""
 
@@ -51,6 +56,9 @@ class VideoTask:
         self._featurizer = featurizer
         self._loss = loss
         self._training, self._validation = split(videos, shortest, featurizer.method)
+        device, size = featurizer.device, featurizer.frame_format
+        if sum(map(len, self._training)) * np.prod(size.shape) < spare_bytes(device):
+            self._training = [span.on(device, size) for span in self._training]
 
     def __call__(self, rng: np.random.Generator, share_done: float) -> Scalars:
         return self._loss(self._training[rng.integers(len(self._training))], rng)

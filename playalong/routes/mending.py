@@ -26,10 +26,8 @@ def mend(
         kept[reached[step] : reached[step + 1] - 1] = False
     respawns = course.respawns.copy()
     respawns[: reached[-1]] = False
-    for step in deaths:
-        # Back-dated, so that the death falls within reach of the checkpoint that allows it.
-        if (following := np.flatnonzero(kept[reached[step] :])).size:
-            respawns[reached[step] + following[0]] = True
+    for sought in reached[list(deaths)]:
+        respawns[sought + np.flatnonzero(kept[sought:])[:1]] = True
     made = ~np.isin(course.change_checkpoints, [at for at in waived if at < reached[-1]])
     mended = replace(
         course,

@@ -47,14 +47,19 @@ def make_dataset(
             beside = Path(out).absolute().parent
             beside.mkdir(parents=True, exist_ok=True)
             cache = Path(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=beside)))
-        settings = {"framerate": framerate, "width": width, "height": height, "grey": grey}
+        settings: dict[str, Any] = {
+            "framerate": framerate,
+            "width": width,
+            "height": height,
+            "grey": grey,
+        }
         if ray is not None or min(len(files), workers or core_count()) > 1:
             decode = partial(_decode, cache_dir=cache, **settings)
             for clip, error in run_jobs(decode, files, workers=workers, ray=ray):
                 # A broken file is met again below, and reported in the usual way.
                 if error is not None and not isinstance(error, InputError):
                     raise InputError(f"{clip.path}: could not be decoded ({error})")
-        dataset = generate_dataset(found, **settings, cache_dir=cache)  # type: ignore[arg-type]
+        dataset = generate_dataset(found, **settings, cache_dir=cache)
         dataset.save(out, force)
     return {
         "dataset": str(out),

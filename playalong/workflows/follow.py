@@ -100,7 +100,8 @@ def follow(
             saved = UnfinishedSearch.create(out, route, request, budget.seconds_spent / 60, force)
         scout = _search(saved, game, budget, seed, rank_by_score, workers)
         with one_thread():
-            return _finish(saved, scout, game, clip, budget, seed)
+            figures = _finish(saved, scout, game, clip, budget, seed)
+    return figures
 
 
 def _shuffled(route: Route, seed: int) -> Route:
@@ -143,9 +144,9 @@ def _finish(
 ) -> dict[str, Any]:
     route, search, out = scout.mended_route(), scout.search, saved.folder
     scouting = route.source["scouting"]
-    actions = search.run_so_far[0]
+    assert route.scouted_actions is not None and route.scouted_cursors is not None
+    actions, cursors = route.scouted_actions.tolist(), route.scouted_cursors.tolist()
     actions += _settling_actions(game, seed, actions, search.idle_action)
-    cursors = [] if route.scouted_cursors is None else route.scouted_cursors.tolist()
     scores = [0.0]
 
     def moments() -> Iterator[tuple[np.ndarray, float, int]]:

@@ -46,7 +46,8 @@ def plan_route(
     effort = max(_LEAST_EFFORT, min(*shares, (budget.steps or 1e9) / _FULL_EFFORT_STEPS))
     given = None if featurizer is None else load_featurizer(featurizer)
     with make_game(env) as game:
-        return Route.from_video(video, given, env=game, rule=rule, seed=seed, effort=effort)
+        planned = Route.from_video(video, given, env=game, rule=rule, seed=seed, effort=effort)
+    return planned
 
 
 def make_route(

@@ -126,7 +126,7 @@ def _open_folder(out: PathLike, shared: dict[str, Any]) -> None:
 
 def _named_clips(videos: Sequence[Clip | PathLike]) -> dict[str, tuple[str, Clip]]:
     """By id, each clip's label and absolute self."""
-    clips = []
+    clips: list[Any] = []
     for video in videos:
         clip = video if isinstance(video, Clip) else Clip(video)
         clips += [clip] if is_saved(clip.path, "route") else find_videos(clip)

@@ -1,0 +1,193 @@
+"""What speed.py times. Each function returns frames or steps a second.
+
+python benchmarks/contenders.py FUNCTION FOLDER SIZE
+
+SIZE multiplies the video's length, or the route's.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+import playalong as pa
+
+VIDEO_SECONDS, FRAMERATE, SIDE = 33, 15, 92
+SEEKS = 200  # a seek costs the same anywhere, so a sample will do
+CROP, PAIRS, TRAINING_STEPS = 84, 32, 20
+ENVS, VECTOR_STEPS = 16, 400
+AGENT_STEPS, STOCK_STEPS = 24 * 1024, 3 * 1024
+
+
+def per_second(count: int, work: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    work()
+    return count / (time.perf_counter() - started)
+
+
+def video(folder: Path, size: int) -> Path:
+    return folder / f"play-x{size}.mp4"
+
+
+def prepare(folder: Path, size: int) -> float:
+    """The demo's run as 640x440 H.264 at 30 frames a second, and its default route."""
+    from playalong.workflows.demo import demo_actions
+    from playalong.workflows.record import record
+    from playalong.workflows.route import route
+
+    if not (demo := folder / "demo.mp4").exists():
+        record("montezuma", demo, actions=demo_actions(), look="uploaded")
+    if not (folder / "route").exists():
+        route(demo, "montezuma", folder / "route", steps=20_000)
+    if not video(folder, 1).exists():
+        form = ("-t", VIDEO_SECONDS, "-vf", "fps=30,scale=640:440,setsar=1", "-pix_fmt", "yuv420p")
+        ffmpeg("-stream_loop", -1, "-i", demo, *form, video(folder, 1))
+    if not video(folder, size).exists():
+        ffmpeg("-stream_loop", size - 1, "-i", video(folder, 1), "-c", "copy", video(folder, size))
+    return 0.0
+
+
+def ffmpeg(*arguments: object) -> None:
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
+
+
+def typical(size: int, work: Callable[[Path], Any]) -> float:
+    """The median of a few builds, each into a new folder."""
+    rates = []
+    for _ in range(3 if size > 1 else 7):
+        with TemporaryDirectory() as scratch:
+            rates.append(per_second(size * VIDEO_SECONDS * FRAMERATE, lambda: work(Path(scratch))))
+    return float(np.median(rates))
+
+
+def build_dataset(folder: Path, size: int) -> float:
+    build, file = pa.generate_dataset, video(folder, size)
+    return typical(size, lambda cache: build(file, FRAMERATE, SIDE, SIDE, cache_dir=cache))
+
+
+def ffmpeg_command(folder: Path, size: int) -> float:
+    form = ("-vf", f"fps={FRAMERATE},scale={SIDE}:{SIDE}:flags=area", "-pix_fmt", "rgb24")
+    file = video(folder, size)
+    return typical(size, lambda out: ffmpeg("-i", file, *form, "-f", "rawvideo", out / "frames"))
+
+
+def seek_per_frame(folder: Path, size: int) -> float:
+    import cv2
+
+    capture = cv2.VideoCapture(str(video(folder, size)))
+
+    def read() -> None:
+        for tick in np.linspace(0, size * VIDEO_SECONDS * FRAMERATE - 8, SEEKS).round():
+            capture.set(cv2.CAP_PROP_POS_MSEC, 1000 * tick / FRAMERATE)
+            frame = cv2.resize(capture.read()[1], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+            cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+
+    return per_second(SEEKS, read)
+
+
+def paper_tdc() -> Any:
+    return pa.TDCFeaturizer(encoder="paper", initial_size=SIDE, crop_size=CROP, frame_stack=1)
+
+
+def fit_featurizer(folder: Path, size: int) -> float:
+    videos, featurizer = pa.generate_dataset(video(folder, size), FRAMERATE), paper_tdc()
+
+    def seconds(steps: int) -> float:
+        return 1 / per_second(1, lambda: featurizer.fit(videos, steps, progress=False))
+
+    seconds(1)
+    # The difference leaves out initialising and validating, which the plain loop does not do.
+    return 2 * PAIRS * TRAINING_STEPS / (seconds(TRAINING_STEPS + 2) - seconds(2))
+
+
+def plain_float32_loop(folder: Path, size: int) -> float:
+    """The same encoder and classifier, with a random crop as the only augmentation."""
+    import torch
+    from torch.nn import functional
+
+    from playalong.featurizers.footage import Span
+
+    frames, rng = pa.generate_dataset(video(folder, size), FRAMERATE)[0], np.random.default_rng(0)
+    network = paper_tdc().network.to(memory_format=torch.contiguous_format)
+    optimizer = torch.optim.Adam(network.parameters(), 1e-4)
+
+    def train(steps: int) -> None:
+        for _ in range(steps):
+            classes = rng.integers(6, size=PAIRS)
+            numbers = np.concatenate(Span(frames, 0, len(frames)).pairs(classes, rng))
+            corners = rng.integers(SIDE - CROP + 1, size=(len(numbers), 2))
+            crops = [
+                frames[n][y:, x:][:CROP, :CROP] for n, (y, x) in zip(numbers, corners, strict=True)
+            ]
+            pictures = torch.from_numpy(np.array(crops)).permute(0, 3, 1, 2).contiguous() / 255
+            first, second = functional.normalize(network["encoder"](pictures)).chunk(2)
+            optimizer.zero_grad()
+            network["classifier"].loss_and_accuracy(first, second, classes)[0].backward()
+            optimizer.step()
+
+    train(2)
+    return per_second(2 * PAIRS * TRAINING_STEPS, lambda: train(TRAINING_STEPS))
+
+
+def long_route(folder: Path, size: int) -> Any:
+    route = pa.Route.load(folder / "route")
+    once = route.course
+    repeated = once.take(np.arange(size * len(once)) % len(once))
+    # `take` puts a lasting change on its checkpoint's last copy, and play gets only to the first.
+    changes = {"change_checkpoints": once.change_checkpoints, "unproven": once.unproven}
+    return replace(route, course=replace(repeated, **changes))
+
+
+def play_at_random(wrap: Callable[[Any], Any]) -> float:
+    from ale_py import AtariVectorEnv
+
+    envs = wrap(AtariVectorEnv("montezuma_revenge", num_envs=ENVS))
+    envs.reset(seed=0)
+    actions = np.random.default_rng(0).integers(18, size=(VECTOR_STEPS, ENVS))
+    return per_second(actions.size, lambda: [envs.step(row)[1] for row in actions])
+
+
+def bare_vector_env(folder: Path, size: int) -> float:
+    return play_at_random(lambda envs: envs)
+
+
+def rewarded_vector_env(folder: Path, size: int) -> float:
+    return play_at_random(lambda envs: pa.VectorImitationWrapper(envs, long_route(folder, size)))
+
+
+def train_agent(folder: Path, size: int) -> float:
+    from playalong.agents.run import Run
+    from playalong.workflows.imitate import imitate
+
+    with TemporaryDirectory() as scratch:
+        long_route(folder, size).save(route := Path(scratch, "route"))
+        imitate(route, "montezuma", run := Path(scratch, "run"), steps=AGENT_STEPS)
+        # The first stretch includes loading the games, which the baseline does before its clock.
+        stretches = Run.load(run).record.history[1:]
+    return len(stretches) / sum(1 / stretch["steps_per_second"] for stretch in stretches)
+
+
+def stock_ppo(folder: Path, size: int) -> float:
+    """With RL Zoo's settings for Atari."""
+    import ale_py
+    import gymnasium as gym
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_atari_env
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    gym.register_envs(ale_py)
+    game = {"frameskip": 1, "repeat_action_probability": 0.25}
+    envs = VecFrameStack(make_atari_env("ALE/MontezumaRevenge-v5", 8, env_kwargs=game), 4)
+    model = PPO("CnnPolicy", envs, n_steps=128, n_epochs=4, batch_size=256, device="cpu").learn(1)
+    return per_second(STOCK_STEPS, lambda: model.learn(STOCK_STEPS, reset_num_timesteps=False))
+
+
+if __name__ == "__main__":
+    print(json.dumps({"rate": round(globals()[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3])))}))

@@ -1,0 +1,60 @@
+"""Each tuned path gives what the plain one does."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from toy_footage import PatrolGameWithSnapshots, walk
+
+import playalong as pa
+from playalong.datasets.overlap import overlapped
+from playalong.featurizers import validation
+from playalong.featurizers.augment import augment
+from playalong.featurizers.encoders import mixed_precision, to_pictures
+
+CPU = torch.device("cpu")
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3]), st.integers(1, 2))
+def test_batched_augmentation_matches_opencvs(seed, channels, depth):
+    stacks = np.random.default_rng(seed).integers(
+        256, size=(6, depth, 20, 20, channels), dtype=np.uint8
+    )
+    (plain, shifts), (batched, same_shifts) = (
+        augment(given, 16, np.random.default_rng(seed)) for given in (stacks, torch.tensor(stacks))
+    )
+    difference = 255 * (to_pictures(plain, CPU) - to_pictures(batched, CPU)).abs()
+    assert np.array_equal(shifts, same_shifts) and difference.mean() < 0.3 and difference.max() < 9
+
+
+def first_gradients(make):
+    featurizer = make().fit([walk(0)], 1, env=PatrolGameWithSnapshots(), progress=False)
+    return torch.cat([p.grad.flatten() for p in featurizer.network.parameters()])
+
+
+def small_tdc():
+    return pa.TDCFeaturizer(16, initial_size=42, frame_stack=2, play_steps=500)
+
+
+@pytest.mark.parametrize("make", [small_tdc, pa.VAEFeaturizer, pa.ForwardModelFeaturizer])
+def test_footage_kept_on_the_device_trains_alike(make, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    streamed = first_gradients(make)
+    monkeypatch.setattr(validation, "spare_bytes", lambda device: 2**30)
+    assert torch.cosine_similarity(streamed, first_gradients(make), dim=0) > 0.95
+
+
+def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch):
+    found = {}
+    for native, kind in ((True, torch.bfloat16), (False, torch.float32)):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda n=native: {"avx512_bf16": n})
+        with mixed_precision(CPU):
+            assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == kind
+        found[native] = first_gradients(pa.VAEFeaturizer)
+    assert torch.cosine_similarity(found[True], found[False], dim=0) > 0.9
+
+
+@given(st.lists(st.integers(), max_size=20))
+def test_overlapping_keeps_the_order(items):
+    assert list(overlapped(str, items)) == list(map(str, items))
