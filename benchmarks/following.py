@@ -19,14 +19,16 @@ ALE_IDS = {
     "private-eye": "ALE/PrivateEye-v5",
 }
 MONTEZUMA_LEVEL_BYTE = 57
+CLIP_MINUTES, LONG_MINUTES = 10, {"montezuma": 8, "pitfall": 5, "private-eye": 3}
 
 
 @dataclass
 class Options:
     work: Path = ROOT / "runs" / "following"
     results: Path = ROOT / "benchmarks" / "results" / "following.json"
-    long_minutes: float = 45
-    control_steps: int = 100_000
+    long_minutes: float | None = None
+    """For each long recording, in place of the short budgets above."""
+    control_steps: int = 60_000
     """For the shuffled control. It never gets to the route's end, so it spends them all."""
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
@@ -47,7 +49,8 @@ def stock_replay(env: str, found: Row) -> Row:
 def follow(options: Options, name: str, control: bool = False) -> Row:
     video, env = video_for(name)
     out = options.work / (Path(name).stem + "-shuffled" * control)
-    budget = ("--minutes", options.long_minutes if name in RECORDINGS else 10)
+    long_minutes = options.long_minutes or LONG_MINUTES[env]
+    budget = ("--minutes", long_minutes if name in RECORDINGS else CLIP_MINUTES)
     if control:
         video = options.work / Path(name).stem / "route"
         budget = ("--steps", options.control_steps, "--shuffle-checkpoints")

@@ -1,6 +1,6 @@
-"""Default routes from every clip: their audits, and whether they pay when they should.
+"""The routes that following.py leaves: their audits, and whether they pay when they should.
 
-    python benchmarks/routes.py [--jobs N]
+    python benchmarks/routes.py [--jobs N]     (after following.py)
 
 The game's score is used here, for evaluation only: to confirm that the search's run really took
 the key and the door, and to forbid the key to a second search that tries to pass without it.
@@ -13,6 +13,7 @@ from typing import Any
 
 import gymnasium as gym
 import tyro
+from footage import FINAL_SCORES
 from harness import ROOT, Row, measure, playalong
 
 from playalong import Route, make_game
@@ -23,8 +24,7 @@ KEYLESS_STEPS = 15_000  # fewer than it takes the search to waive the key
 
 @dataclass
 class Options:
-    shared: Path = ROOT.parent / "shared"
-    work: Path = ROOT / "runs" / "routes"
+    follows: Path = ROOT / "runs" / "following"
     results: Path = ROOT / "benchmarks" / "results" / "routes.json"
     jobs: int = 1
 
@@ -36,10 +36,8 @@ class KeyIsFatal(gym.Wrapper):
 
 
 def judge(options: Options, clip: Path) -> Row:
-    folder = options.work / clip.stem
-    command = partial(playalong, log=folder.with_suffix(".log"), jobs=options.jobs)
-    made = command("route", clip, "--env", "montezuma", "--out", folder, "--force")
-    audit = command("audit", folder)
+    folder = options.follows / clip.stem / "route"
+    audit = playalong("audit", folder, log=options.follows / "audit.log", jobs=options.jobs)
     runs = {run["name"]: run for run in audit["runs"]}
     route, game = Route.load(folder), make_game("montezuma", exact=True)
     assert route.scouted_actions is not None
@@ -49,7 +47,6 @@ def judge(options: Options, clip: Path) -> Row:
     keyless = Search(route, KeyIsFatal(game), 0, route.scouted_actions[:before_key].tolist())
     keyless.run(lambda: keyless.steps > KEYLESS_STEPS)
     return {
-        **made["cost"],
         "checkpoints": audit["checkpoints"],
         "first_room": audit["first_room"],
         "lasting_changes": audit["lasting_changes"],
@@ -63,8 +60,7 @@ def judge(options: Options, clip: Path) -> Row:
 
 
 def main(options: Options) -> None:
-    clips = sorted((options.shared / "footage" / "montezuma").iterdir())
-    cases = {clip.name: partial(judge, options, clip) for clip in clips}
+    cases = {name: partial(judge, options, Path(name)) for name in FINAL_SCORES}
     print(
         "| Clip | Checkpoints | In room 1 | Audit | Idle | Random | Dying | "
         "Own way: reached (score) | No key: reached |\n" + "|---" * 9 + "|"

@@ -1,5 +1,8 @@
 """Each tuned path gives what the plain one does."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +11,9 @@ from hypothesis import strategies as st
 from toy_footage import PatrolGameWithSnapshots, walk
 
 import playalong as pa
+from playalong.datasets.decode import read_frames
 from playalong.datasets.overlap import overlapped
+from playalong.datasets.preprocess import FrameFormat, prepare_frames
 from playalong.featurizers import validation
 from playalong.featurizers.augment import augment
 from playalong.featurizers.encoders import mixed_precision, to_pictures
@@ -53,6 +58,24 @@ def test_bfloat16_is_used_only_where_the_processor_has_it(monkeypatch):
             assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == kind
         found[native] = first_gradients(pa.VAEFeaturizer)
     assert torch.cosine_similarity(found[True], found[False], dim=0) > 0.9
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [(), ("-colorspace", "bt709"), ("-color_range", "pc"), ("-vf", "setsar=2")],
+    ids=str,
+)
+@pytest.mark.parametrize("turn", [0, 90])
+def test_shrinking_while_decoding_matches_the_one_preprocessing_path(tmp_path, flags, turn):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg on PATH")
+    source = ("-f", "lavfi", "-i", "testsrc2=s=320x240:d=0.2", "-pix_fmt", "yuv420p")
+    subprocess.run(["ffmpeg", "-v", "error", *source, *flags, tmp_path / "a.mp4"], check=True)
+    turned = ("-c", "copy", "-metadata:s:v", f"rotate={turn}", tmp_path / "b.mp4")
+    subprocess.run(["ffmpeg", "-v", "error", "-i", tmp_path / "a.mp4", *turned], check=True)
+    fast = pa.generate_dataset(tmp_path / "b.mp4", width=60, height=44)[0]
+    plain = prepare_frames(list(read_frames(tmp_path / "b.mp4")), FrameFormat(60, 44))
+    assert np.abs(fast.astype(int) - plain).mean() < 2.5  # the wrong colour matrix gives over 5
 
 
 @given(st.lists(st.integers(), max_size=20))

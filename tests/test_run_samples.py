@@ -51,3 +51,28 @@ def test_a_version_1_run_pays_and_acts_as_it_did(sample):
 def test_the_commands_open_a_version_1_run_and_route(sample, cli):
     assert len(cli("rollout", sample, "--episodes", 1, "--patience", 5, "--json").figures["scores"])
     assert cli("audit", sample / "route", "--episodes", 1, "--json").figures["lasting_changes"]
+
+
+def test_a_version_1_search_resumes_and_a_version_1_sweep_keeps_its_rows(
+    cli, tmp_path, monkeypatch
+):
+    with zipfile.ZipFile(SAMPLES / "search-and-sweep.zip") as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    begun = Path("search/actions.txt").read_text()
+    flags = ("--env", "zelda-maze", "--out", "search", "--steps", 1, "--json")
+    assert cli("follow", "search/route", *flags).figures["checkpoint"] > 0
+    assert Path("search/actions.txt").read_text().startswith(begun)
+    flags = (
+        "--env",
+        "corridor:Corridor-v0",
+        "--envs",
+        4,
+        "--episodes",
+        2,
+        "--steps",
+        128,
+        "--json",
+    )
+    figures = cli("sweep", "walk.mkv", *flags, "--seeds", 0, 1, "--out", "sweep").figures
+    assert figures["skipped"] == 2 and figures["table"][0]["mean_score"] == 10

@@ -59,7 +59,7 @@ class Archive:
 
     def rank(self, place: Place) -> tuple[float, ...]:
         score = place.score if self._by_score else 0
-        return score, place.progress.cursor, place.progress.lives or 0, -place.steps
+        return place.progress.cursor, score, place.progress.lives or 0, -place.steps
 
     def furthest(self) -> Place:
         return max(self._levels[self.frontier].values(), key=self.rank)

@@ -36,7 +36,7 @@ def build_video(
     problems: list[str] = []
 
     def prepared() -> Iterator[np.ndarray]:
-        frames = timed_frames(source, framerate, problems.append)
+        frames = timed_frames(source, framerate, problems.append, frame_format)
         bar = tqdm(frames, "reading video", expected, leave=False, disable=None, delay=1)
         for time, frame in bar:
             times.append(time)

@@ -19,7 +19,7 @@ from playalong.datasets.saved import Dataset, load_dataset
 from playalong.errors import InputError
 from playalong.storage import PathLike, atomic_folder
 
-_DECODER_VERSION = 1  # raise it whenever a source would decode to other values
+_DECODER_VERSION = 2  # raise it whenever a source would decode to other values
 
 
 def cache_folder(cache_dir: PathLike | None) -> Path:

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from playalong.datasets.limits import MAX_SIDE, check_size
 from playalong.datasets.timing import Clock, Timed
@@ -25,6 +25,7 @@ _FORMATS_STATING_LENGTH = {"mov", "matroska", "flv"}
 _TS_PACKET_SIZES = (188, 192, 204)
 _FALLBACK_FRAMERATE = 25.0
 _SEEK_FROM_SECONDS = 10
+_AREA = Interpolation.AREA | Interpolation.FULL_CHR_H_INT
 
 
 @contextmanager
@@ -150,10 +151,16 @@ class VideoFile:
             time = clock.time(stamp, duration)
             yield time, time + duration, frame
 
-    def pixels(self, frame: av.VideoFrame) -> np.ndarray:
+    def pixels(self, frame: av.VideoFrame, size: tuple[int, ...] | None = None) -> np.ndarray:
+        """In RGB; given a `size`, averaged down to that width and height."""
         check_size(self.name, frame.width, frame.height)
+        scaling: dict[str, Any] = {}
+        if size is not None:
+            scaling = {"width": size[0], "height": size[1], "interpolation": _AREA}
         try:
-            return self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            return self._reformatter.reformat(
+                frame, format="rgb24", threads=1, **scaling
+            ).to_ndarray()
         except av.FFmpegError as error:
             raise InputError(f"{self.name}: cannot convert its colours ({error})") from error
 

@@ -63,9 +63,15 @@ def warn(problem: str) -> None:
 
 
 def timed_frames(
-    source: Source, framerate: float | None = None, report: Report = warn
+    source: Source,
+    framerate: float | None = None,
+    report: Report = warn,
+    wanted: FrameFormat | None = None,
 ) -> Iterator[tuple[float, np.ndarray]]:
-    """`read_frames`, with each frame's seconds after the first."""
+    """`read_frames`, with each frame's seconds after the first.
+
+    If only frames of the `wanted` size are needed, they may come already shrunk to it.
+    """
     check_framerate(framerate)
     name, clip = source_name(source), as_clip(source)
     rate = framerate or UNTIMED_FRAMERATE
@@ -80,12 +86,22 @@ def timed_frames(
         yield from _chosen(clip, images, framerate, size, lambda frame: frame)
         return
     with open_video(clip.path) as file:
-        orientation = Orientation.of(file.first_frame())
+        first = file.first_frame()
+    orientation, stored = Orientation.of(first), None
+    # Averaging before the change to RGB is several times faster, and differs only at hard edges.
+    if wanted and not clip.crop and first.format.name == "yuv420p":
+        sides = (wanted.width, wanted.height)[:: -1 if orientation.transposed else 1]
+        if 2 * sides[0] <= first.width and 2 * sides[1] <= first.height:
+            size, stored = FrameFormat(wanted.width, wanted.height), sides
     with open_video(clip.path) as file:
         check_length(name, _length_within(clip, file.seconds) or 0)
         decoded = file.frames(clip.start or 0, report)
         yield from _chosen(
-            clip, decoded, framerate, size, lambda frame: orientation.upright(file.pixels(frame))
+            clip,
+            decoded,
+            framerate,
+            size,
+            lambda frame: orientation.upright(file.pixels(frame, stored)),
         )
 
 

@@ -27,7 +27,7 @@ from playalong.datasets.screens import (
 )
 from playalong.envs.games import frameskip_in, make_game
 from playalong.errors import InputError, require_positive, require_seed
-from playalong.routes.route import Route, describe_game
+from playalong.routes.route import Route
 from playalong.routes.rule import Rule
 from playalong.routes.trials import played, run_trial
 from playalong.storage import (
@@ -41,7 +41,7 @@ from playalong.storage import (
 from playalong.visualize.report import render_report
 from playalong.visualize.side_by_side import in_step
 from playalong.workflows.resuming import describe_request, require_same, sole_use_of
-from playalong.workflows.route import plan_route, saved_route
+from playalong.workflows.route import for_game, plan_route, saved_route
 
 DEFAULT_MINUTES = 10.0
 _VIDEO_FILE, _REPORT_FILE = "side-by-side.mp4", "report.html"
@@ -94,8 +94,7 @@ def follow(
             route = saved_route(clip, featurizer, rule) or plan_route(
                 clip, env, budget, featurizer=featurizer, rule=rule, seed=seed
             )
-            with make_game(env) as ordinary:
-                route = replace(route, game=describe_game(ordinary))
+            route = for_game(route, env)
             route = _shuffled(route, seed) if shuffle_checkpoints else route
             saved = UnfinishedSearch.create(out, route, request, budget.seconds_spent / 60, force)
         scout = _search(saved, game, budget, seed, rank_by_score, workers)

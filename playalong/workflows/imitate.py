@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +24,14 @@ from playalong.datasets.screens import action_count
 from playalong.envs.games import make_game
 from playalong.errors import InputError, require_seed
 from playalong.featurizers.training import choose_device
-from playalong.routes.route import Route, describe_game
+from playalong.routes.route import Route
 from playalong.routes.rule import Rule
 from playalong.storage import PathLike, check_folder_is_free, is_saved, write_page
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import examine, scouted_trial
 from playalong.workflows.resuming import describe_request, require_same, sole_use_of
 from playalong.workflows.rollout import PATIENCE, summarise
-from playalong.workflows.route import make_route, route_figures, saved_route
+from playalong.workflows.route import for_game, make_route, route_figures, saved_route, scouted
 
 DEFAULT_MINUTES = 20.0
 _ROUTE_SHARE, _SHORT_ROUTE_SHARE, _SHORT_ROUTE_MINUTES = 0.12, 0.35, 1.0
@@ -83,10 +83,7 @@ def imitate(
             check_folder_is_free(out, "run", force)
             with make_game(env) as game:
                 action_count(game)
-                described = describe_game(game)
-            # A saved route may have been made in another game, such as one without sticky actions.
             route = _route_for(clip, env, budget, featurizer, rule, seed, settings.workers)
-            route = replace(route, game=described)
             if teacher is not None:  # find out now, before a folder is written, if it fits
                 teacher.lend_agent(make_model(Arena([make_game(env)], route, 1, 0), settings, 0))
             audit = _quick_audit(route, env, seed, require_audit)
@@ -124,12 +121,14 @@ def _route_for(
     seed: int,
     workers: int | None,
 ) -> Route:
-    if route := saved_route(clip, featurizer, rule):
-        return route
     minutes = whole.minutes and max(
         _ROUTE_SHARE * whole.minutes, min(_SHORT_ROUTE_SHARE * whole.minutes, _SHORT_ROUTE_MINUTES)
     )
     budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
+    if route := saved_route(clip, featurizer, rule):
+        route = for_game(route, env)
+        is_scouted = route.scouted_cursors is not None
+        return route if is_scouted else scouted(route, env, budget, seed, workers)
     return make_route(
         clip,
         env,

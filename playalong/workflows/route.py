@@ -10,7 +10,7 @@ from playalong.datasets.screens import has_snapshots
 from playalong.envs.games import make_game
 from playalong.errors import InputError, require_seed
 from playalong.featurizers.registry import load_featurizer
-from playalong.routes.route import Route
+from playalong.routes.route import Route, describe_game
 from playalong.routes.rule import Rule
 from playalong.storage import PathLike, check_folder_is_free, is_saved
 from playalong.visualize.report import render_report
@@ -50,6 +50,22 @@ def plan_route(
     return planned
 
 
+def for_game(route: Route, env: str) -> Route:
+    """A saved route may come from another game, in which case its scouted run means nothing."""
+    with make_game(env) as game:
+        described = describe_game(game)
+    if route.game == described:
+        return route
+    return replace(route, game=described, scouted_actions=None, scouted_cursors=None)
+
+
+def scouted(route: Route, env: str, budget: Budget, seed: int, workers: int | None) -> Route:
+    with make_game(env, exact=True) as game:
+        if has_snapshots(game):
+            route = scout(route, game, budget, seed=seed, workers=workers)
+    return route
+
+
 def make_route(
     video: Any,
     env: str,
@@ -68,9 +84,7 @@ def make_route(
     route = plan_route(video, env, budget, featurizer=featurizer, rule=rule, seed=seed)
     late = may_overrun and budget.minutes and budget.share_spent() > 0.5
     scouting = Budget(budget.minutes / 2, budget.steps) if budget.minutes and late else budget
-    with make_game(env, exact=True) as game:
-        if has_snapshots(game):
-            route = scout(route, game, scouting, seed=seed, workers=workers)
+    route = scouted(route, env, scouting, seed, workers)
     return replace(route, source={**route.source, "minutes": round(budget.seconds_spent / 60, 2)})
 
 
@@ -105,6 +119,6 @@ def route(
     budget = budget.less(_CLOSING_SECONDS)
     check_folder_is_free(out, "route", force)
     made = make_route(video, env, budget, featurizer=featurizer, rule=rule, seed=seed)
-    audit, scouted = examine(made, env, quick=True, seed=seed)
-    made.save(out, force=force, report=render_report(made, asdict(audit), scouted))
+    audit, trial = examine(made, env, quick=True, seed=seed)
+    made.save(out, force=force, report=render_report(made, asdict(audit), trial))
     return {"route": str(out), **route_figures(made), "audit": asdict(audit)}
