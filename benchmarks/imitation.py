@@ -28,10 +28,11 @@ class Case:
 CASES = [
     Case("michalnand.gif", 12),
     Case("pitfall-48990.skip1", 12),
-    *(Case("kerkhoff.gif", 3, seed) for seed in range(3)),
+    *(Case("kerkhoff.gif", 3.5, seed) for seed in range(3)),
     *(Case(clip, 3) for clip in ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")),
     Case("zelda", 3, episodes=100),
-    *(Case(game, 1.5, episodes=100) for game in ("zelda-maze", "doorkey", "coinrun")),
+    *(Case(game, 2, episodes=100) for game in ("zelda-maze", "doorkey")),
+    Case("coinrun", 1.25, episodes=100),
 ]
 BASELINES = [case for case in CASES if case.video.startswith("zelda")] + [CASES[2]]
 

@@ -219,3 +219,10 @@ def test_walking_back_across_a_room_does_not_pass_for_entering_its_twin():
     for leapt in (False, True):
         progress = Progress(door, door, position=course.positions[door], leapt=leapt)
         assert advance(course, RULE, progress, course.embeddings[door], frames[0, ..., 0]) == leapt
+
+
+def test_a_fall_and_a_respawn_above_it_is_not_a_new_room():
+    film = Film(speed=8).walk((70, 30), (40, 30), (40, 84)).wait(1).show(START).walk(DOOR)
+    positions = np.array(film.positions, float)
+    course = plan_course(embed(positions), RULE, np.array(film.frames), Avatar(positions, SIZE))
+    assert len(course.rooms) == 1

@@ -70,11 +70,8 @@ class Practice(Arena):
         for row, index in enumerate(indices):
             progress = self.tracker.progress[index]
             # A game with no lives just ends. Near the route's end, that may well be a win.
-            ended_early = self.episodes[
-                index
-            ].ending == "game over" and progress.cursor + self.route.rule.look_ahead < len(
-                self.route
-            )
+            far_from_end = progress.cursor + self.route.rule.look_ahead < len(self.route)
+            ended_early = far_from_end and self.episodes[index].ending == "game over"
             rewards[row] -= self._death_penalty * (progress.died_off_route or ended_early)
             if self.snapshots and progress.steps_since_checkpoint == 0:
                 self._remember(index)

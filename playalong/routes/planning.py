@@ -8,7 +8,14 @@ import numpy as np
 from playalong.routes.changes import Change, ChangeFinder
 from playalong.routes.course import Course, unit_length
 from playalong.routes.displays import find_display_changes
-from playalong.routes.rooms import find_jumps, find_visits, same_room, scrolls, thumbnails
+from playalong.routes.rooms import (
+    find_crossings,
+    find_jumps,
+    find_visits,
+    same_room,
+    scrolls,
+    thumbnails,
+)
 from playalong.routes.rule import Rule
 
 _SAMPLE_SIMILARITY = 0.75
@@ -136,15 +143,15 @@ def _find_landmarks(
     small = thumbnails(frames)
     if len(frames) < 2 or scrolls(small):
         return None
-    size = avatar.size.max() if avatar else 0.0
-    jumps = find_jumps(avatar.positions, size) if avatar else {}
-    marks = _Landmarks(*find_visits(small, avatar.positions if avatar else None, jumps, size))
+    known = avatar or Avatar(np.full((len(frames), 2), np.nan), np.zeros(2))
+    jumps = find_jumps(known.positions, known.size.max())
+    crossings = find_crossings(known.positions, jumps, known.size.max(), frames.shape[2:0:-1])
+    marks = _Landmarks(*find_visits(small, avatar.positions if avatar else None, jumps, crossings))
     if not len(marks.rooms):
         return None
     visits = marks.visits
     latest = np.maximum.accumulate(visits)  # across the blank that some deaths show
     marks.respawns = [frame for frame in jumps if visits[frame] == latest[frame - 1]]
-    known = avatar or Avatar(np.full((len(frames), 2), np.nan), np.zeros(2))
     usable = np.flatnonzero((visits >= 0) & embeddings.any(axis=1))
     samples = _space_out(embeddings, usable, _SAMPLE_SIMILARITY, visits)
     deaths = np.searchsorted(samples, marks.respawns)

@@ -1,5 +1,6 @@
 """Splitting a video into stays in rooms, and recognising those rooms in a game."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import cv2
@@ -11,7 +12,7 @@ _THUMBNAIL = FrameFormat(20, 21, grey=True)
 _CHANGED = 16  # grey levels, in a thumbnail
 _CUT_SHARE, _SUBTLE_CUT_SHARE = 0.15, 0.04
 _SHORTEST_STAY = 3
-_EXIT_FRAMES = 4
+_EXIT_FRAMES, _LEAST_SPEED = 4, 0.4
 _JITTER = 2  # pixels
 _SAME_ROOM, _RIVAL_MARGIN = 0.65, 0.03
 _CONTRAST_FLOOR = 15.0  # so that two nearly black rooms are not told apart by noise
@@ -48,20 +49,24 @@ def _moves(positions: np.ndarray) -> bool:
     return len(seen) > 0 and np.ptp(seen, axis=0).max() > _JITTER
 
 
-def _crossings(positions: np.ndarray, jumps: dict[int, np.ndarray], avatar_size: float) -> set[int]:
-    """Leaving by one side and entering by the other is a new room, even if it looks the same."""
+def find_crossings(
+    positions: np.ndarray, jumps: dict[int, np.ndarray], avatar_size: float, sides: Sequence[int]
+) -> set[int]:
+    """Jumps out of one side and into the other: a new room, even if it looks the same."""
     seen = np.flatnonzero(~np.isnan(positions[:, 0]))
     reach = np.maximum(np.ptp(positions[seen], axis=0), 1) if jumps else 1
     crossings = set()
     for frame, move in jumps.items():
-        axis = np.abs(move).argmax()
+        axis = int(np.abs(move).argmax())
         shares = np.abs(move) / reach
         sideways = shares[1 - axis] > 0.2 and abs(move[1 - axis]) > 1.5 * avatar_size
-        if shares[axis] <= 0.75 or sideways:
+        lately = positions[seen[(seen < frame) & (seen >= frame - _EXIT_FRAMES)], axis]
+        if shares[axis] <= 0.75 or sideways or len(lately) < 2:
             continue
         # Before a respawn the avatar lies still or is gone; before a door it is moving.
-        lately = positions[seen[(seen < frame) & (seen >= frame - _EXIT_FRAMES)], axis]
-        if len(lately) > 1 and (lately[0] - lately[-1]) * np.sign(move[axis]) > 0.4:
+        heading_out = (lately[0] - lately[-1]) * np.sign(move[axis]) > _LEAST_SPEED
+        at_edge = min(lately[-1], sides[axis] - lately[-1]) < 1.2 * avatar_size
+        if heading_out and (at_edge or abs(lately[-1] - lately[-2]) > _LEAST_SPEED):
             crossings.add(frame)
     return crossings
 
@@ -70,11 +75,10 @@ def find_visits(
     small: np.ndarray,
     positions: np.ndarray | None,
     jumps: dict[int, np.ndarray],
-    avatar_size: float = 0.0,
+    crossings: set[int],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's stay (-1 for flashes, cards and pause screens), and a thumbnail of each stay."""
     cuts = np.flatnonzero(_changed_share(small[1:], small[:-1]) > _CUT_SHARE) + 1
-    crossings = set() if positions is None else _crossings(positions, jumps, avatar_size)
     visits = np.full(len(small), -1)
     rooms: list[np.ndarray] = []
     last_look, crossed = small[0], False
