@@ -79,6 +79,6 @@ def table(rows: dict[str, Row], columns: Sequence[str]) -> None:
     print(" | ".join(["| Case", *columns]), "|")
     print("|---" * (len(columns) + 1) + "|")
     for name, row in rows.items():
-        cells = (row.get(column, "") for column in columns)
+        cells = ("" if row.get(column) is None else row[column] for column in columns)
         shown = (cell if isinstance(cell, str) else f"{round(cell, 2):,.10g}" for cell in cells)
         print(" | ".join([f"| {name}", *shown]), "|")

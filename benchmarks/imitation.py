@@ -66,6 +66,8 @@ def imitation(options: Options, case: Case) -> Row:
     }
     if env == "montezuma":  # the door's 300 points confirm what the route believes
         row["left_room_1"] = float(np.mean(left_room & (np.array(judged["scores"]) >= 400)))
+    if env == "pitfall":  # only treasure adds to its score, and the first adds 4,000
+        row["win_rate"] = float(np.mean(np.array(judged["scores"]) > 0))
     if env == "coinrun":
         row["random_win_rate"] = random_win_rate(env)
     return row

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import imitation
 import tyro
 from harness import ROOT, Row, measure, python, table, wanted
 
@@ -20,6 +21,7 @@ STAGES = {
     "rl training": ("train_agent", "stock_ppo"),
 }
 SIZES = (1, 10)
+WHOLE_JOB = "video to agent"
 
 
 @dataclass
@@ -52,6 +54,8 @@ def main(options: Options) -> None:
     }
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
     table(rows, ("per_second", "peak_megabytes", "baselines"))
+    if wanted({WHOLE_JOB: None}, options.only):
+        imitation.main(imitation.Options(only=("kerkhoff.gif seed",)))
 
 
 if __name__ == "__main__":
