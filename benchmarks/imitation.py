@@ -66,8 +66,6 @@ def imitation(options: Options, case: Case) -> Row:
     }
     if env == "montezuma":  # the door's 300 points confirm what the route believes
         row["left_room_1"] = float(np.mean(left_room & (np.array(judged["scores"]) >= 400)))
-    if env == "pitfall":  # only treasure adds to its score, and the first adds 4,000
-        row["win_rate"] = float(np.mean(np.array(judged["scores"]) > 0))
     if env == "coinrun":
         row["random_win_rate"] = random_win_rate(env)
     return row
@@ -95,6 +93,9 @@ def main(options: Options) -> None:
     cases = {f"{c.video} seed {c.seed}": partial(imitation, options, c) for c in CASES}
     cases |= {f"game reward: {c.video}": partial(baseline, options, c) for c in BASELINES}
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
+    for name, row in rows.items():
+        if name.startswith("pitfall"):  # only treasure adds to its score
+            row["win_rate"] = float(np.mean(np.array(row["scores"]) > 0))
     steps = ("agent_steps", "featurizer_game_steps", "scouting_game_steps")
     table(rows, ("minutes", "mean_score", "win_rate", "left_room_1", *steps, "peak_megabytes"))
 

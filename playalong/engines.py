@@ -83,7 +83,7 @@ def _on_ray(
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"{address}: no Ray cluster answers there ({error})") from error
     try:
-        remote = ray.remote(num_cpus=1, max_retries=_ATTEMPTS - 1)(_call)
+        remote: Any = ray.remote(num_cpus=1, max_retries=_ATTEMPTS - 1)(_call)
         pending = {remote.remote(function, job): job for job in jobs}
         while pending:
             (done,), _ = ray.wait(list(pending))
