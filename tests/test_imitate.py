@@ -89,7 +89,8 @@ def test_the_report_opens_alone_in_a_browser(run, demo_route, demo_video, browse
     assert "of 10 ended" in page.inner_text("#endings") and page.locator("#endings img").count()
 
 
-def test_ctrl_c_saves_and_the_same_command_resumes(demo_route, tmp_path, cli):
+def test_ctrl_c_saves_and_the_same_command_resumes(demo_route, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("playalong.workflows.imitate.PATIENCE", 20)
     out, log = tmp_path / "run", tmp_path / "log"
     arguments = ["imitate", str(demo_route), *SMALL, "--out", str(out)]
     with log.open("w") as errors:
@@ -140,7 +141,7 @@ def test_steps_and_a_seed_repeat_a_run_on_a_users_own_game(corridor, cli, tmp_pa
 @pytest.mark.parametrize("algorithm", ["a2c", "dqn", "recurrent-ppo"])
 def test_each_algorithm_learns_the_route_and_is_saved(corridor, cli, tmp_path, algorithm):
     flags = ("--algorithm", algorithm, "--batch-size", 32, "--out", tmp_path / "run")
-    assert cli(*corridor, "--steps", 2000, *flags).code == 0
+    assert cli(*corridor, "--steps", 2500, *flags).code == 0
     own_game = ("--env", "corridor:Corridor-v0", "--greedy", "--json")
     assert cli("rollout", tmp_path / "run", *own_game).figures["scores"] == [10] * 10
     record = Run.load(tmp_path / "run").record

@@ -18,13 +18,14 @@ from playalong.workflows.record import record
 
 NOOP, RIGHT, RIGHT_JUMP = 0, 3, 11
 SCRIPTS = {
-    "pitfall": [RIGHT] * 19 + [RIGHT_JUMP] * 3 + [RIGHT] * 22,
+    "pitfall": [RIGHT] * 6 + [RIGHT_JUMP] * 2 + [RIGHT] * 16,
     "private-eye": [NOOP] * 3 + [RIGHT] * 12 + [NOOP] * 6 + [RIGHT] * 40,
 }
 
 
 @pytest.mark.parametrize("game", ["zelda", "doorkey", "coinrun", *SCRIPTS])
-def test_the_whole_job_runs(game, cli, tmp_path):
+def test_the_whole_job_runs(game, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("playalong.workflows.imitate.PATIENCE", 20)
     video, run, script = tmp_path / "play.mp4", tmp_path / "run", SCRIPTS.get(game)
     record(game, video, actions=script, solver=script is None, look="uploaded")
     flags = ("--env", game, "--envs", 4, "--steps", 512, "--out", run, "--json")

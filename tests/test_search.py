@@ -4,10 +4,9 @@ import multiprocessing
 import os
 import signal
 
-import gymnasium as gym
 import numpy as np
 import pytest
-from hall import END, Hall, hall_route
+from hall import END, USE, Hall, hall_route
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,14 +63,18 @@ def test_a_change_in_the_score_line_is_required_only_once_a_search_has_made_it()
 
 
 def test_the_games_score_changes_nothing_unless_it_is_asked_for():
-    route = hall_route(lever_shows=False)
-    punishing = gym.wrappers.TransformReward(Hall(), lambda reward: -reward)
-    assert searched(Hall(), route).run_so_far == searched(punishing, route).run_so_far
-    plain, greedy = (
-        sum(searched(Hall(), route, seed=seed, by_score=by_score).best.score for seed in range(12))
-        for by_score in (False, True)
-    )
-    assert greedy > plain
+    class PaysForUse(Hall):
+        def step(self, action):
+            frame, _, *rest = super().step(action)
+            return frame, action == USE, *rest
+
+    assert searched(Hall()).run_so_far == searched(PaysForUse()).run_so_far
+    assert searched(Hall()).run_so_far != searched(PaysForUse(), by_score=True).run_so_far
+    for by_score, (least, most) in ((False, (0.4, 0.6)), (True, (0.9, 1))):
+        archive = Archive(np.random.default_rng(0), by_score)
+        for score in (0, 1):
+            archive.add(Place(None, Progress(), np.empty(0), None, score=score, kind=(score,)))
+        assert least < np.mean([archive.choose(2).score for _ in range(300)]) < most
 
 
 def test_a_change_that_cannot_be_made_is_waived_and_leaves_the_route(impatient):

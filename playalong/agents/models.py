@@ -65,7 +65,7 @@ def _own_arguments(settings: AgentSettings, envs: int, workers: int) -> dict[str
             "gradient_steps": settings.epochs,
             "batch_size": batch_size,
             "buffer_size": max(settings.buffer_size // workers, envs),
-            "target_update_interval": 1000,
+            "target_update_interval": 256 // workers,  # pay spreads back one step an update
         }
     arguments = {
         "n_steps": settings.steps_per_update,

@@ -112,6 +112,10 @@ def _find_opening(
         tried.append((shot, placement))
     if not tried:
         raise InputError(f"{source_name(source)}: shows no movement, so there is nothing to follow")
+    if max(placement.correlation for _, placement in tried) < _ENOUGH:
+        # Against a plain background there are only sprites to match, and a median loses them.
+        first = next(_first_frames(source))
+        tried.append((first, finder.find(first.picture)))
     best = max(placement.correlation for _, placement in tried)
     if best >= _ENOUGH:
         return next(pair for pair in tried if pair[1].correlation >= max(_ENOUGH, best - 0.05))
