@@ -19,7 +19,7 @@ ALE_IDS = {
     "private-eye": "ALE/PrivateEye-v5",
 }
 MONTEZUMA_LEVEL_BYTE = 57
-CLIP_MINUTES, LONG_MINUTES = 10, {"montezuma": 8, "pitfall": 5, "private-eye": 3}
+CLIP_MINUTES, LONG_MINUTES = 10, {"montezuma": 10, "pitfall": 5, "private-eye": 2.5}
 
 
 @dataclass

@@ -3,6 +3,8 @@
 import logging
 import multiprocessing
 import os
+import re
+import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
@@ -79,8 +81,11 @@ def _on_ray(
             "--ray needs an extra; in a clone of playalong, run pip install '.[ray]'"
         ) from error
     try:
+        # Ray itself would go on trying a wrong address for minutes.
+        if host_and_port := re.fullmatch(r"(?:ray://)?([\w.-]+):(\d{1,5})", address):
+            socket.create_connection((host_and_port[1], int(host_and_port[2])), 10).close()
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (OSError, OverflowError, ValueError, RuntimeError) as error:
         raise InputError(f"{address}: no Ray cluster answers there ({error})") from error
     try:
         remote: Any = ray.remote(num_cpus=1, max_retries=_ATTEMPTS - 1)(_call)

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -114,6 +115,14 @@ def test_a_failed_run_is_listed_and_bad_options_stop_a_sweep_early(cli, tmp_path
         assert cli(*command, *flags).code == 2 and not (tmp_path / "out").exists()
     result = cli(*command)
     assert result.code == 1 and "is empty" in result.figures["failed"][0]["error"]
+
+
+def test_an_address_with_no_cluster_is_refused_at_once():
+    with socket.socket() as reserved:  # bound but not listening, so nothing else can answer
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(pa.InputError, match=f"{address}: no Ray cluster"):
+            list(run_jobs(print, [1], ray=address))
 
 
 def test_the_confidence_interval_is_students():

@@ -62,6 +62,16 @@ def test_a_change_in_the_score_line_is_required_only_once_a_search_has_made_it()
     assert run_trial(mended, hidden).reached <= max(mended.course.gates)
 
 
+def test_a_key_that_vanishes_far_from_the_avatar_does_not_count():
+    class KeyGoneElsewhere(Hall):
+        def step(self, action):
+            self.state = self.state._replace(has_key=self.state.x > 40)
+            return super().step(action)
+
+    search = searched(KeyGoneElsewhere(key_works=False), steps=6000)
+    assert search.best.progress.cursor <= min(ROUTE.course.gates)
+
+
 def test_the_games_score_changes_nothing_unless_it_is_asked_for():
     class PaysForUse(Hall):
         def step(self, action):

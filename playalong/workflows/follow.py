@@ -46,7 +46,7 @@ from playalong.workflows.route import for_game, plan_route, saved_route
 DEFAULT_MINUTES = 10.0
 _VIDEO_FILE, _REPORT_FILE = "side-by-side.mp4", "report.html"
 _SAVE_EVERY_SECONDS = 20
-_CLOSING_SECONDS, _CLOSING_SECONDS_A_STEP = 5, 0.012  # for the replay, the video and the report
+_CLOSING_SECONDS, _CLOSING_SECONDS_A_STEP = 5, 0.017  # for the replay, the video and the report
 _SETTLING_STEPS = 12
 
 
