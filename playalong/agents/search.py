@@ -1,6 +1,6 @@
 """Searching with snapshots for actions that follow a route.
 
-The game's score plays no part unless `by_score`. The longer the frontier holds, the more the
+The game's reward plays no part unless `by_score`. The longer the frontier holds, the more the
 search departs from the video: it skips further, dies, waives a lasting change, and at last
 goes back to try another way.
 """
