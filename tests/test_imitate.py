@@ -141,7 +141,8 @@ def test_steps_and_a_seed_repeat_a_run_on_a_users_own_game(corridor, cli, tmp_pa
 @pytest.mark.parametrize("algorithm", ["a2c", "dqn", "recurrent-ppo"])
 def test_each_algorithm_learns_the_route_and_is_saved(corridor, cli, tmp_path, algorithm):
     flags = ("--algorithm", algorithm, "--batch-size", 32, "--out", tmp_path / "run")
-    assert cli(*corridor, "--steps", 2500, *flags).code == 0
+    # A short horizon, or standing still would be worth nearly as much to a greedy agent as moving.
+    assert cli(*corridor, "--steps", 3000, "--gamma", 0.8, *flags).code == 0
     own_game = ("--env", "corridor:Corridor-v0", "--greedy", "--json")
     assert cli("rollout", tmp_path / "run", *own_game).figures["scores"] == [10] * 10
     record = Run.load(tmp_path / "run").record
