@@ -48,7 +48,7 @@ def compare(options: Options, contenders: tuple[str, ...], size: int) -> Row:
 
 def main(options: Options) -> None:
     cases = {
-        f"{stage} x{size}": partial(compare, options, contenders, size)
+        f"{stage} ({size}x)": partial(compare, options, contenders, size)
         for stage, contenders in STAGES.items()
         for size in SIZES
     }
