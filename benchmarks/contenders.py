@@ -22,7 +22,7 @@ import playalong as pa
 VIDEO_SECONDS, FRAMERATE, SIDE = 33, 15, 92
 SEEKS = 200  # a seek costs the same anywhere, so a sample will do
 CROP, PAIRS, TRAINING_STEPS = 84, 32, 20
-ENVS, VECTOR_STEPS = 16, 400
+ENVS, VECTOR_TURN, VECTOR_TURNS = 16, 40, 25
 AGENT_STEPS, STOCK_STEPS = 24 * 1024, 3 * 1024
 
 
@@ -145,21 +145,41 @@ def long_route(folder: Path, size: int) -> Any:
     return replace(route, course=replace(repeated, **changes))
 
 
-def play_at_random(wrap: Callable[[Any], Any]) -> float:
+def vector_env() -> Any:
     from ale_py import AtariVectorEnv
 
-    envs = wrap(AtariVectorEnv("montezuma_revenge", num_envs=ENVS))
-    envs.reset(seed=0)
-    actions = np.random.default_rng(0).integers(18, size=(VECTOR_STEPS, ENVS))
+    return AtariVectorEnv("montezuma_revenge", num_envs=ENVS)
+
+
+def play_at_random(envs: Any, rng: np.random.Generator, steps: int) -> float:
+    actions = rng.integers(18, size=(steps, ENVS))
     return per_second(actions.size, lambda: [envs.step(row)[1] for row in actions])
 
 
 def bare_vector_env(folder: Path, size: int) -> float:
-    return play_at_random(lambda envs: envs)
+    (envs := vector_env()).reset(seed=0)
+    return play_at_random(envs, np.random.default_rng(0), VECTOR_TURN * VECTOR_TURNS)
 
 
-def rewarded_vector_env(folder: Path, size: int) -> float:
-    return play_at_random(lambda envs: pa.VectorImitationWrapper(envs, long_route(folder, size)))
+def rewarded_vector_env(folder: Path, size: int) -> tuple[float, float]:
+    """Also the bare rate. The two take short turns, since the ratio is finer than the drift.
+
+    Two envs in one process can differ by a tenth, so they swap roles half way.
+    """
+    route, pair = long_route(folder, size), [vector_env(), vector_env()]
+    seconds = np.zeros(2)
+    for seed in range(2):
+        contenders = pa.VectorImitationWrapper(pair[seed], route), pair[1 - seed]
+        rngs = [np.random.default_rng(seed) for _ in contenders]
+        for envs, rng in zip(contenders, rngs, strict=True):
+            envs.reset(seed=seed * ENVS)
+            play_at_random(envs, rng, 1)  # imports the detector's runtime
+        for _ in range(VECTOR_TURNS):
+            seconds += [
+                1 / play_at_random(*own, VECTOR_TURN) for own in zip(contenders, rngs, strict=True)
+            ]
+    ours, bare = 2 * VECTOR_TURNS / seconds
+    return ours, bare
 
 
 def train_agent(folder: Path, size: int) -> float:
@@ -190,4 +210,5 @@ def stock_ppo(folder: Path, size: int) -> float:
 
 
 if __name__ == "__main__":
-    print(json.dumps({"rate": round(globals()[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3])))}))
+    rates = globals()[sys.argv[1]](Path(sys.argv[2]), int(sys.argv[3]))
+    print(json.dumps({"rates": np.atleast_1d(rates).round(1).tolist()}))

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import imitation
+import numpy as np
 import tyro
 from harness import ROOT, Row, measure, python, table, wanted
 
@@ -20,7 +21,7 @@ STAGES = {
     "vector env": ("rewarded_vector_env", "bare_vector_env"),
     "rl training": ("train_agent", "stock_ppo"),
 }
-SIZES = (1, 10)
+SIZES, ROUNDS = (1, 10), 3
 WHOLE_JOB = "video to agent"
 
 
@@ -36,14 +37,36 @@ def compare(options: Options, contenders: tuple[str, ...], size: int) -> Row:
     script = Path(__file__).with_name("contenders.py")
     run = partial(python, script, log=options.work / "log", jobs=1)
     run("prepare", options.work, size)
-    *baselines, ours = (run(name, options.work, size) for name in (*contenders[1:], contenders[0]))
-    row = {"per_second": ours["rate"], "peak_megabytes": ours["cost"]["peak_megabytes"]}
-    row["baselines"] = "; ".join(
-        f"{ours['rate'] / theirs['rate']:.2f} x {name} ({theirs['rate']:,.0f}/s, "
-        f"{theirs['cost']['peak_megabytes']:,} MB)"
-        for name, theirs in zip(contenders[1:], baselines, strict=True)
-    )
-    return row
+    ours, *baselines = contenders
+    rates: dict[str, list[float]] = {name: [] for name in contenders}
+    megabytes = {}
+    for _ in range(ROUNDS):
+        for name in (*baselines, ours):
+            result = run(name, options.work, size)
+            own, *paired = result["rates"]
+            rates[name].append(own)
+            megabytes[name] = result["cost"]["peak_megabytes"]
+            if paired:  # timed turn about with the baseline, which is fairer
+                rates[baselines[0]][-1] = paired[0]
+    return {"ours": ours, "per_second": rates, "peak_megabytes": megabytes}
+
+
+def lines(rows: dict[str, Row]) -> dict[str, Row]:
+    """One for each baseline, with the median and range of the rounds' ratios."""
+    found = {}
+    for case, row in rows.items():
+        rates, ours = row["per_second"], row["ours"]
+        for baseline in (name for name in rates if name != ours):
+            ratios = np.divide(rates[ours], rates[baseline])
+            found[f"{case} against {baseline}"] = {
+                "ratio": np.median(ratios),
+                "range": f"{ratios.min():.2f} to {ratios.max():.2f}",
+                "our rate": round(np.median(rates[ours])),
+                "its rate": round(np.median(rates[baseline])),
+                "our MB": row["peak_megabytes"][ours],
+                "its MB": row["peak_megabytes"][baseline],
+            }
+    return found
 
 
 def main(options: Options) -> None:
@@ -53,7 +76,7 @@ def main(options: Options) -> None:
         for size in SIZES
     }
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
-    table(rows, ("per_second", "peak_megabytes", "baselines"))
+    table(lines(rows), ("ratio", "range", "our rate", "its rate", "our MB", "its MB"))
     if wanted({WHOLE_JOB: None}, options.only):
         imitation.main(imitation.Options(only=("kerkhoff.gif seed",)))
 

@@ -6,14 +6,14 @@ import subprocess
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from toy_footage import PatrolGameWithSnapshots, walk
 
 import playalong as pa
 from playalong.datasets.decode import read_frames
 from playalong.datasets.overlap import overlapped
-from playalong.datasets.preprocess import FrameFormat, prepare_frames
+from playalong.datasets.preprocess import FrameFormat, prepare_frame, prepare_frames
 from playalong.featurizers import validation
 from playalong.featurizers.augment import augment
 from playalong.featurizers.encoders import mixed_precision, to_pictures
@@ -76,6 +76,20 @@ def test_shrinking_while_decoding_matches_the_one_preprocessing_path(tmp_path, f
     fast = pa.generate_dataset(tmp_path / "b.mp4", width=60, height=44)[0]
     plain = prepare_frames(list(read_frames(tmp_path / "b.mp4")), FrameFormat(60, 44))
     assert np.abs(fast.astype(int) - plain).mean() < 2.5  # the wrong colour matrix gives over 5
+
+
+@example(84, 80, 105, True, 1)
+@given(
+    st.integers(5, 90), st.integers(5, 120), st.integers(5, 120), st.booleans(), st.integers(0, 99)
+)
+def test_a_batch_is_resized_as_its_frames_would_be_one_by_one(side, width, height, grey, seed):
+    size = FrameFormat(width, height, grey)
+    frames = np.random.default_rng(seed).integers(
+        256, size=(4, side, side, size.shape[2]), dtype=np.uint8
+    )
+    one_by_one = np.array([prepare_frame(frame, size) for frame in frames])
+    assert np.array_equal(prepare_frames(list(frames), size), one_by_one)
+    assert np.array_equal(prepare_frames(frames, size), one_by_one)
 
 
 @given(st.lists(st.integers(), max_size=20))

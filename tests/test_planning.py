@@ -1,5 +1,7 @@
 """Checkpoints and progress, on drawn videos whose avatar positions are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -219,6 +221,34 @@ def test_walking_back_across_a_room_does_not_pass_for_entering_its_twin():
     for leapt in (False, True):
         progress = Progress(door, door, position=course.positions[door], leapt=leapt)
         assert advance(course, RULE, progress, course.embeddings[door], frames[0, ..., 0]) == leapt
+
+
+@pytest.mark.parametrize("in_score_line", [False, True])
+def test_a_key_counts_only_from_nearby_and_a_score_from_anywhere(in_score_line):
+    film = fetch(Film())
+    course = film.course()
+    (gate,) = course.gates
+    if in_score_line:  # that is, far from where the video's avatar is
+        course.positions[gate] = DOOR
+    for position, is_near in ((KEY, True), (CORNER, False)):
+        progress = Progress(gate, gate, position=np.array(position, float))
+        nothing, grey = np.zeros_like(course.origin), film.frames[-1][..., 0]
+        assert advance(course, RULE, progress, nothing, grey, reach=15) == (
+            is_near or in_score_line
+        )
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.booleans()), min_size=1, max_size=12))
+def test_a_stretch_stays_in_its_room_and_between_its_gates(checkpoints):
+    visits, is_gate = map(np.array, zip(*checkpoints, strict=True))
+    gates = np.flatnonzero(is_gate)
+    changes = dict.fromkeys(("checkpoints", "pixels", "before", "after"), gates)
+    course = plan_course(np.eye(len(visits) + 1), RULE)
+    course = replace(course, visits=visits, **{f"change_{k}": v for k, v in changes.items()})
+    for cursor, (start, stop) in enumerate(course.stretches):
+        room = np.flatnonzero(visits == visits[max(cursor - 1, 0)])
+        assert start == max([room[0], *gates[gates < cursor]])
+        assert stop == min([room[-1] + 1, *gates[gates >= cursor]])
 
 
 def test_a_fall_and_a_respawn_above_it_is_not_a_new_room():

@@ -4,12 +4,9 @@ import shutil
 import numpy as np
 import pytest
 from corridor import CELLS, Corridor, corridor_route, draw
-from hypothesis import given
-from hypothesis import strategies as st
 
 import playalong as pa
 from playalong.agents.search import Search
-from playalong.datasets.preprocess import prepare_frames
 from playalong.featurizers.baselines import PixelFeaturizer
 from playalong.routes.trials import played, run_trial
 from playalong.workflows.demo import demo_actions
@@ -23,27 +20,6 @@ def test_the_control_featurizer_places_the_avatar_where_the_ram_says(demo_route)
         truth.append(game.unwrapped.ale.getRAM()[[42, 43]] * [0.5, -0.5])
     errors = featurizer.track(np.array(frames)) - truth
     assert np.percentile(np.linalg.norm(errors - np.median(errors, axis=0), axis=1), 95) < 2.5
-
-
-@given(st.integers(-2, 21), st.integers(-2, 27), st.booleans(), st.integers(0, 99))
-def test_a_window_scores_as_the_whole_frame_does(left, top, grey, seed):
-    featurizer = pa.ControlFeaturizer()
-    frame = np.random.default_rng(seed).integers(
-        256, size=(105, 80, 1 if grey else 3), dtype=np.uint8
-    )
-    frame = np.ascontiguousarray(np.broadcast_to(frame, (105, 80, 3)))
-    whole = np.pad(featurizer._scores(frame[None, None])[0], 9, constant_values=-56)
-    window = featurizer._near().scores(frame, left, top)
-    expected = whole[top + 9 :, left + 9 :][: len(window), : len(window)]
-    np.testing.assert_allclose(window, expected, atol=1e-4)
-
-
-def test_looking_near_the_last_place_finds_the_same_avatar(demo_route):
-    featurizer, game = pa.Route.load(demo_route).featurizer, pa.make_game("montezuma", exact=True)
-    frames = [frame for frame, _ in played(game, demo_actions(), 0)]
-    stacks = prepare_frames(frames, featurizer.frame_format)[:, None]
-    whole = featurizer.locate(stacks)
-    np.testing.assert_allclose(featurizer.locate(stacks[1:], whole[:-1]), whole[1:], atol=1e-3)
 
 
 def test_the_default_route_needs_the_key(demo_route):

@@ -81,7 +81,7 @@ class Arena(DummyVecEnv):
             )
             episode, progress = self.episodes[index], self.tracker.progress[index]
             episode.score += float(score)
-            episode.imitation_return += float(paid[row])
+            episode.imitation_return += paid[row]
             episode.steps += 1
             episode.won = bool(info["won"]) if "won" in info else None
             episode.checkpoint, episode.cursor = progress.reached, progress.cursor
@@ -90,7 +90,7 @@ class Arena(DummyVecEnv):
             episode.ending = "game over" if terminated else "time limit" if truncated else ""
             episode.ending = episode.ending or self.early_ending(index)
         scores = np.array([step[1] for step in steps], float)
-        return paid + self.game_reward_weight * scores
+        return np.array(paid) + self.game_reward_weight * scores
 
     def early_ending(self, index: int) -> str:
         stalled = self.tracker.progress[index].steps_since_checkpoint >= self.patience

@@ -196,11 +196,8 @@ class Explorer:
         frame = prepare_frames([screen(self._env, observation)], route.featurizer.frame_format)
         stack = np.concatenate([place.stack, frame]) if len(place.stack) else frame
         progress = place.progress.copy()
-        sights = look(route, stack[None], [progress.position])
+        sights = look(route, stack[None], [progress])
         pay(route, progress, sights, 0, info.get("lives"))
-        if self._passed_a_gate_from_afar(place.progress, progress):
-            progress.cursor, progress.reached = place.progress.cursor, place.progress.reached
-            progress.steps_since_checkpoint = place.progress.steps_since_checkpoint + 1
         after = Place(
             None, progress, stack[1:].copy(), None, place.steps + 1, place.score + float(reward)
         )
@@ -214,13 +211,6 @@ class Explorer:
             target_x, target_y = route.course.positions[min(progress.cursor, len(route) - 1)]
             after.distance = min(_FAR, math.hypot(target_x - x, target_y - y) / self._size)
         return after, over, seen
-
-    def _passed_a_gate_from_afar(self, before: Progress, after: Progress) -> bool:
-        """A key is also "gone" in the room next door, which may look much the same."""
-        course, passed = self._whole_route.course, after.cursor - 1
-        if after.cursor <= before.cursor or passed not in course.gates or after.position is None:
-            return False
-        return math.dist(after.position, course.positions[passed]) > 1.5 * self._size
 
     def _look(self, grey: np.ndarray, x: float, y: float) -> int:
         """One of a few numbers that stand for the avatar's close surroundings."""

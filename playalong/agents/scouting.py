@@ -29,14 +29,13 @@ class Scout:
         self.refits = 0
         self._refitted_at = -_REFIT_GAP
 
-    def run(self, budget: Budget, should_stop: Callable[[], bool], progress: bool = True) -> None:
+    def run(self, budget: Budget, should_stop: Callable[[], bool]) -> None:
         search = self.search
         bar = tqdm(
             desc="Searching",
             total=len(search.route),
             initial=search.best.progress.cursor,
             unit="checkpoint",
-            disable=not progress,
             mininterval=1,
             miniters=0,  # so that the clock runs during a stall
         )

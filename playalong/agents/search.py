@@ -52,6 +52,7 @@ class Search:
         self.stalled_steps = 0  # since the frontier last moved
         self.unseen_steps = 0  # of those, with the avatar not found
         self.retreats = 0  # since the best run last got further
+        self._steps_since_best = 0  # which, unlike `stalled_steps`, giving way does not reset
         self._left_the_tail = False
         self._waived = set(waived)
         self._lives_gates: set[int] = set()
@@ -93,7 +94,7 @@ class Search:
             return "finished", "It followed the route, and dropped a tail that it could not reach."
         if self.finished:
             return "finished", "It followed the route to its end."
-        if not self.retreats and self.stalled_steps < _SKIPS_FURTHER[1]:
+        if self._steps_since_best < _SKIPS_FURTHER[1]:
             return "budget", "Its budget ran out while it was still advancing."
         if self.unseen_steps > self.stalled_steps / 2:
             return "lost sight", "It stalled where the featurizer cannot find the avatar."
@@ -148,6 +149,7 @@ class Search:
     def _absorb(self, starts: list[Place], findings: Findings) -> None:
         self.steps += findings.steps
         self.stalled_steps += findings.steps
+        self._steps_since_best += findings.steps
         self.unseen_steps += findings.unseen
         self._moves = self._moves + findings.moves
         for gate in findings.fatal.intersection(self.route.course.unproven.tolist()):
@@ -161,7 +163,7 @@ class Search:
             self.archive.add(place)
             if self.archive.rank(place) > self.archive.rank(self.best):
                 if place.progress.cursor > self.best.progress.cursor:
-                    self.retreats = 0
+                    self.retreats = self._steps_since_best = 0
                 self.best, self.best_waived = place, frozenset(self._waived)
 
     def _terms(self) -> Terms:

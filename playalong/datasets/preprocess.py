@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import cv2
 import numpy as np
 
 from playalong.errors import InputError, require_positive
+
+_LARGEST_BATCH = 64  # a vector env's frames, rather than a video's
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,39 @@ def prepare_frame(frame: np.ndarray, frame_format: FrameFormat) -> np.ndarray:
     return frame.reshape(frame_format.shape)
 
 
+def _resized_as_one(frames: np.ndarray, size: FrameFormat) -> np.ndarray:
+    tall = frames.reshape(-1, *frames.shape[2:])
+    resized = cv2.resize(
+        tall, (size.width, len(frames) * size.height), interpolation=cv2.INTER_AREA
+    )
+    return resized.reshape(len(frames), *size.shape)
+
+
+@cache
+def _can_resize_as_one(shape: tuple[int, ...], size: FrameFormat) -> bool:
+    """At some sizes, rounding makes one frame bleed into the next. Only a trial shows which."""
+    if shape[3:] != size.shape[2:] or shape[1] >= size.height:  # shrinking is no quicker so
+        return False
+    noise = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    return np.array_equal(_resized_as_one(noise, size), prepare_frames(list(noise), size))
+
+
 def prepare_frames(frames: Sequence[Any] | np.ndarray, frame_format: FrameFormat) -> np.ndarray:
     """`prepare_frame` on each of `frames`, as one array."""
+    if (
+        isinstance(frames, np.ndarray)
+        and frames.dtype == np.uint8
+        and 1 < len(frames) <= _LARGEST_BATCH
+        and _can_resize_as_one(frames.shape, frame_format)
+    ):
+        return _resized_as_one(frames, frame_format)
     prepared = np.empty((len(frames), *frame_format.shape), np.uint8)
-    for index, frame in enumerate(frames):
-        prepared[index] = prepare_frame(np.asarray(frame), frame_format)
+    size, channels = (frame_format.width, frame_format.height), prepared.shape[3:]
+    for frame, place in zip(map(np.asarray, frames), prepared, strict=True):
+        if frame.shape[2:] == channels and frame.dtype == np.uint8:  # resizing is all it needs
+            cv2.resize(frame, size, place, interpolation=cv2.INTER_AREA)
+        else:
+            place[:] = prepare_frame(frame, frame_format)
     return prepared
 
 

@@ -23,17 +23,24 @@ def newest_frame(observation: Any) -> np.ndarray | None:
         return next((frame for frame in frames if frame is not None), None)
     if not isinstance(observation, np.ndarray) or observation.dtype != np.uint8:
         return None
-    frame = observation[-1] if observation.ndim == 4 else observation
-    if frame.ndim == 3:
-        if frame.shape[0] < frame.shape[2] and frame.shape[0] < frame.shape[1]:
-            frame = np.moveaxis(frame, 0, -1)
-        stacked_colour = frame.shape[2] % 3 == 0
-        frame = frame[..., -3:] if stacked_colour else frame[..., -1:]
-    elif frame.ndim == 2:
-        frame = frame[..., None]
+    alone = newest_frames(observation[None])
+    return None if alone is None else alone[0]
+
+
+def newest_frames(batch: np.ndarray) -> np.ndarray | None:
+    """`newest_frame` of each in a batch of uint8 observations."""
+    frames = batch[:, -1] if batch.ndim == 5 else batch
+    if frames.ndim == 4:
+        _, first, second, third = frames.shape
+        if first < second and first < third:
+            frames = frames.transpose(0, 2, 3, 1)
+        stacked_colour = frames.shape[3] % 3 == 0
+        frames = frames[..., -3:] if stacked_colour else frames[..., -1:]
+    elif frames.ndim == 3:
+        frames = frames[..., None]
     else:
         return None
-    return frame if min(frame.shape[:2]) >= _SMALLEST_SIDE else None
+    return frames if min(frames.shape[1:3]) >= _SMALLEST_SIDE else None
 
 
 def screen(env: gym.Env, observation: Any) -> np.ndarray:

@@ -3,16 +3,16 @@
 import multiprocessing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import torch
 
-from playalong.datasets.screens import newest_frame
+from playalong.datasets.screens import newest_frame, newest_frames
 from playalong.errors import InputError, require_positive
 from playalong.routes.route import Route, as_route
-from playalong.routes.tracker import Tracker
+from playalong.routes.tracker import Frames, Tracker
 from playalong.storage import PathLike
 
 LifeLoss = Literal["never", "off_route", "always"]
@@ -46,14 +46,17 @@ class RewardOptions:
         return self.end_on_life_loss != "never" or self.end_at_route_end or bool(self.patience)
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """One step of one episode."""
 
     reward: float
     terminated: bool
     truncated: bool
     info: dict[str, Any]
+
+
+def _info(reached: int, imitation: float = 0.0, game: float = 0.0) -> dict[str, Any]:
+    return {"imitation_reward": imitation, "game_reward": game, "checkpoint": reached}
 
 
 class Paymaster:
@@ -73,13 +76,12 @@ class Paymaster:
         return self.idle_info(index)
 
     def idle_info(self, index: int) -> dict[str, Any]:
-        reached = self.tracker.progress[index].reached
-        return {"imitation_reward": 0.0, "game_reward": 0.0, "checkpoint": reached}
+        return _info(self.tracker.progress[index].reached)
 
     def step(
         self,
         indices: Sequence[int],
-        frames: Sequence[np.ndarray],
+        frames: Frames,
         lives: Sequence[Any],
         game_rewards: Sequence[Any],
     ) -> list[Outcome]:
@@ -94,13 +96,14 @@ class Paymaster:
                 ahead = self.route.course.embeddings[progress.cursor :][: self._similarity.shape[1]]
                 self._similarity[index] = 0
                 self._similarity[index, : len(ahead)] = (ahead @ sights.embeddings[row]).clip(-1, 1)
-            imitation, game = float(paid[row]), float(game_rewards[row])
-            fatal = {"never": False, "off_route": progress.died_off_route}.get(
-                options.end_on_life_loss, progress.life_lost
+            imitation, game = paid[row], float(game_rewards[row])
+            fatal = progress.life_lost and (
+                options.end_on_life_loss == "always"
+                or (options.end_on_life_loss == "off_route" and progress.died_off_route)
             )
             terminated = fatal or (options.end_at_route_end and progress.reached == len(self.route))
             stalled = progress.steps_since_checkpoint >= (options.patience or np.inf)
-            info = {**self.idle_info(index), "imitation_reward": imitation, "game_reward": game}
+            info = _info(progress.reached, imitation, game)
             reward = imitation + options.game_reward_weight * game
             outcomes.append(Outcome(reward, terminated, stalled and not terminated, info))
         return outcomes
@@ -134,6 +137,13 @@ def pick(batch: Any, index: int) -> Any:
     if isinstance(batch, tuple):
         return tuple(pick(value, index) for value in batch)
     return batch[index]
+
+
+def frames_of(batch: Any, count: int) -> Frames:
+    """`frame_of` each env's part of a batched observation."""
+    is_plain = isinstance(batch, np.ndarray) and batch.dtype == np.uint8
+    frames = newest_frames(batch) if is_plain else None
+    return [frame_of(pick(batch, index)) for index in range(count)] if frames is None else frames
 
 
 def frame_of(observation: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The imitation reward for a Gymnasium vector env."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -8,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from playalong.envs.reward import Paymaster, frame_of, pick
+from playalong.envs.reward import Outcome, Paymaster, frame_of, frames_of, pick
 from playalong.errors import InputError
 from playalong.routes.route import Route
 from playalong.storage import PathLike
@@ -20,9 +21,11 @@ def _autoreset_mode(env: gym.vector.VectorEnv) -> AutoresetMode:
     return AutoresetMode(mode or AutoresetMode.NEXT_STEP)
 
 
-def _lives(info: dict[str, Any], index: int) -> Any:
-    has_lives = "lives" in info and ("_lives" not in info or info["_lives"][index])
-    return info["lives"][index] if has_lives else None
+def _lives(info: dict[str, Any], count: int) -> list[Any]:
+    if "lives" not in info:
+        return [None] * count
+    given = zip(np.asarray(info["lives"]).tolist(), info.get("_lives", [True] * count), strict=True)
+    return [lives if is_given else None for lives, is_given in given]
 
 
 class VectorImitationWrapper(gym.vector.VectorWrapper):
@@ -59,36 +62,48 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         observations, game_rewards, terminated, truncated, info = self.env.step(actions)
         terminated, truncated, info = np.array(terminated), np.array(truncated), dict(info)
-        restarting = self._ended & (self._mode == AutoresetMode.NEXT_STEP)
-        if (ours := restarting & self._ended_by_us).any():
-            observations, info = self._restart(ours, info)
-            terminated[ours] = truncated[ours] = False
-        self._begin(restarting, observations, info)
+        everyone, restarting = range(self.num_envs), self._ended
+        playing: Sequence[int] = everyone
+        if self._mode == AutoresetMode.NEXT_STEP and restarting.any():
+            if (ours := restarting & self._ended_by_us).any():
+                observations, info = self._restart(ours, info)
+                terminated[ours] = truncated[ours] = False
+            self._begin(restarting, observations, info)
+            playing = np.flatnonzero(~restarting).tolist()
 
-        replaced = (terminated | truncated) & (self._mode == AutoresetMode.SAME_STEP)
-        playing = np.flatnonzero(~restarting).tolist()
-        shown = [info["final_obs"][i] if replaced[i] else pick(observations, i) for i in playing]
-        lives = [_lives(info.get("final_info", {}) if replaced[i] else info, i) for i in playing]
-        frames = [frame_of(observation) for observation in shown]
-        outcomes = self._paymaster.step(playing, frames, lives, list(game_rewards[playing]))
+        game_over = terminated | truncated
+        replaced = self._mode == AutoresetMode.SAME_STEP and game_over.any()
+        frames, lives = frames_of(observations, self.num_envs), _lives(info, self.num_envs)
+        if replaced:
+            frames, last_lives = list(frames), _lives(info.get("final_info", {}), self.num_envs)
+            for index in np.flatnonzero(game_over).tolist():
+                frames[index], lives[index] = frame_of(info["final_obs"][index]), last_lives[index]
+        if playing is not everyone:
+            frames, lives = [frames[i] for i in playing], [lives[i] for i in playing]
+            game_rewards = game_rewards[playing]
+        outcomes = self._paymaster.step(playing, frames, lives, game_rewards.tolist())
 
-        rewards, game_over = np.zeros(self.num_envs), terminated | truncated
-        infos = [self._paymaster.idle_info(index) for index in range(self.num_envs)]
-        for index, outcome in zip(playing, outcomes, strict=True):
-            rewards[index], infos[index] = outcome.reward, outcome.info
-            terminated[index] |= outcome.terminated
-            truncated[index] |= outcome.truncated
-        self._ended = terminated | truncated
-        self._ended_by_us = self._ended & ~game_over
+        if playing is not everyone:
+            played = dict(zip(playing, outcomes, strict=True))
+            idle = [Outcome(0.0, False, False, self._paymaster.idle_info(i)) for i in everyone]
+            outcomes = [played.get(index, idle[index]) for index in everyone]
+        rewards, ends, cuts, infos = zip(*outcomes, strict=True)
+        self._ended = game_over
+        if self._paymaster.options.ends_episodes:
+            terminated, truncated = terminated | ends, truncated | cuts
+            self._ended = terminated | truncated
+            self._ended_by_us = self._ended & ~game_over
         info.update(self._batched(infos))
-        if replaced.any():
-            self._describe_final_step(replaced, infos, info)
-            self._begin(replaced, observations, info)
-        return self._paymaster.observe(observations), rewards, terminated, truncated, info
+        if replaced:
+            self._describe_final_step(game_over, infos, info)
+            self._begin(game_over, observations, info)
+        observations = self._paymaster.observe(observations)
+        return observations, np.array(rewards, float), terminated, truncated, info
 
     def _begin(self, mask: np.ndarray, observations: Any, info: dict[str, Any]) -> None:
         for index in np.flatnonzero(mask).tolist():
-            self._paymaster.begin(index, frame_of(pick(observations, index)), _lives(info, index))
+            lives = _lives(info, self.num_envs)[index]
+            self._paymaster.begin(index, frame_of(pick(observations, index)), lives)
 
     def _restart(self, mask: np.ndarray, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """Reset the episodes that only this wrapper knows to be over."""
@@ -100,7 +115,7 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         return observations, info
 
     def _describe_final_step(
-        self, replaced: np.ndarray, infos: list[dict[str, Any]], info: dict[str, Any]
+        self, replaced: np.ndarray, infos: Sequence[dict[str, Any]], info: dict[str, Any]
     ) -> None:
         if "final_info" in info:
             info["final_info"] = {**info["final_info"], **self._batched(infos, replaced)}
@@ -111,7 +126,7 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
             info.update(final_obs=finals, _final_obs=replaced)
 
     def _batched(
-        self, infos: list[dict[str, Any]], mask: np.ndarray | None = None
+        self, infos: Sequence[dict[str, Any]], mask: np.ndarray | None = None
     ) -> dict[str, np.ndarray]:
         mask = np.ones(self.num_envs, bool) if mask is None else mask
         values = {key: np.array([info[key] for info in infos]) for key in infos[0]}

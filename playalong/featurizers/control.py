@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
 import gymnasium as gym
@@ -14,16 +15,15 @@ from playalong.datasets.preprocess import FrameFormat
 from playalong.datasets.screens import env_name, has_snapshots, screen
 from playalong.errors import InputError
 from playalong.featurizers.base import Featurizer, Task
+from playalong.featurizers.compiled import CompiledConvolutions
 from playalong.featurizers.control_task import STRIDE, ControlTask
-from playalong.featurizers.nearby import NearbyDetector
+from playalong.featurizers.locator import PIXEL_SCALE, Hint, Locator, pixel_scales
 from playalong.featurizers.play import OwnPlay
 from playalong.featurizers.tracking import find_peaks, likeliest_path
 from playalong.featurizers.training import train
 
 PLAY_STEPS = 12_000
-_CPU_BATCH = 16
 _GRID = 32
-_GRID_SHARES = (np.arange(_GRID) + 0.5) / _GRID
 _LONGEST_SIDE = 130
 _BLUR_PER_AVATAR_SIZE = 0.4
 _FEWEST_SIGHTINGS = 10
@@ -32,6 +32,15 @@ _OFFSET = -6  # most cells are empty
 
 class NoAvatarError(InputError):
     """Own play showed nothing to train the detector on."""
+
+
+@cache
+def _grid(width: int, height: int, *avatar_size: float) -> tuple[np.ndarray, float]:
+    """The x and y of the embedding's cells, and the factor of a squared distance in a spot."""
+    blur = _BLUR_PER_AVATAR_SIZE * math.sqrt(math.prod(avatar_size))
+    blur = max(blur, 0.7 * max(width, height) / _GRID)  # finer than the grid would flicker
+    cells = (np.arange(_GRID) + 0.5) / _GRID * ((width,), (height,))
+    return cells.astype(np.float32), -0.5 / blur**2
 
 
 class _Detector(nn.Module):
@@ -52,9 +61,9 @@ class _Detector(nn.Module):
 
     def forward(self, frames: torch.Tensor) -> torch.Tensor:
         """A score for each cell of uint8 frames (batch, height, width, channels)."""
-        # Grey frames are negated, so that a white enemy in a colour frame is not a grey avatar.
+        # As `pixel_scales`, on any device.
         coloured = (frames[:, ::2, ::2, 0] != frames[:, ::2, ::2, -1]).flatten(1).any(dim=1)
-        scale = torch.where(coloured, 1 / 64, -1 / 64)[:, None, None, None]
+        scale = torch.where(coloured, PIXEL_SCALE, -PIXEL_SCALE)[:, None, None, None]
         pixels = frames.float().mul_(scale).permute(0, 3, 1, 2)
         return self.layers(pixels)[:, 0] + _OFFSET
 
@@ -81,7 +90,7 @@ class ControlFeaturizer(Featurizer):
         self.play_steps = play_steps
         self.network = _Detector(self.frame_format.shape[2])
         self._play = OwnPlay(self.frame_format)
-        self._nearby: tuple[int, NearbyDetector] | None = None  # and when it was made
+        self._frozen: tuple[int, Locator] | None = None  # and when it was made
 
     @classmethod
     def for_game(cls, env: gym.Env, **settings: Any) -> Self:
@@ -145,33 +154,25 @@ class ControlFeaturizer(Featurizer):
         return self.game_steps - played_before
 
     def _scores(self, stacks: np.ndarray) -> np.ndarray:
+        frames = np.require(stacks[:, -1], requirements=["C", "W"])
+        if self.device.type == "cpu":
+            return self._locator().detector(frames, pixel_scales(frames))
         with torch.inference_mode():
-            frames = torch.from_numpy(np.require(stacks[:, -1], requirements=["C", "W"]))
-            # Small batches stay in the processor's cache.
-            chunks = frames.to(self.device).split(_CPU_BATCH if self.device.type == "cpu" else 4096)
-            return torch.cat([self.network(chunk) for chunk in chunks]).cpu().numpy()
+            return self.network(torch.from_numpy(frames).to(self.device)).cpu().numpy()
 
-    def locate(self, stacks: np.ndarray, near: Sequence[np.ndarray | None] = ()) -> np.ndarray:
+    def locate(self, stacks: np.ndarray, near: Sequence[Hint | None] = ()) -> np.ndarray:
         """The avatar's (x, y) in each prepared stack, or NaN where it is not seen.
 
-        `near` is where each was last seen. A whole frame is searched only if it is not there.
+        `near` says where to look first in each. Grey frames may have one channel.
         """
-        positions = np.full((len(stacks), 2), np.nan)
-        for row, last in enumerate(near):
-            if last is not None and not math.isnan(last[0]):
-                positions[row] = self._near().locate(stacks[row, -1], *last.tolist()) or np.nan
-        lost = np.isnan(positions[:, 0])
-        if lost.any():
-            cells, scores = find_peaks(self._scores(stacks[lost]), 1)
-            positions[lost] = np.where(scores > 0, (cells[:, 0] + 0.5) * STRIDE, np.nan)
-        return positions
+        return self._locator().locate(stacks[:, -1], near or [None] * len(stacks))
 
-    def _near(self) -> NearbyDetector:
-        if self._nearby is None or self._nearby[0] != self.steps_trained:
+    def _locator(self) -> Locator:
+        if self._frozen is None or self._frozen[0] != self.steps_trained:
             layers = [layer for layer in self.network.layers if isinstance(layer, nn.Conv2d)]
-            reach = 1 + math.ceil(self.avatar_size.min() / STRIDE - 0.25)
-            self._nearby = self.steps_trained, NearbyDetector(layers, _OFFSET, max(2, reach))
-        return self._nearby[1]
+            reach = max(2, 1 + math.ceil(self.avatar_size.min() / STRIDE - 0.25))
+            self._frozen = self.steps_trained, Locator(CompiledConvolutions(layers, _OFFSET), reach)
+        return self._frozen[1]
 
     def track(self, frames: Any) -> np.ndarray:
         """`locate` through a whole video, where neighbouring frames outvote a wrong guess."""
@@ -180,19 +181,20 @@ class ControlFeaturizer(Featurizer):
         return likeliest_path((cells + 0.5) * STRIDE, scores, float(self.avatar_size.max()))
 
     def embed_positions(self, positions: np.ndarray) -> np.ndarray:
-        width, height = self.frame_format.width, self.frame_format.height
-        blur = _BLUR_PER_AVATAR_SIZE * math.sqrt(math.prod(self.network.avatar_size.tolist()))
-        blur = max(blur, 0.7 * max(width, height) / _GRID)  # finer than the grid would flicker
-        offsets = positions[:, :, None] - _GRID_SHARES * ((width,), (height,))
+        size = self.frame_format
+        cells, sharpness = _grid(size.width, size.height, *self.network.avatar_size.tolist())
+        spots = positions.astype(np.float32)[:, :, None] - cells
+        spots *= spots
+        spots *= sharpness
         # Clipped, since products of tiny floats are very slow.
-        spots = np.exp(np.fmax(offsets * offsets / (-2 * blur**2), -12), dtype=np.float32)
-        spots /= np.sqrt((spots * spots).sum(axis=2, keepdims=True))
-        spots[np.isnan(positions)] = 0
-        return (spots[:, 1, :, None] * spots[:, 0, None, :]).reshape(len(positions), _GRID**2)
+        np.exp(np.maximum(spots, -12, out=spots), out=spots)
+        spots /= np.sqrt(np.vecdot(spots, spots))[:, :, None]
+        np.fmax(spots, 0, out=spots)  # NaN becomes 0
+        return np.einsum("ny,nx->nyx", spots[:, 1], spots[:, 0]).reshape(len(spots), _GRID**2)
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(self.embed_positions(self.locate(stacks)))
 
     def __getstate__(self) -> dict[str, Any]:
-        # Copies share no play, which is large and only a cache.
-        return {**vars(self), "_play": OwnPlay(self.frame_format)}
+        # Copies share no play, which is large, and no compiled detector. Both are only caches.
+        return {**vars(self), "_play": OwnPlay(self.frame_format), "_frozen": None}

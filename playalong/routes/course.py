@@ -54,6 +54,19 @@ class Course:
             gates[int(checkpoint)] = (self.change_pixels[own], *levels)
         return gates
 
+    @cached_property
+    def stretches(self) -> list[tuple[int, int]]:
+        """For each cursor, the checkpoints of its room that lie between the same two gates."""
+        cursors, gates = np.arange(len(self) + 1), np.array([0, *self.gates, len(self)])
+        visits = self.visits[np.maximum(cursors - 1, 0)]
+        firsts, lasts = np.full((2, self.visits.max() + 1), [[len(self)], [0]])
+        np.minimum.at(firsts, self.visits, cursors[:-1])
+        np.maximum.at(lasts, self.visits, cursors[1:])
+        passed = np.searchsorted(gates[1:-1], cursors)
+        starts = np.maximum(firsts[visits], gates[passed])
+        stops = np.minimum(lasts[visits], gates[passed + 1])
+        return list(zip(starts.tolist(), stops.tolist(), strict=True))
+
     def requiring_all_but(self, checkpoints: Collection[int]) -> "Course":
         return replace(self, unproven=np.array(sorted(checkpoints), np.int64))
 

@@ -1,5 +1,6 @@
 """The progress rule, shared by every wrapper, the audit and the search."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,8 @@ class Progress:
     died_off_route: bool = False  # on the latest step, and not where the video does
     last_seen: np.ndarray | None = None
     position: np.ndarray | None = None  # where the avatar was last seen
+    steps_unseen: int = 0
+    entered_at: np.ndarray | None = None  # where it began, or landed after its last leap
     leapt: bool = False  # across the screen, since the last checkpoint
     fell_at: np.ndarray | None = None  # set from a lost life until the route is found again
 
@@ -38,11 +41,15 @@ def advance(
     embedding: np.ndarray,
     grey: np.ndarray,
     lives: int | None = None,
+    reach: float = math.inf,
 ) -> float:
-    """Update `progress` with one frame, given as a unit embedding and in grey; return its pay."""
+    """Update `progress` with one frame, given as a unit embedding and in grey; return its pay.
+
+    A key or a door counts only with the avatar within `reach` of where the video has it.
+    """
     _note_lives(course, rule, progress, lives)
     before = progress.last_seen
-    if embedding.any():
+    if embedding[0] or embedding.any():  # the first test is only for speed
         progress.last_seen = embedding
     if progress.life_lost and rule.rejoin:
         # Some games respawn on the very step that the life is lost.
@@ -53,6 +60,8 @@ def advance(
     walked = progress.position is not None and not progress.leapt
     stay = course.visits[max(progress.cursor - 1, 0)] if walked else None
     match = _first_match(course, rule, window, embedding, grey, stay)
+    if match is not None and _is_a_far_gate(course, match, progress.position, grey, reach):
+        match = None
     pay = rule.bonus if match is not None and match >= progress.reached else 0.0
     if progress.fell_at is not None and embedding @ progress.fell_at < _UNRELATED:
         if match is None:
@@ -93,14 +102,26 @@ def _first_match(
     grey: np.ndarray,
     stay: int | None,
 ) -> int | None:
-    alike = course.embeddings[window.start : window.stop] @ embedding > rule.threshold
-    for checkpoint, is_alike in zip(window, alike, strict=True):
+    similarities = course.embeddings[window.start : window.stop].dot(embedding).tolist()
+    for checkpoint, similarity in zip(window, similarities, strict=True):
         if checkpoint in course.gates:  # the change is the checkpoint, and nothing passes it
             shown = shows_change(grey, *course.gates[checkpoint])
             return checkpoint if shown and _in_room(course, checkpoint, grey, stay) else None
-        if is_alike and _in_room(course, checkpoint, grey, stay):
+        if similarity > rule.threshold and _in_room(course, checkpoint, grey, stay):
             return checkpoint
     return None
+
+
+def _is_a_far_gate(
+    course: Course, checkpoint: int, position: np.ndarray | None, grey: np.ndarray, reach: float
+) -> bool:
+    """A key is also "gone" in the room next door, which may look much the same."""
+    if position is None or checkpoint not in course.gates:
+        return False
+    x, y = course.positions[checkpoint]
+    ys, xs = np.divmod(course.gates[checkpoint][0], grey.shape[1])
+    is_at_hand = np.hypot(xs - x, ys - y).min() <= reach  # as a score line is not
+    return bool(is_at_hand and math.dist(position, (x, y)) > reach)
 
 
 def _rejoin(
@@ -111,16 +132,15 @@ def _rejoin(
     Going back is preferred to going on. The route's origin counts as checkpoint -1.
     """
     last = max(cursor - 1, 0)
-    stay = np.flatnonzero(course.visits == course.visits[last])
-    start = max([stay[0], *(gate for gate in course.gates if gate < cursor)])
-    stop = min([stay[-1] + 1, *(gate for gate in course.gates if gate >= cursor)])
-    alike = start + np.flatnonzero(course.embeddings[start:stop] @ embedding > rule.threshold)
-    behind = alike[alike < cursor].tolist()
+    start, stop = course.stretches[cursor]
+    similarities = course.embeddings[start:stop].dot(embedding).tolist()
+    alike = [at for at, similarity in enumerate(similarities, start) if similarity > rule.threshold]
+    behind = [at for at in alike if at < cursor]
     if start == 0 and course.origin @ embedding > rule.threshold:
         behind.insert(0, -1)
     # Dying is a fair shortcut only back from a lasting change, and only if the avatar is seen.
     trusted = start in course.gates and not np.isnan(course.positions[last, 0])
-    ahead = alike[alike >= cursor].tolist() if trusted else []
+    ahead = [at for at in alike if at >= cursor] if trusted else []
     if not (behind or ahead) or not _in_room(course, last, grey):
         return None
     return behind[-1] if behind else ahead[0]

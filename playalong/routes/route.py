@@ -1,7 +1,9 @@
 """A video's ordered checkpoints, with all that is needed to match frames to them."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ from playalong.routes.rule import Rule
 from playalong.storage import PathLike, atomic_folder, reading, write_description, write_page
 
 _OPTIONAL_ARRAYS = ("frames", "scouted_actions", "scouted_cursors")
+_REACH = 1.5  # avatar sizes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +56,13 @@ class Route:
     @property
     def name(self) -> str:
         return self.source.get("name", "embeddings")
+
+    @cached_property
+    def reach(self) -> float:
+        """How far, in prepared pixels, the avatar can be from a thing that it has just taken."""
+        if isinstance(self.featurizer, ControlFeaturizer):
+            return _REACH * float(self.featurizer.avatar_size.max())
+        return math.inf
 
     def source_frame(self, number: int) -> int:
         """Which frame of the video one of `frames` came from."""

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from playalong.datasets.preprocess import prepare_frames, to_grey
 from playalong.featurizers.control import ControlFeaturizer
+from playalong.featurizers.locator import LIKELY_SCORE, SURE_SCORE, Hint
 from playalong.routes.course import unit_length
 from playalong.routes.progress import Progress, advance
 from playalong.routes.route import Route
 
+Frames = Sequence[np.ndarray] | np.ndarray
 LEAP = 20  # prepared pixels in a step, which only a door or a death explains
+_WARY_EVERY = 8  # steps without a checkpoint
+_BLINK, _LOST_EVERY = 1, 4  # steps unseen
 
 
 @dataclass(frozen=True)
@@ -24,11 +28,26 @@ class Sights:
     positions: np.ndarray  # NaN where the featurizer cannot place the avatar
 
 
-def look(route: Route, stacks: np.ndarray, near: Sequence[np.ndarray | None] = ()) -> Sights:
-    """Read stacks of prepared frames. `near` is where each one's avatar was last seen."""
+def _hint(progress: Progress) -> Hint | None:
+    """Reading the whole frame is slow, so it is done at every step only if it is likely to help."""
+    if progress.position is None:
+        return None
+    # While checkpoints keep coming, it cannot be an enemy that is being followed.
+    wary = (progress.steps_since_checkpoint + 1) % _WARY_EVERY == 0
+    place, enough = progress.position, SURE_SCORE if wary else LIKELY_SCORE
+    if (unseen := progress.steps_unseen) > _BLINK and progress.entered_at is not None:
+        # It is hidden, or else dying, and will most likely come back where it came in.
+        place = place if unseen % 2 else progress.entered_at
+        enough = -math.inf if unseen % _LOST_EVERY else SURE_SCORE
+    x, y = place.tolist()
+    return Hint(x, y, enough)
+
+
+def look(route: Route, stacks: np.ndarray, so_far: Sequence[Progress] = ()) -> Sights:
+    """Read stacks of prepared frames, looking first where each episode's avatar was last seen."""
     featurizer = route.featurizer
     if isinstance(featurizer, ControlFeaturizer):
-        positions = featurizer.locate(stacks, near)
+        positions = featurizer.locate(stacks, [_hint(progress) for progress in so_far])
         embeddings = featurizer.embed_positions(positions)
     else:
         positions, embeddings = np.full((len(stacks), 2), np.nan), featurizer.embed(stacks)
@@ -38,12 +57,14 @@ def look(route: Route, stacks: np.ndarray, near: Sequence[np.ndarray | None] = (
 
 
 def pay(route: Route, progress: Progress, sights: Sights, row: int, lives: int | None) -> float:
-    if not math.isnan(sights.positions[row, 0]):
+    x, y = sights.positions[row].tolist()
+    if not math.isnan(x):
         before, progress.position = progress.position, sights.positions[row]
-        progress.leapt |= before is None or math.dist(before, progress.position) > LEAP
-    return advance(
-        route.course, route.rule, progress, sights.embeddings[row], sights.grey[row], lives
-    )
+        if before is None or math.dist(before.tolist(), (x, y)) > LEAP:
+            progress.leapt, progress.entered_at = True, progress.position
+    progress.steps_unseen = progress.steps_unseen + 1 if math.isnan(x) else 0
+    embedding, grey = sights.embeddings[row], sights.grey[row]
+    return advance(route.course, route.rule, progress, embedding, grey, lives, route.reach)
 
 
 class Tracker:
@@ -54,7 +75,8 @@ class Tracker:
         self.progress = [Progress() for _ in range(count)]
         featurizer = route.featurizer
         shape = (count, featurizer.frame_stack, *featurizer.frame_format.shape)
-        self.stacks = np.zeros(shape, np.uint8)
+        self.stacks = np.zeros(shape, np.uint8)  # a stack of one is kept only from `begin`
+        self._grey = replace(featurizer.frame_format, grey=True)
 
     def begin(self, index: int, frame: np.ndarray, lives: int | None = None) -> None:
         """Start an episode. Its first frame pays nothing."""
@@ -62,17 +84,17 @@ class Tracker:
         self.stacks[index] = prepare_frames([frame], self.route.featurizer.frame_format)
 
     def step(
-        self, indices: Sequence[int], frames: Sequence[np.ndarray], lives: Sequence[int | None]
-    ) -> tuple[np.ndarray, Sights]:
+        self, indices: Sequence[int], frames: Frames, lives: Sequence[int | None]
+    ) -> tuple[list[float], Sights]:
         """Give each of these episodes its next frame; return their pay."""
-        newest = prepare_frames(frames, self.route.featurizer.frame_format)[:, None]
-        rows = list(indices)
-        if self.stacks.shape[1] > 1:
-            newest = np.concatenate([self.stacks[rows, 1:], newest], axis=1)
-        self.stacks[rows] = newest
-        sights = look(self.route, newest, [self.progress[index].position for index in rows])
+        featurizer, rows = self.route.featurizer, list(indices)
+        is_grey = isinstance(featurizer, ControlFeaturizer) and frames[0].shape[2:] in ((), (1,))
+        newest = prepare_frames(frames, self._grey if is_grey else featurizer.frame_format)[:, None]
+        if featurizer.frame_stack > 1:
+            self.stacks[rows] = newest = np.concatenate([self.stacks[rows, 1:], newest], axis=1)
+        sights = look(self.route, newest, [self.progress[index] for index in rows])
         rewards = [
             pay(self.route, self.progress[index], sights, row, lives[row])
             for row, index in enumerate(rows)
         ]
-        return np.array(rewards), sights
+        return rewards, sights

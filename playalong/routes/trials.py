@@ -42,7 +42,7 @@ def run_trial(route: Route, moments: Iterable[Moment], progress: Progress | None
         history = np.array((past or frames[:1] * depth) + frames)
         past = list(history[-depth:])
         stacks = history[np.arange(1, len(chunk) + 1)[:, None] + np.arange(depth)]
-        sights = look(route, stacks, [progress.position])
+        sights = look(route, stacks, [progress])
         for row, (_, lives) in enumerate(chunk):
             target = route.course.embeddings[min(progress.cursor, len(route) - 1)]
             trial.similarities.append(float(target @ sights.embeddings[row]))
