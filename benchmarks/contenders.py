@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,7 +23,8 @@ import playalong as pa
 VIDEO_SECONDS, FRAMERATE, SIDE = 33, 15, 92
 SEEKS = 200  # a seek costs the same anywhere, so a sample will do
 CROP, PAIRS, TRAINING_STEPS = 84, 32, 20
-ENVS, VECTOR_TURN, VECTOR_TURNS = 16, 40, 25
+ENVS = 32  # as `imitate` plays
+TURN_STEPS, TURNS = 640, 25
 AGENT_STEPS, STOCK_STEPS = 24 * 1024, 3 * 1024
 
 
@@ -61,7 +63,7 @@ def ffmpeg(*arguments: object) -> None:
 def typical(size: int, work: Callable[[Path], Any]) -> float:
     """The median of a few builds, each into a new folder."""
     rates = []
-    for _ in range(3 if size > 1 else 7):
+    for _ in range(1 if size > 1 else 5):
         with TemporaryDirectory() as scratch:
             rates.append(per_second(size * VIDEO_SECONDS * FRAMERATE, lambda: work(Path(scratch))))
     return float(np.median(rates))
@@ -145,41 +147,46 @@ def long_route(folder: Path, size: int) -> Any:
     return replace(route, course=replace(repeated, **changes))
 
 
-def vector_env() -> Any:
+def vector_env(count: int) -> Any:
     from ale_py import AtariVectorEnv
 
-    return AtariVectorEnv("montezuma_revenge", num_envs=ENVS)
+    return AtariVectorEnv("montezuma_revenge", num_envs=count)
 
 
 def play_at_random(envs: Any, rng: np.random.Generator, steps: int) -> float:
-    actions = rng.integers(18, size=(steps, ENVS))
+    actions = rng.integers(18, size=(steps // envs.num_envs, envs.num_envs))
     return per_second(actions.size, lambda: [envs.step(row)[1] for row in actions])
 
 
-def bare_vector_env(folder: Path, size: int) -> float:
-    (envs := vector_env()).reset(seed=0)
-    return play_at_random(envs, np.random.default_rng(0), VECTOR_TURN * VECTOR_TURNS)
+def bare_vector_env(folder: Path, size: int, count: int = ENVS) -> float:
+    """Run for its memory. The rate that counts is taken beside the rewarded env's."""
+    (envs := vector_env(count)).reset(seed=0)
+    return play_at_random(envs, np.random.default_rng(0), TURN_STEPS)
 
 
-def rewarded_vector_env(folder: Path, size: int) -> tuple[float, float]:
+def rewarded_vector_env(folder: Path, size: int, count: int = ENVS) -> tuple[float, float]:
     """Also the bare rate. The two take short turns, since the ratio is finer than the drift.
 
     Two envs in one process can differ by a tenth, so they swap roles half way.
     """
-    route, pair = long_route(folder, size), [vector_env(), vector_env()]
+    route, pair = long_route(folder, size), [vector_env(count), vector_env(count)]
     seconds = np.zeros(2)
     for seed in range(2):
         contenders = pa.VectorImitationWrapper(pair[seed], route), pair[1 - seed]
         rngs = [np.random.default_rng(seed) for _ in contenders]
         for envs, rng in zip(contenders, rngs, strict=True):
-            envs.reset(seed=seed * ENVS)
-            play_at_random(envs, rng, 1)  # imports the detector's runtime
-        for _ in range(VECTOR_TURNS):
+            envs.reset(seed=seed * count)
+            play_at_random(envs, rng, count)  # imports the detector's runtime
+        for _ in range(TURNS):
             seconds += [
-                1 / play_at_random(*own, VECTOR_TURN) for own in zip(contenders, rngs, strict=True)
+                1 / play_at_random(*own, TURN_STEPS) for own in zip(contenders, rngs, strict=True)
             ]
-    ours, bare = 2 * VECTOR_TURNS / seconds
+    ours, bare = 2 * TURNS / seconds
     return ours, bare
+
+
+bare_16_envs = partial(bare_vector_env, count=16)
+rewarded_16_envs = partial(rewarded_vector_env, count=16)
 
 
 def train_agent(folder: Path, size: int) -> float:

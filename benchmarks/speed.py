@@ -19,6 +19,7 @@ STAGES = {
     "video to dataset": ("build_dataset", "seek_per_frame", "ffmpeg_command"),
     "featurizer training": ("fit_featurizer", "plain_float32_loop"),
     "vector env": ("rewarded_vector_env", "bare_vector_env"),
+    "16 envs": ("rewarded_16_envs", "bare_16_envs"),
     "rl training": ("train_agent", "stock_ppo"),
 }
 SIZES, ROUNDS = (1, 10), 3

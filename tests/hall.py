@@ -67,9 +67,9 @@ class Hall(gym.Env):
 class RedFinder(pa.ControlFeaturizer):
     """Knows the avatar by its colour, so that these tests need no training."""
 
-    def locate(self, stacks, near=()):
+    def spot(self, stacks, near=()):
         reds = [np.argwhere((stack[-1] == (255, 0, 0)).all(axis=2)) for stack in stacks]
-        return np.array([red.mean(axis=0)[::-1] + 0.5 for red in reds])
+        return np.array([[*(red.mean(axis=0)[::-1] + 0.5), 9] for red in reds])
 
     def track(self, frames):
         return self.locate(np.asarray(frames)[:, None])

@@ -29,9 +29,9 @@ def torch_scores(featurizer, frames):
 
 
 class PlainTorch(pa.ControlFeaturizer):
-    def locate(self, stacks, near=()):
+    def spot(self, stacks, near=()):
         cells, scores = find_peaks(torch_scores(self, stacks[:, -1]), 1)
-        return np.where(scores > 0, (cells[:, 0] + 0.5) * STRIDE, np.nan)
+        return np.where(scores > 0, np.hstack([(cells[:, 0] + 0.5) * STRIDE, scores]), np.nan)
 
 
 def demo_stacks(size):
@@ -54,7 +54,7 @@ def test_a_window_finds_the_place_that_the_whole_frame_does(demo_route):
     stacks = demo_stacks(featurizer.frame_format)
     whole = featurizer.locate(stacks)
     hints = [Hint(x, y, enough=-np.inf) for x, y in whole[:-1]]
-    errors = np.abs(featurizer.locate(stacks[1:], hints) - whole[1:]).max(axis=1)
+    errors = np.abs(featurizer.spot(stacks[1:], hints)[:, :2] - whole[1:]).max(axis=1)
     assert (errors < 0.05).mean() > 0.98  # the rest left the window
 
 

@@ -105,6 +105,12 @@ def test_at_a_dead_end_it_goes_back_keeps_its_best_run_and_says_why(impatient):
     assert outcome(Hall(wall=30), search.run_so_far[0]).has_key
 
 
+def test_giving_way_does_not_hide_a_stall(impatient):
+    search = Search(ROUTE, Hall(wall=12), 0)
+    search.run(lambda: search.steps > 1000 and search.stalled_steps == 0)
+    assert search.why_it_stopped()[0] != "budget"
+
+
 def test_a_last_checkpoint_that_cannot_be_reached_is_dropped(impatient):
     mended = scout(ROUTE, Hall(wall=66), Budget(steps=40_000), workers=1)
     assert len(ROUTE) - 3 <= len(mended) == mended.source["scouting"]["reached"] < len(ROUTE)

@@ -160,10 +160,14 @@ class ControlFeaturizer(Featurizer):
         with torch.inference_mode():
             return self.network(torch.from_numpy(frames).to(self.device)).cpu().numpy()
 
-    def locate(self, stacks: np.ndarray, near: Sequence[Hint | None] = ()) -> np.ndarray:
-        """The avatar's (x, y) in each prepared stack, or NaN where it is not seen.
+    def locate(self, stacks: np.ndarray) -> np.ndarray:
+        """The avatar's (x, y) in each prepared stack, or NaN where it is not seen."""
+        return self.spot(stacks)[:, :2]
 
-        `near` says where to look first in each. Grey frames may have one channel.
+    def spot(self, stacks: np.ndarray, near: Sequence[Hint | None] = ()) -> np.ndarray:
+        """As `locate`, with a third column of log odds. `near` says where to look first.
+
+        Grey frames may have one channel, which is quicker.
         """
         return self._locator().locate(stacks[:, -1], near or [None] * len(stacks))
 

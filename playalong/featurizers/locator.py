@@ -9,7 +9,7 @@ import numpy as np
 from playalong.featurizers.compiled import CompiledConvolutions
 from playalong.featurizers.control_task import STRIDE
 
-_NOWHERE = (math.nan, math.nan)
+_NOWHERE = (math.nan, math.nan, math.nan)
 PIXEL_SCALE = 1 / 64
 # Scores are log odds. An enemy that is a little like the avatar scores up to about 4.
 LIKELY_SCORE, SURE_SCORE = 1.0, 4.5
@@ -38,7 +38,7 @@ class _Peak(NamedTuple):
     cut_off: bool  # a better one may lie just outside the patch
 
 
-_NO_PEAK = _Peak(*_NOWHERE, -math.inf, False)
+_NO_PEAK = _Peak(math.nan, math.nan, -math.inf, False)
 
 
 def pixel_scales(frames: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ class Locator:
         self._known: dict[int, _Peak] = {}
 
     def locate(self, frames: np.ndarray, near: Sequence[Hint | None]) -> np.ndarray:
-        """The avatar's place in each frame, or NaN."""
+        """The avatar's x, y and score in each frame, or NaN."""
         scales = pixel_scales(frames).tolist()
         guesses = {row: hint[:2] for row, hint in enumerate(near) if hint}
         found = [_NO_PEAK] * len(frames)
@@ -80,7 +80,7 @@ class Locator:
             # When the avatar is gone, something else is always the most like it.
             if not near[row] or peak.score > max(found[row].score, 0) + _NEARNESS_BONUS:
                 found[row] = peak
-        return np.array([peak[:2] if peak.score > 0 else _NOWHERE for peak in found]).reshape(-1, 2)
+        return np.array([peak[:3] if peak.score > 0 else _NOWHERE for peak in found]).reshape(-1, 3)
 
     def _window(self, frame: np.ndarray, scale: float, x: float, y: float) -> _Patch:
         height, width, _ = frame.shape

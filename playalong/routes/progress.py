@@ -26,6 +26,7 @@ class Progress:
     last_seen: np.ndarray | None = None
     position: np.ndarray | None = None  # where the avatar was last seen
     steps_unseen: int = 0
+    steps_unsure: int = 0  # since the avatar was seen beyond doubt
     entered_at: np.ndarray | None = None  # where it began, or landed after its last leap
     leapt: bool = False  # across the screen, since the last checkpoint
     fell_at: np.ndarray | None = None  # set from a lost life until the route is found again

@@ -15,7 +15,7 @@ from playalong.routes.route import Route
 
 Frames = Sequence[np.ndarray] | np.ndarray
 LEAP = 20  # prepared pixels in a step, which only a door or a death explains
-_WARY_EVERY = 8  # steps without a checkpoint
+_WARY_EVERY = 8  # steps unsure
 _BLINK, _LOST_EVERY = 1, 4  # steps unseen
 
 
@@ -26,14 +26,15 @@ class Sights:
     embeddings: np.ndarray
     grey: np.ndarray
     positions: np.ndarray  # NaN where the featurizer cannot place the avatar
+    spots: list[list[float]]  # the same, each with the detector's score
 
 
 def _hint(progress: Progress) -> Hint | None:
     """Reading the whole frame is slow, so it is done at every step only if it is likely to help."""
     if progress.position is None:
         return None
-    # While checkpoints keep coming, it cannot be an enemy that is being followed.
-    wary = (progress.steps_since_checkpoint + 1) % _WARY_EVERY == 0
+    # What has long been faint may be an enemy, taken for the avatar while that was gone.
+    wary = (progress.steps_unsure + 1) % _WARY_EVERY == 0
     place, enough = progress.position, SURE_SCORE if wary else LIKELY_SCORE
     if (unseen := progress.steps_unseen) > _BLINK and progress.entered_at is not None:
         # It is hidden, or else dying, and will most likely come back where it came in.
@@ -47,22 +48,23 @@ def look(route: Route, stacks: np.ndarray, so_far: Sequence[Progress] = ()) -> S
     """Read stacks of prepared frames, looking first where each episode's avatar was last seen."""
     featurizer = route.featurizer
     if isinstance(featurizer, ControlFeaturizer):
-        positions = featurizer.locate(stacks, [_hint(progress) for progress in so_far])
-        embeddings = featurizer.embed_positions(positions)
+        spots = featurizer.spot(stacks, [_hint(progress) for progress in so_far])
+        embeddings = featurizer.embed_positions(spots[:, :2])
     else:
-        positions, embeddings = np.full((len(stacks), 2), np.nan), featurizer.embed(stacks)
+        spots, embeddings = np.full((len(stacks), 3), np.nan), featurizer.embed(stacks)
     if route.rule.centre or not isinstance(featurizer, ControlFeaturizer):
         embeddings = unit_length(embeddings - route.course.mean)
-    return Sights(embeddings, to_grey(stacks[:, -1]), positions)
+    return Sights(embeddings, to_grey(stacks[:, -1]), spots[:, :2], spots.tolist())
 
 
 def pay(route: Route, progress: Progress, sights: Sights, row: int, lives: int | None) -> float:
-    x, y = sights.positions[row].tolist()
+    x, y, score = sights.spots[row]
     if not math.isnan(x):
         before, progress.position = progress.position, sights.positions[row]
         if before is None or math.dist(before.tolist(), (x, y)) > LEAP:
             progress.leapt, progress.entered_at = True, progress.position
     progress.steps_unseen = progress.steps_unseen + 1 if math.isnan(x) else 0
+    progress.steps_unsure = 0 if score > SURE_SCORE else progress.steps_unsure + 1
     embedding, grey = sights.embeddings[row], sights.grey[row]
     return advance(route.course, route.rule, progress, embedding, grey, lives, route.reach)
 
