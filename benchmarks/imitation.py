@@ -28,7 +28,7 @@ class Case:
 CASES = [
     Case("michalnand.gif", 12),
     Case("pitfall-48990.skip1", 15),
-    *(Case("kerkhoff.gif", 3.5, seed) for seed in range(3)),
+    *(Case("kerkhoff.gif", 6, seed) for seed in range(3)),
     *(Case(clip, 3) for clip in ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")),
     Case("zelda", 3, episodes=100),
     *(Case(game, 2, episodes=100) for game in ("zelda-maze", "doorkey")),
