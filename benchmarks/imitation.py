@@ -26,8 +26,8 @@ class Case:
 
 
 CASES = [
-    Case("michalnand.gif", 12),
-    Case("pitfall-48990.skip1", 15),
+    Case("michalnand.gif", 10),
+    Case("pitfall-48990.skip1", 12),
     *(Case("kerkhoff.gif", 6, seed) for seed in range(3)),
     *(Case(clip, 3) for clip in ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")),
     Case("zelda", 3, episodes=100),

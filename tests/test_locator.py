@@ -122,6 +122,11 @@ def test_an_enemy_that_was_taken_for_the_avatar_is_let_go():
     assert seen[0] == 70 and seen[-2:] == [10, 10]
 
 
+@pytest.mark.parametrize(("gem", "before"), [((6, 34, 2), 8), ((14, 42, 4), 2)])
+def test_a_gem_near_the_way_out_is_not_taken_for_the_avatar_in_the_next_room(gem, before):
+    assert places_seen([(2, 30, before)], [gem, (78, 30, 8)]) == [2, 78]
+
+
 def test_a_faint_likeness_far_away_is_not_the_avatar():
     assert np.isnan(places_seen([(10, 30, 8)], [(70, 82, 0.5)])[1])
 

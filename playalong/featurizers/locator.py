@@ -64,6 +64,7 @@ class Locator:
         scales = pixel_scales(frames).tolist()
         guesses = {row: hint[:2] for row, hint in enumerate(near) if hint}
         found = [_NO_PEAK] * len(frames)
+        enough = [hint.enough if hint else math.inf for hint in near]
         for _ in range(2):
             windows = [self._window(frames[row], scales[row], *xy) for row, xy in guesses.items()]
             rows, guesses = guesses, {}
@@ -72,9 +73,9 @@ class Locator:
                     found[row] = peak
                 elif peak.score > LIKELY_SCORE - 2:
                     guesses[row] = peak[:2]
-        unsure = [
-            row for row, hint in enumerate(near) if not hint or found[row].score < hint.enough
-        ]
+                    if enough[row] >= LIKELY_SCORE:  # so far off, it may be something else
+                        enough[row] = max(enough[row], SURE_SCORE)
+        unsure = [row for row, peak in enumerate(found) if peak.score < enough[row]]
         wholes = [(frames[row], scales[row], (0, 0, 0, 0)) for row in unsure]
         for row, peak in zip(unsure, self._peaks(wholes), strict=True):
             # When the avatar is gone, something else is always the most like it.

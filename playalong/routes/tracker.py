@@ -16,6 +16,7 @@ from playalong.routes.route import Route
 Frames = Sequence[np.ndarray] | np.ndarray
 LEAP = 20  # prepared pixels in a step, which only a door or a death explains
 _WARY_EVERY = 8  # steps unsure
+_FADED_SCORE = 3.0
 _BLINK, _LOST_EVERY = 1, 4  # steps unseen
 
 
@@ -36,6 +37,8 @@ def _hint(progress: Progress) -> Hint | None:
     # What has long been faint may be an enemy, taken for the avatar while that was gone.
     wary = (progress.steps_unsure + 1) % _WARY_EVERY == 0
     place, enough = progress.position, SURE_SCORE if wary else LIKELY_SCORE
+    if not progress.steps_unsure:  # a sudden fading may be a gem, where it left the last room
+        enough = _FADED_SCORE
     if (unseen := progress.steps_unseen) > _BLINK and progress.entered_at is not None:
         # It is hidden, or else dying, and will most likely come back where it came in.
         place = place if unseen % 2 else progress.entered_at
