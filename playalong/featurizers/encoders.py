@@ -95,8 +95,8 @@ class PaperEncoder(nn.Sequential):
     """Three pooled convolutions, three residual blocks and two dense layers (Aytar et al.)."""
 
     def __init__(self, channels: int, size: int, outputs: int) -> None:
-        pooled = [
-            nn.Sequential(_convolution(before, after), nn.MaxPool2d(2))
+        pooled = [  # pooling before the ReLU gives the same values, for less work
+            nn.Sequential(_convolution(before, after)[:-1], nn.MaxPool2d(2), nn.ReLU(inplace=True))
             for before, after in ((channels, 32), (32, 64), (64, 64))
         ]
         super().__init__(

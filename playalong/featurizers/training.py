@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from playalong.budget import Budget
 from playalong.errors import InputError, require_positive
+from playalong.featurizers.allocator import keeping_freed_memory
 from playalong.featurizers.base import OPTIMIZER_FILE, WEIGHTS_FILE, Featurizer, Task
 from playalong.featurizers.distributed import Team, process_group
 from playalong.featurizers.validation import Scalars, has_collapsed
@@ -59,7 +60,11 @@ def train(
     resuming = save_to is not None and is_unfinished(save_to)
     if save_to is not None and not resuming:
         check_folder_is_free(save_to, "featurizer")
-    with process_group(choose_device(device), distributed) as target, torch.random.fork_rng([]):
+    with (
+        process_group(choose_device(device), distributed) as target,
+        torch.random.fork_rng([]),
+        keeping_freed_memory(),
+    ):
         torch.manual_seed(seed)
         if featurizer.steps_trained == 0:
             _initialise(featurizer._untrained_part())

@@ -1,0 +1,35 @@
+"""Reusing memory between training steps, where the C library is glibc."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from malloc.h
+_KEEPING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}
+# Settings cannot be read back. These are where glibc's own end up once large blocks are freed.
+_USUAL = {_MMAP_MAX: 65_536, _MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 64 * 2**20}
+
+
+def _is_tuned_by_the_user() -> bool:
+    names = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_", "MALLOC_MMAP_MAX_")
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    return "glibc.malloc." in tunables or any(name in os.environ for name in names)
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """glibc hands each large tensor back to the kernel, and the next step faults it in again."""
+    if platform.libc_ver()[0] != "glibc" or _is_tuned_by_the_user():
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    for setting in _KEEPING.items():
+        libc.mallopt(*setting)
+    try:
+        yield
+    finally:
+        for setting in _USUAL.items():
+            libc.mallopt(*setting)
+        libc.malloc_trim(0)
