@@ -16,7 +16,7 @@ from playalong.datasets.overlap import overlapped
 from playalong.datasets.preprocess import FrameFormat, prepare_frame, prepare_frames
 from playalong.featurizers import validation
 from playalong.featurizers.augment import augment
-from playalong.featurizers.encoders import mixed_precision, to_pictures
+from playalong.featurizers.encoders import PaperEncoder, mixed_precision, to_pictures
 
 CPU = torch.device("cpu")
 
@@ -31,6 +31,15 @@ def test_batched_augmentation_matches_opencvs(seed, channels, depth):
     )
     difference = 255 * (to_pictures(plain, CPU) - to_pictures(batched, CPU)).abs()
     assert np.array_equal(shifts, same_shifts) and difference.mean() < 0.3 and difference.max() < 9
+
+
+@given(st.integers(0, 999))
+def test_the_paper_encoder_is_the_same_as_with_the_relu_before_pooling(seed):
+    torch.manual_seed(seed)
+    stage, pictures = PaperEncoder(3, 8, 4)[0], torch.rand(4, 3, 8, 8, requires_grad=True)
+    outputs = stage(pictures), torch.max_pool2d(stage[0](pictures).relu(), 2)
+    gradients = [torch.autograd.grad(output.square().sum(), pictures)[0] for output in outputs]
+    assert torch.equal(*outputs) and torch.allclose(*gradients)
 
 
 def first_gradients(make):
