@@ -56,6 +56,9 @@ def test_a_window_finds_the_place_that_the_whole_frame_does(demo_route):
     hints = [Hint(x, y, enough=-np.inf) for x, y in whole[:-1]]
     errors = np.abs(featurizer.spot(stacks[1:], hints)[:, :2] - whole[1:]).max(axis=1)
     assert (errors < 0.05).mean() > 0.98  # the rest left the window
+    falling_back = featurizer.spot(stacks[1:], [Hint(x, y) for x, y in whole[:-1]])
+    # Not exact, since a cell beside a window's rim lacks some of its surroundings.
+    np.testing.assert_allclose(falling_back[:, :2], whole[1:], atol=0.2)
 
 
 @pytest.mark.parametrize("seed", [None, 0, 1])

@@ -88,11 +88,10 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
             idle = [Outcome(0.0, False, False, self._paymaster.idle_info(i)) for i in everyone]
             outcomes = [played.get(index, idle[index]) for index in everyone]
         rewards, ends, cuts, infos = zip(*outcomes, strict=True)
-        self._ended = game_over
         if self._paymaster.options.ends_episodes:
             terminated, truncated = terminated | ends, truncated | cuts
-            self._ended = terminated | truncated
-            self._ended_by_us = self._ended & ~game_over
+        self._ended = terminated | truncated
+        self._ended_by_us = self._ended & ~game_over
         info.update(self._batched(infos))
         if replaced:
             self._describe_final_step(game_over, infos, info)
@@ -101,9 +100,9 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         return observations, np.array(rewards, float), terminated, truncated, info
 
     def _begin(self, mask: np.ndarray, observations: Any, info: dict[str, Any]) -> None:
+        lives = _lives(info, self.num_envs)
         for index in np.flatnonzero(mask).tolist():
-            lives = _lives(info, self.num_envs)[index]
-            self._paymaster.begin(index, frame_of(pick(observations, index)), lives)
+            self._paymaster.begin(index, frame_of(pick(observations, index)), lives[index])
 
     def _restart(self, mask: np.ndarray, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """Reset the episodes that only this wrapper knows to be over."""

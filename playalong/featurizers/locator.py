@@ -130,7 +130,7 @@ def _best_peak(scores: np.ndarray, margins: _Margins) -> _Peak:
 
 
 def _refine(scores: np.ndarray, across: int, down: int) -> tuple[float, float, float]:
-    """A peak's centre in cells, and its total score, from it and its neighbours."""
+    """A peak's centre in cells and total score. As `find_peaks`, whose arrays are slow for one."""
     left, top = max(across - 1, 0), max(down - 1, 0)
     best, total, x, y = scores.item(down, across), 0.0, 0.0, 0.0
     for row, line in enumerate(scores[top : down + 2, left : across + 2].tolist(), top):
