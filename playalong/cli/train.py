@@ -40,6 +40,8 @@ class Options:
     """tdc, cmc: the side that they are then cropped to."""
     variational: bool = False
     """tdc, cmc: train on samples from a distribution, and embed by its mean."""
+    focus: bool = True
+    """tdc, cmc, vae, forward: from videos alone, embed only the thing that goes furthest."""
     play_steps: int | None = None
     """tdc, cmc, control: steps of own play with --env."""
     batches_per_step: int | None = None
@@ -58,6 +60,8 @@ def run(options: Options) -> dict[str, Any] | None:
     from playalong.workflows.train import train
 
     given = {k: v for k, v in asdict(options).items() if v is not None and v is not False}
+    if not given.pop("focus", False):
+        given["focus"] = False
     given["videos"] = clips(options.videos, key=given.pop("key", None))
     return train(**{name: value for name, value in given.items() if name != "json"})
 

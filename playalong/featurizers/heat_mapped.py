@@ -12,7 +12,12 @@ from playalong.core.errors import require_positive
 from playalong.core.frames import FrameFormat
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.training.augment import augment, centre_crop
-from playalong.featurizers.training.encoders import SmallEncoder, mixed_precision, to_pictures
+from playalong.featurizers.training.encoders import (
+    SmallEncoder,
+    Stacks,
+    mixed_precision,
+    to_pictures,
+)
 from playalong.featurizers.training.footage import Span
 from playalong.featurizers.training.settings import HeatMapSettings, Tuning
 
@@ -41,15 +46,24 @@ class HeatMapFeaturizer(Featurizer):
     def settings(self) -> dict[str, Any]:
         return {"feature_vector_size": self.feature_vector_size}
 
+    def points(self, embeddings: np.ndarray) -> np.ndarray | None:
+        return self._encoder.points(embeddings, (_INITIAL_SIZE - _CROP_SIZE) // 2)
+
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
         pictures = to_pictures(centre_crop(stacks, _CROP_SIZE), self.device)
         return functional.normalize(self._encoder(pictures))
 
+    def _take_weights(self, weights: dict[str, torch.Tensor]) -> None:
+        self._encoder.set_focus("encoder.merits" in weights)
+        super()._take_weights(weights)
+
+    def _augmented(self, stacks: Stacks, rng: np.random.Generator) -> tuple[Stacks, np.ndarray]:
+        return augment(stacks, _CROP_SIZE, rng, self.tuning.augmentation)
+
     def _embed_for_training(
         self, span: Span, indices: np.ndarray, rng: np.random.Generator
     ) -> torch.Tensor:
-        stacks = span.batch(indices, self.frame_format, 1)
-        stacks, shifts = augment(stacks, _CROP_SIZE, rng, self.tuning.augmentation)
+        stacks, shifts = self._augmented(span.batch(indices, self.frame_format, 1), rng)
         with mixed_precision(self.device):
             outputs = self._encoder(to_pictures(stacks, self.device), shifts)
         return functional.normalize(outputs.float())

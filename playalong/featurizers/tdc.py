@@ -32,6 +32,7 @@ from playalong.featurizers.training.losses import (
     TEMPERATURE,
     GapClassifier,
     contrastive_loss,
+    each_contrastive_loss,
     sample_and_divergence,
 )
 from playalong.featurizers.training.settings import BranchSettings, HeatMapSettings, Tuning
@@ -76,7 +77,8 @@ class TDCFeaturizer(Featurizer):
     near frames. Frames are resized to `initial_size` a side and cropped to `crop_size`.
 
     Given `env`, `fit` also plays for `play_steps`, to learn that an embedding should change with
-    what the player moves, and not with what moves by itself.
+    what the player moves, and not with what moves by itself. From videos alone, the small
+    encoder gets there by `focus`: it embeds only the thing that goes furthest.
     """
 
     method = "tdc"
@@ -92,6 +94,7 @@ class TDCFeaturizer(Featurizer):
         frame_stack: int | None = None,
         variational: bool = False,
         play_steps: int = 60_000,
+        focus: bool = True,
     ) -> None:
         super().__init__()
         if encoder not in ENCODERS:
@@ -116,6 +119,7 @@ class TDCFeaturizer(Featurizer):
         self.frame_format = FrameFormat(initial_size, initial_size)
         self.frame_stack = frame_stack or usual_stack
         self.encoder, self.variational, self.play_steps = encoder, variational, play_steps
+        self.focus = focus
         outputs = feature_vector_size * (2 if variational else 1)
         shape = (3 * self.frame_stack, self.crop_size, outputs)
         self._encoder: nn.Module
@@ -137,7 +141,18 @@ class TDCFeaturizer(Featurizer):
             "frame_stack": self.frame_stack,
             "variational": self.variational,
             "play_steps": self.play_steps,
+            "focus": self.focus,
         }
+
+    def _take_weights(self, weights: dict[str, torch.Tensor]) -> None:
+        if isinstance(self._encoder, SmallEncoder):
+            self._encoder.set_focus("encoder.merits" in weights)
+        super()._take_weights(weights)
+
+    def points(self, embeddings: np.ndarray) -> np.ndarray | None:
+        if not isinstance(self._encoder, SmallEncoder):
+            return None
+        return self._encoder.points(embeddings, (self.frame_format.width - self.crop_size) // 2)
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
         outputs = self._encoder(to_pictures(centre_crop(stacks, self.crop_size), self.device))
@@ -146,6 +161,11 @@ class TDCFeaturizer(Featurizer):
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
         require_frames(videos, SHORTEST_VIDEO, self.method)  # before the wait for play
         played = self._play(Game(env), rng) if env is not None and self.play_steps else None
+        if isinstance(encoder := self._encoder, SmallEncoder):
+            if not self.steps_trained:
+                encoder.set_focus(self.focus and played is None and not self.variational)
+            if encoder.is_focused:
+                return VideoTask(self, videos, SHORTEST_VIDEO, self._focused_loss)
         return VideoTask(self, videos, SHORTEST_VIDEO, partial(self._loss, played=played))
 
     def _play(self, game: Game, rng: np.random.Generator) -> np.ndarray | None:
@@ -186,6 +206,28 @@ class TDCFeaturizer(Featurizer):
             losses["near"] = contrastive_loss(first, near[0], too_close, tuned.temperature)
         if played is not None:
             losses["play"] = _place_loss(embeddings[from_video:].unflatten(0, (-1, 2, 2)), tuned)
+        return {"loss": torch.stack(list(losses.values())).sum(), "accuracy": accuracy, **losses}
+
+    def _focused_loss(self, span: Span, rng: np.random.Generator) -> Scalars:
+        """The same losses, for each map alone."""
+        encoder = self._encoder
+        assert isinstance(encoder, SmallEncoder)
+        tuned, maps = self.tuning, self.tuning.heat_maps.maps
+        span = span.window(tuned.heat_maps.focus.window, rng)
+        classes = rng.integers(len(GAP_CLASSES), size=tuned.pairs)
+        earlier, later = span.pairs(classes, rng)
+        beside = np.clip(earlier + rng.choice([-1, 1], tuned.pairs), 0, len(span) - 1)
+        stacks = span.batch(np.r_[earlier, beside, later], self.frame_format, self.frame_stack)
+        changed = augment(stacks, self.crop_size, rng, tuned.augmentation)
+        _, outputs, losses = encoder.each(stacks, *changed, tuned.pairs)
+        first, near, second = outputs.split(tuned.pairs)
+        with mixed_precision(self.device):
+            losses["gap"], accuracy = self._classifier.loss_and_accuracy(
+                first.flatten(0, 1), second.flatten(0, 1), classes.repeat(maps)
+            )
+            losses |= self._other_losses(span, first[:, encoder.chosen], earlier, rng)
+        too_close = np.abs(earlier[:, None] - earlier) <= tuned.near
+        losses["near"] = each_contrastive_loss(first, near, too_close, tuned.temperature)
         return {"loss": torch.stack(list(losses.values())).sum(), "accuracy": accuracy, **losses}
 
     def _encode_for_training(

@@ -1,9 +1,12 @@
 """Networks from pictures to vectors, and the conversions around them."""
 
+import math
+
 import numpy as np
 import torch
 from torch import nn
 
+from playalong.featurizers.training import focus
 from playalong.featurizers.training.settings import HeatMapSettings
 
 Stacks = np.ndarray | torch.Tensor  # uint8 (batch, stack, height, width, channels)
@@ -50,7 +53,11 @@ class SmallEncoder(nn.Module):
 
     The convolutions draw heat maps, and only their blurred positions reach the dense layer. So
     a sprite is recognised in places that training never showed, and near places stay similar.
+
+    With `focus`, one map is embedded, and the dense layer is a fixed rotation.
     """
+
+    merits: torch.Tensor | None
 
     def __init__(
         self, channels: int, size: int, outputs: int, tuned: HeatMapSettings = HeatMapSettings()
@@ -68,12 +75,89 @@ class SmallEncoder(nn.Module):
             nn.Linear(tuned.maps * tuned.places_a_side**2, outputs, bias=False),
             nn.BatchNorm1d(outputs, affine=False),
         )
+        self.register_buffer("merits", None)
+
+    @property
+    def is_focused(self) -> bool:
+        return self.merits is not None
+
+    def set_focus(self, is_on: bool) -> None:
+        if is_on and not self.is_focused:
+            self.rotation.copy_(nn.init.orthogonal_(torch.empty(self.rotation.shape)))
+            self.merits = self.rotation.new_zeros(self._tuned.maps)
+        elif not is_on:
+            self.merits = None
+
+    @property
+    def rotation(self) -> torch.Tensor:
+        """From one map's places to the outputs."""
+        return self.dense.get_parameter("0.weight").data[:, : self._tuned.places_a_side**2]
+
+    @property
+    def chosen(self) -> int:
+        assert self.merits is not None
+        return int(self.merits.argmax())
+
+    def each(
+        self, stacks: Stacks, changed: Stacks, shifts: np.ndarray, pairs: int
+    ) -> tuple[torch.Tensor, torch.Tensor, dict[str, torch.Tensor]]:
+        """For training: every map's places and outputs, as (batch, maps, size), and focus's losses.
+
+        `changed` is `stacks` augmented. The first `pairs` frames are next to the second `pairs`.
+        A map that is sure has length 1, and any other less, so the losses reward being sure.
+        """
+        assert self.merits is not None
+        tuned, device, margin = (
+            self._tuned.focus,
+            self.merits.device,
+            (stacks.shape[2] - self._size) // 2,
+        )
+        with mixed_precision(device):
+            logits = self._tuned.sharpness * self.heat_maps(to_pictures(changed, device)).float()
+        log_heat = logits.flatten(2).log_softmax(-1).reshape(logits.shape)
+        places = self._places(log_heat.clamp(min=-30).exp(), shifts) / self._point_length
+        middle = slice(margin, margin + self._size)
+        seen = to_pictures(stacks[:, -1:, middle, middle], device)
+        common = focus.commonness(seen, logits.shape[-1], tuned)
+        if self.training:
+            merits = focus.merits(places[:pairs], places[pairs : 2 * pairs], tuned)
+            self.merits.lerp_(merits, 1 - tuned.memory)
+        losses = {
+            "scenery": tuned.scenery_weight * focus.scenery_loss(log_heat, common, tuned),
+            "overlap": tuned.overlap_weight * focus.overlap(places),
+        }
+        gain = max(1, places.shape[2] / len(self.rotation)) ** 0.5
+        return places, gain * places @ self.rotation.T, losses
+
+    def points(self, outputs: np.ndarray, margin: float = 0) -> np.ndarray | None:
+        """The x and y that focused outputs encode. Too few outputs would not tell."""
+        side, rotation = self._tuned.places_a_side, self.rotation.cpu().numpy()
+        if not self.is_focused or 2 * len(rotation) < side**2:
+            return None
+        places = (outputs @ rotation).reshape(-1, side, side)
+        peaks = np.maximum(places - 0.3 * places.max((1, 2), keepdims=True), 0) + 1e-9
+        sums = np.stack([peaks.sum(1), peaks.sum(2)], 1)
+        return margin + (sums @ np.arange(side) / sums.sum(2) + 0.5) * self._size / side
+
+    @property
+    def _point_length(self) -> float:
+        return self._tuned.blur * math.sqrt(math.pi / 2)
 
     def forward(self, pictures: torch.Tensor, shifts: np.ndarray | None = None) -> torch.Tensor:
         """`shifts` is how far each crop lay from the centre, as (down, right) in pixels. Undoing
         it lets the losses teach positions that are finer than a cell."""
-        logits, tuned = self.heat_maps(pictures).float(), self._tuned
-        heat = (tuned.sharpness * logits).flatten(2).softmax(-1).reshape(logits.shape)
+        heat = self._heat(pictures)
+        if not self.is_focused:
+            return self.dense(self._places(heat, shifts).flatten(1))
+        places = self._places(focus.around_peaks(heat[:, self.chosen, None]), shifts)
+        return places[:, 0] @ self.rotation.T / self._point_length
+
+    def _heat(self, pictures: torch.Tensor) -> torch.Tensor:
+        logits = self.heat_maps(pictures).float()
+        return (self._tuned.sharpness * logits).flatten(2).softmax(-1).reshape(logits.shape)
+
+    def _places(self, heat: torch.Tensor, shifts: np.ndarray | None) -> torch.Tensor:
+        tuned = self._tuned
         offsets = heat.new_zeros(1, 2) if shifts is None else heat.new_tensor(shifts)
         cells = (torch.arange(heat.shape[-1], device=heat.device) + 0.5) * _STRIDE
         places = (cells + offsets[..., None]) * tuned.places_a_side / self._size - 0.5
@@ -82,7 +166,7 @@ class SmallEncoder(nn.Module):
             -((distances / tuned.blur) ** 2).clamp(max=12)
         )  # tiny floats are very slow
         down, across = bumps.chunk(2, dim=1)
-        return self.dense((down.mT @ heat @ across).flatten(1))
+        return (down.mT @ heat @ across).flatten(2)
 
 
 class _Residual(nn.Module):

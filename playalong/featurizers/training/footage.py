@@ -35,6 +35,13 @@ class Span:
             stacks[position] = prepare_frame(np.asarray(self.video[int(frame)]), frame_format)
         return stacks
 
+    def window(self, length: int, rng: np.random.Generator) -> "Span":
+        """A part of at most this length. The first and last come oftener, as few hold the ends."""
+        spare = max(0, len(self) - length)
+        first = int(np.clip(rng.integers(-length // 2, spare + length // 2 + 1), 0, spare))
+        resident = None if self.resident is None else self.resident[first : first + length]
+        return Span(self.video, self.start + first, self.stop - spare + first, resident)
+
     def on(self, device: torch.device, frame_format: FrameFormat) -> "Span":
         frames = torch.empty((len(self), *frame_format.shape), dtype=torch.uint8, device=device)
         for part in np.array_split(np.arange(len(self)), 1 + len(self) // _UPLOAD_FRAMES):

@@ -23,7 +23,8 @@ from playalong.featurizers.training.resuming import (
     is_unfinished,
     require_same,
     restore_optimizer,
-    resume,
+    resume_optimizer,
+    resume_weights,
 )
 from playalong.featurizers.training.validation import has_collapsed
 
@@ -63,6 +64,7 @@ def train(
         resuming = save_to is not None and is_unfinished(save_to)
         if save_to is not None and resuming:
             require_same(featurizer, save_to, seed, inputs or {})
+            resume_weights(featurizer, save_to)
         elif save_to is not None:
             check_folder_is_free(save_to, "featurizer")
         if featurizer.steps_trained == 0:
@@ -72,7 +74,7 @@ def train(
         budget = budget.rest()  # so that own play does not use up the start of the schedule
         parameters = [p for p in network.parameters() if p.requires_grad]
         optimizer = torch.optim.Adam(parameters, featurizer.learning_rate, fused=True)
-        step = resume(featurizer, optimizer, save_to) if save_to and resuming else 0
+        step = resume_optimizer(optimizer, save_to) if save_to and resuming else 0
         team = Team(network, batches_per_step, distributed)
         if team.leaders(step) != step:
             raise InputError(f"{save_to}: every machine must see this folder, to resume from it")

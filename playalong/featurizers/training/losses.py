@@ -43,6 +43,14 @@ def contrastive_loss(
     return torch.stack(list(both_ways)).mean()
 
 
+def each_contrastive_loss(
+    first: torch.Tensor, second: torch.Tensor, ignored: np.ndarray | None, temperature: float
+) -> torch.Tensor:
+    """Its mean over heat maps, on (batch, maps, size)."""
+    pairs = zip(first.unbind(1), second.unbind(1), strict=True)
+    return torch.stack([contrastive_loss(*pair, ignored, temperature) for pair in pairs]).mean()
+
+
 def sample_and_divergence(moments: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """From rows of means then log-variances: a sample, and each element's KL from N(0, 1)."""
     mean, log_variance = moments.float().chunk(2, dim=1)

@@ -52,20 +52,30 @@ def require_same(featurizer: Trainable, path: PathLike, seed: int, inputs: dict[
     with reading(path, "featurizer") as saved:
         began = {**saved, **saved["unfinished"], **saved["unfinished"].get("inputs", {})}
         for names, what in _MUST_MATCH.items():
-            if any(began.get(name, now.get(name)) != now.get(name) for name in names):
+            if not all(_agrees(began.get(name, now.get(name)), now.get(name)) for name in names):
                 raise InputError(
                     f"{path}: holds unfinished training with {what}; "
                     "repeat what it began with to resume it, or choose another folder"
                 )
 
 
-def resume(featurizer: Trainable, optimizer: torch.optim.Optimizer, path: PathLike) -> int:
-    """Return the step to go on from."""
+def _agrees(began: Any, now: Any) -> bool:
+    if isinstance(began, dict) and isinstance(now, dict):
+        return all(_agrees(value, now.get(name)) for name, value in began.items())
+    return began == now
+
+
+def resume_weights(featurizer: Trainable, path: PathLike) -> None:
     with reading(path, "featurizer") as saved:
         # From bytes, since Windows cannot replace a file that is mapped.
         featurizer._take_weights(load((Path(path) / WEIGHTS_FILE).read_bytes()))
-        restore_optimizer(optimizer, load((Path(path) / OPTIMIZER_FILE).read_bytes()))
         featurizer.steps_trained = saved["steps_trained"]
+
+
+def resume_optimizer(optimizer: torch.optim.Optimizer, path: PathLike) -> int:
+    """Return the step to go on from."""
+    with reading(path, "featurizer") as saved:
+        restore_optimizer(optimizer, load((Path(path) / OPTIMIZER_FILE).read_bytes()))
         return int(saved["unfinished"]["step"])
 
 

@@ -57,6 +57,27 @@ class Tuning(Settings):
 
 
 @dataclass(frozen=True)
+class FocusSettings(Settings):
+    window: int = 256
+    """Frames of a video that a batch is drawn from, so that most show the same room."""
+    references: int = 24
+    """Of those, that each is compared with."""
+    changed: float = 0.06
+    """From 0 to 1. A smaller difference is compression."""
+    rarity: float = 12
+    """How strongly rare things draw the maps. An enemy is in each spot of its patrol often."""
+    scenery_weight: float = 1
+    overlap_weight: float = 2
+    """Enough to send each map to a thing of its own."""
+    leap: float = 3.2
+    """In places, from one frame to the next. A map that goes further has changed its thing."""
+    steadiness: float = 4
+    """The power of the share of frames with no leap, so that covering ground by leaps fails."""
+    memory: float = 0.98
+    """Of a map's merit, at each batch: several batches of every video."""
+
+
+@dataclass(frozen=True)
 class HeatMapSettings(Settings):
     """The small encoder's."""
 
@@ -68,6 +89,7 @@ class HeatMapSettings(Settings):
     """In places, so that neighbouring ones stay similar."""
     sharpness: float = 3
     """Multiplies the logits, so that a map settles on one thing early."""
+    focus: FocusSettings = FocusSettings()
 
 
 @dataclass(frozen=True)
