@@ -4,39 +4,56 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
-from playalong.agents.observations import Memory, Observer
+from playalong.agents.distilled.stacks import Stacks
+from playalong.agents.interface import Interface
+from playalong.agents.observations import Memory, Observer, StateObserver
 from playalong.core.errors import InputError
 from playalong.games.adapter import Game, Moment, lives_in
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
 from playalong.rewards.base import Reward
+from playalong.routes.progress import NOTHING, Progress
 
 
 class Episodes:
     """What the policy sees of any number of episodes, each known by a number."""
 
-    def __init__(self, reward: Reward, observer: Observer) -> None:
-        self.reward, self._observer = reward.fresh(), observer
+    def __init__(self, reward: Reward, observer: Observer | StateObserver) -> None:
+        self.reward, self.observer = reward.fresh(reward.route.held()), observer
         self.memories: dict[int, Memory] = {}
 
     def begin(self, episode: int, moment: Moment) -> None:
         self.reward.begin([episode], [moment.picture], [moment.lives])
-        self.memories[episode] = self._observer.remember(self.reward.progress(episode).seen)
+        seen = self.reward.progress(episode).seen
+        self.memories[episode] = self.observer.remember(seen, state=moment.observation)
 
     def step(
-        self, episodes: Sequence[int], choices: Sequence[int], moments: Sequence[Moment]
+        self, episodes: Sequence[int], choices: Sequence[Any], moments: Sequence[Moment]
     ) -> list[float]:
         """Take in what the policy's `choices` led to; return the pay."""
         pictures, lives = [m.picture for m in moments], [m.lives for m in moments]
         paid = self.reward.step(episodes, pictures, lives)
-        for episode, choice in zip(episodes, choices, strict=True):
+        for episode, choice, moment in zip(episodes, choices, moments, strict=True):
             seen, before = self.reward.progress(episode).seen, self.memories[episode]
-            self.memories[episode] = self._observer.remember(seen, choice, before)
+            self.memories[episode] = self.observer.remember(
+                seen, choice, before, moment.observation
+            )
         return paid
 
     def observe(self, episodes: Sequence[int]) -> dict[str, np.ndarray]:
         progress = [self.reward.progress(episode) for episode in episodes]
-        return self._observer.observe([self.memories[episode] for episode in episodes], progress)
+        return self.observer.observe([self.memories[episode] for episode in episodes], progress)
+
+    @property
+    def checkpoints(self) -> int:
+        return len(self.reward.route)
+
+    def progress(self, episode: int) -> Progress:
+        return self.reward.progress(episode)
+
+    def pay_at_end(self, episode: int) -> float:
+        return self.reward.pay_at_end(self.progress(episode))
 
 
 class Agent:
@@ -48,43 +65,77 @@ class Agent:
     def __init__(
         self,
         policy: Any,
-        episodes: Episodes,
+        episodes: Episodes | Stacks,
         actions: Sequence[int],
         greedy: bool = False,
         game: Game | None = None,
+        interface: Interface = Interface(),
     ) -> None:
         self.policy, self.episodes, self.actions, self.greedy = policy, episodes, actions, greedy
-        self._game = game
+        self._game, self.interface = game, interface
         self._states: dict[int, np.ndarray] = {}  # a recurrent policy's: (2, layers, size)
         self._keys: Keys | None = None
         self.reset()
 
     def reset(self) -> None:
-        self._choice: int | None = None
+        self._choice: Any = None
+        self._steps = 0
 
-    def act(self, observation: Any, info: dict[str, Any] | None = None) -> int:
+    def act(self, observation: Any, info: dict[str, Any] | None = None) -> Any:
         """The game's next action."""
-        moment = Moment(self._picture(observation), lives=lives_in(info or {}))
-        if self._choice is None:
-            self.begin(0, moment)
+        if self._steps % self.interface.hold == 0:
+            (self._choice,) = self._choose([0], self._observe(observation, info or {}))
+        self._steps += 1
+        return self.interface.action(self._choice, self.actions)
+
+    def _observe(self, observation: Any, info: dict[str, Any]) -> Any:
+        episodes, is_first = self.episodes, self._choice is None
+        if is_first:
+            self._forget(0)
+        if (
+            isinstance(episodes, Episodes)
+            and self.interface.state
+            and not episodes.reward.needs_hints
+        ):
+            memory = episodes.observer.remember(NOTHING, state=observation)
+            return episodes.observer.observe([memory], [])
+        moment = Moment(self._picture(observation), lives=lives_in(info), observation=observation)
+        if is_first:
+            episodes.begin(0, moment)
         else:
-            self.episodes.step([0], [self._choice], [moment])
-        (self._choice,) = self.choose([0])
-        return self.actions[self._choice]
+            episodes.step([0], [self._choice], [moment])
+        return episodes.observe([0])
+
+    def take(self, choice: Any, game: Game) -> Moment:
+        return game.hold(self.interface.action(choice, self.actions), self.interface.hold)
 
     def begin(self, episode: int, moment: Moment) -> None:
         self.episodes.begin(episode, moment)
+        self._forget(episode)
+
+    def _forget(self, episode: int) -> None:
         if shape := getattr(self.policy, "lstm_hidden_state_shape", None):
             self._states[episode] = np.zeros((2, shape[0], shape[2]), np.float32)
 
-    def choose(self, episodes: Sequence[int]) -> list[int]:
-        """For each episode, the number of one of `actions`."""
-        seen, state = self.episodes.observe(episodes), None
+    def choose(self, episodes: Sequence[int]) -> list[Any]:
+        """For each episode, the number of one of `actions`, or a continuous action."""
+        return self._choose(episodes, self.episodes.observe(episodes))
+
+    def advise(self, episodes: Sequence[int]) -> tuple[list[Any], np.ndarray]:
+        """Its choices, and what a student should learn: each action's chance, or the action."""
+        seen, count = self.episodes.observe(episodes), len(self.actions)
+        if self.interface.bounds or self._states or not hasattr(self.policy, "get_distribution"):
+            choices = self._choose(episodes, seen)
+            return choices, np.array(choices) if self.interface.bounds else np.eye(count)[choices]
+        with torch.inference_mode():
+            chances = self.policy.get_distribution(self.policy.obs_to_tensor(seen)[0]).distribution
+            return chances.sample().tolist(), chances.probs.numpy()
+
+    def _choose(self, episodes: Sequence[int], seen: Any) -> list[Any]:
+        state, greedy = None, self.greedy or self.interface.bounds is not None
         if self._states:
             state = tuple(np.stack([self._states[episode] for episode in episodes], axis=2))
-        choices, state = self.policy.predict(
-            seen, state, np.zeros(len(episodes), bool), self.greedy
-        )
+        choices, state = self.policy.predict(seen, state, np.zeros(len(episodes), bool), greedy)
         if self._states:
             self._states.update(zip(episodes, np.moveaxis(np.array(state), 2, 0), strict=True))
         return choices.tolist()

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium.spaces import flatdim
 
 from playalong.agents.tuning import CloningSettings
 
@@ -19,7 +20,7 @@ class Cloning:
     def __init__(
         self,
         seen: list[dict[str, np.ndarray]],
-        actions: Sequence[int],
+        actions: Sequence[Any],
         cursors: Sequence[int],
         settings: CloningSettings,
     ) -> None:
@@ -53,7 +54,7 @@ class Cloning:
             for key, rows in self._seen.items()
         }
         # The search held its actions, so the last one would give away the answer.
-        last_actions = seen["hints"][:, -int(policy.action_space.n) :]
+        last_actions = seen["hints"][:, -flatdim(policy.action_space) :]
         last_actions.copy_(last_actions[torch.randperm(len(steps))])
         actions = torch.as_tensor(self._actions[steps], device=policy.device)
         policy.optimizer.zero_grad()

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from playalong.agents.episodes import GAME_OVER, STALLED, TIME_LIMIT, Episode
+from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT, Episode
+from playalong.agents.failures import note_unpaid
 from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
 from playalong.agents.vector_env import AgentObservations
@@ -14,7 +15,7 @@ from playalong.envs.sb3_restart import put, require_restartable
 from playalong.games.adapter import Game
 from playalong.routes.progress import Progress
 
-_LIFE_LOST, _PAUSED, _COMPLETE = "life lost", "paused", "route complete"
+_PAUSED, _COMPLETE = "paused", "route complete"
 
 
 class Curriculum(VecEnvWrapper):
@@ -36,10 +37,14 @@ class Curriculum(VecEnvWrapper):
     ) -> None:
         super().__init__(venv)
         self.starts, self._games, self._settings = starts, games, settings
-        self.uses_snapshots = bool(
-            not settings.true_start_only and games and games[0].has_snapshots
-        )
         self._reward, self._tuning = venv.reward, starts.settings
+        # With momentum, a run need not pass the checkpoints, and so they say nothing of failure.
+        self._is_free = (
+            venv.reward.route.featurizer.sees_motion and not venv.reward.pays_for_checkpoints
+        )
+        self.uses_snapshots = bool(
+            not (settings.true_start_only or self._is_free) and games and games[0].has_snapshots
+        )
         self._checkpoints, self._most_lives = len(venv.reward.route), 0
         self._episodes = [Episode() for _ in range(self.num_envs)]
         self._unproven: list[list[Start]] = [[] for _ in range(self.num_envs)]
@@ -57,6 +62,7 @@ class Curriculum(VecEnvWrapper):
             was_reset = dones[index]
             progress = info["terminal_progress"] if was_reset else self._reward.progress(index)
             episode.add_step(info["game_reward"], info["imitation_reward"], progress, info)
+            note_unpaid(episode, progress, self._reward.route)
             if was_reset:
                 episode.ending = TIME_LIMIT if info["TimeLimit.truncated"] else GAME_OVER
             else:
@@ -65,11 +71,12 @@ class Curriculum(VecEnvWrapper):
                     self._remember(index)
             # A game with no lives just ends. Near the route's end, that may well be a win.
             ended_early = episode.ending == GAME_OVER and progress.cursor < last_stretch
-            if progress.died_off_route or ended_early:
+            if progress.died_off_route or (ended_early and not self._is_free):
                 rewards[index] -= self._settings.death_penalty
             if not episode.ending:
                 continue
             if not was_reset:
+                progress.truncated = episode.ending == _PAUSED
                 rewards[index] += self._reward.pay_at_end(progress)
                 last = pick(observations, index)
                 info["terminal_observation"] = {key: part.copy() for key, part in last.items()}
@@ -84,14 +91,17 @@ class Curriculum(VecEnvWrapper):
 
     def take_note(self, episode: Episode) -> None:
         """Count a finished episode, from this worker or another, towards the failure rates."""
-        slipped = episode.ending in (_LIFE_LOST, STALLED, GAME_OVER) and not episode.won
+        slipped = episode.ending in (LIFE_LOST, STALLED, GAME_OVER) and not episode.won
         failed = slipped and episode.cursor < self._checkpoints
         self.starts.note_episode(episode.first_checkpoint, episode.cursor, failed)
 
     def _early_ending(self, episode: Episode, progress: Progress) -> str:
         waited = progress.steps_since_checkpoint
         if progress.died_off_route:
-            return _LIFE_LOST
+            return LIFE_LOST
+        if self._is_free:
+            video = int(self._reward.route.course.frame_numbers[-1])
+            return _PAUSED if episode.steps >= self._settings.patience + video else ""
         if not self._reward.pays_for_checkpoints:
             whole = self._settings.patience + self._tuning.steps_a_checkpoint * self._checkpoints
             length = whole if episode.from_start else min(whole, self._tuning.longest_drill)
@@ -106,7 +116,7 @@ class Curriculum(VecEnvWrapper):
         self._unproven[index].clear()
         lives = progress.lives or 0
         self._most_lives = max(self._most_lives, lives)
-        can_go_on = self._episodes[index].ending == _LIFE_LOST and 2 * lives > self._most_lives
+        can_go_on = self._episodes[index].ending == LIFE_LOST and 2 * lives > self._most_lives
         if can_go_on and self.starts.rng.random() < self._tuning.recovery_share:
             progress.reached = progress.steps_since_checkpoint = 0  # ground lost pays again
             return Episode(from_start=False, first_checkpoint=progress.cursor)

@@ -10,6 +10,7 @@ from playalong.games.adapter import won_in
 from playalong.routes.progress import Progress
 
 GAME_OVER, TIME_LIMIT, STALLED, OUT_OF_TIME = "game over", "time limit", "stalled", "out of time"
+LIFE_LOST = "life lost"
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Episode:
     deaths: list[int] = field(default_factory=list)  # the checkpoint missed at each slip
     ending: str = ""
     won: bool | None = None  # None if the game does not say
+    unpaid: int = 0  # checkpoints whose places it has passed since the last that counted
 
     def add_step(self, score: float, pay: float, progress: Progress, info: dict[str, Any]) -> None:
         self.score += score

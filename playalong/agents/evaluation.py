@@ -43,17 +43,17 @@ def play_steps(
         slots = list(playing)
         with one_thread():
             choices = agent.choose(slots)
-            moments = [games[s].step(agent.actions[c]) for s, c in zip(slots, choices, strict=True)]
+            moments = [agent.take(c, games[s]) for s, c in zip(slots, choices, strict=True)]
             paid = agent.episodes.step(slots, choices, moments)
         for (slot, episode), moment, pay in zip(playing.items(), moments, paid, strict=True):
-            progress = agent.episodes.reward.progress(slot)
+            progress = agent.episodes.progress(slot)
             episode.add_step(moment.reward, pay, progress, moment.info)
             if moment.over:
                 episode.ending = GAME_OVER if moment.terminated else TIME_LIMIT
             elif progress.steps_since_checkpoint >= (patience or LONGEST_GAME):
                 episode.ending = STALLED
             if episode.ending:
-                episode.imitation_return += agent.episodes.reward.pay_at_end(progress)
+                episode.imitation_return += agent.episodes.pay_at_end(slot)
         yield Played(begun, moments)
 
 

@@ -16,6 +16,7 @@ from playalong.core.scalars import ScalarLog
 from playalong.core.workers import Line
 
 _RECENT_EPISODES = 30
+_DIAGNOSED_EPISODES = 3000
 _RECORD_EVERY_STEPS = 8192
 _SAVE_EVERY_SECONDS = 60
 STALL_STEPS = 150_000
@@ -48,6 +49,7 @@ class LeaderCallback(LearnerCallback):
         self._lines, self._budget, self._history = lines, budget, history
         self._checkpoints, self._save, self._log = len(learner.reward.route), save, log
         self._recent: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
+        self.latest: deque[Episode] = deque(maxlen=_DIAGNOSED_EPISODES)
         self._bar = tqdm(
             total=100,
             desc="Learning",
@@ -74,6 +76,7 @@ class LeaderCallback(LearnerCallback):
         self._strength = self._training.tuning.strength(share_spent)
         finished = self._lead_averaging(self._lines, finished)
         self._recent.extend(episode for episode in finished if episode.from_start)
+        self.latest.extend(finished)
         return finished
 
     def _on_step(self) -> bool:
@@ -105,7 +108,8 @@ class LeaderCallback(LearnerCallback):
             f"{self._checkpoints}, {steps:,} steps, {speed:,} steps/s"
         )
         stall = stalled_at(self._history, self._checkpoints)
-        if stall is not None and steps - self._warned_at >= STALL_STEPS:
+        is_telling = self._learner.reward.pays_for_checkpoints
+        if is_telling and stall is not None and steps - self._warned_at >= STALL_STEPS:
             self._warned_at = steps
             warnings.warn(
                 f"route progress has stalled near checkpoint {stall} of {self._checkpoints} for "

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 import torch
-from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
@@ -16,12 +16,13 @@ from playalong.featurizers.training.loop import flatten_optimizer, restore_optim
 
 # An actor-critic policy lists its one extractor under these names too.
 _ALIASES = ("pi_features", "vf_features")
+_OFF_POLICY = ("dqn", "sac")
 _ROUTE_SPECIFIC = (".checkpoint.weight", ".stretch.weight")
 
 
 def algorithm_class(name: str) -> Any:
     if name != "recurrent-ppo":
-        return {"ppo": PPO, "a2c": A2C, "dqn": DQN}[name]
+        return {"ppo": PPO, "a2c": A2C, "dqn": DQN, "sac": SAC}[name]
     try:
         from sb3_contrib import RecurrentPPO
     except ImportError as error:
@@ -42,13 +43,14 @@ def make_model(
 ) -> BaseAlgorithm:
     """One of `workers` learners, which share out each batch. `overrides` go to the algorithm."""
     head = [tuning.network.head_width]
-    network: dict[str, Any] = {
-        "features_extractor_class": RouteExtractor,
-        "features_extractor_kwargs": {"settings": tuning.network},
-        "net_arch": head if settings.algorithm == "dqn" else {"pi": head, "vf": head},
-        "activation_fn": torch.nn.ReLU,
-        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-    }
+    network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
+    if "state" in envs.observation_space.spaces:  # type: ignore[attr-defined]
+        head = [tuning.network.state_width] * 2
+    else:
+        network["features_extractor_class"] = RouteExtractor
+        network["features_extractor_kwargs"] = {"settings": tuning.network}
+        network["activation_fn"] = torch.nn.ReLU
+    network["net_arch"] = head if settings.algorithm in _OFF_POLICY else {"pi": head, "vf": head}
     recurrent = settings.algorithm == "recurrent-ppo"
     if recurrent:
         network["lstm_hidden_size"] = head[0]
@@ -64,29 +66,31 @@ def make_model(
 
 
 def untrained_model(
-    space: gym.Space, actions: int, settings: AgentSettings, tuning: AgentTuning
+    space: gym.Space, actions: gym.Space, settings: AgentSettings, tuning: AgentTuning
 ) -> BaseAlgorithm:
     """One that is only to be given weights and asked for actions, so it needs no game."""
+    games = DummyVecEnv([lambda: spaces_alone(space, actions)] * 2)
+    return make_model(games, settings, tuning, None)
 
-    def spaces_alone() -> gym.Env:
-        env: gym.Env = gym.Env()
-        env.observation_space, env.action_space = space, gym.spaces.Discrete(actions)
-        return env
 
-    return make_model(DummyVecEnv([spaces_alone] * 2), settings, tuning, None)
+def spaces_alone(observations: gym.Space, actions: gym.Space) -> gym.Env:
+    env: gym.Env = gym.Env()
+    env.observation_space, env.action_space = observations, actions
+    return env
 
 
 def _own_arguments(
     settings: AgentSettings, network: NetworkSettings, envs: int, workers: int
 ) -> dict[str, Any]:
     batch_size = max(2, settings.batch_size // workers)
-    if settings.algorithm == "dqn":
+    if settings.algorithm in _OFF_POLICY:
+        targets = {"target_update_interval": network.target_update_steps // workers}
         return {
             "train_freq": settings.steps_per_update,
             "gradient_steps": settings.epochs,
             "batch_size": batch_size,
             "buffer_size": max(settings.buffer_size // workers, envs),
-            "target_update_interval": network.target_update_steps // workers,
+            **(targets if settings.algorithm == "dqn" else {}),
         }
     arguments = {
         "n_steps": settings.steps_per_update,
@@ -107,7 +111,7 @@ def anneal(model: Any, settings: AgentSettings, strength: float) -> None:
     model.lr_schedule = lambda _: strength * settings.learning_rate
     if settings.algorithm == "dqn":
         model.exploration_schedule = lambda _: strength * settings.epsilon
-    else:
+    elif settings.algorithm != "sac":
         model.ent_coef = strength * settings.entropy
 
 
@@ -118,7 +122,7 @@ def _weights(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
 
 def saved_tensors(model: BaseAlgorithm, with_optimizer: bool = True) -> dict[str, torch.Tensor]:
     tensors = {f"policy/{name}": tensor.cpu().clone() for name, tensor in _weights(model).items()}
-    if with_optimizer:
+    if with_optimizer and hasattr(model.policy, "optimizer"):  # sac has several, which start afresh
         state = flatten_optimizer(model.policy.optimizer)
         tensors.update({f"optimizer/{name}": tensor for name, tensor in state.items()})
     return tensors

@@ -23,6 +23,7 @@ class RouteExtractor(BaseFeaturesExtractor):
         checkpoints = int(observation_space["checkpoint"].high[0]) + 1  # type: ignore[attr-defined]
         self.picture = nn.Linear(math.prod(shapes["picture"]), width)
         self.hints = nn.Linear(shapes["hints"][0] + 2 * settings.position_bins, width)
+        self.embedding = nn.Linear(shapes["embedding"][0], width) if "embedding" in shapes else None
         self.checkpoint = nn.Embedding(checkpoints, width)
         self.stretch = nn.Embedding(checkpoints // settings.stretch + 1, width)
         nn.init.normal_(self.checkpoint.weight, std=0.1)
@@ -42,4 +43,6 @@ class RouteExtractor(BaseFeaturesExtractor):
             + self.hints(torch.cat([observations["hints"], position], dim=1))
             + self._settings.checkpoint_gain * place
         )
+        if self.embedding is not None:
+            summed = summed + self.embedding(observations["embedding"])
         return torch.relu(self.norm(summed))

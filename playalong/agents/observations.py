@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import gymnasium as gym
 import numpy as np
 
+from playalong.agents.interface import Interface
 from playalong.agents.tuning import ObservationSettings
-from playalong.routes.progress import Detection, Progress
+from playalong.core.errors import InputError
+from playalong.rewards.base import Reward
+from playalong.routes.progress import NOTHING, Detection, Progress
 from playalong.routes.route import Route
 
 # A pixel's history is one byte: the steps since it last changed, plus _DARKENED if it went darker.
@@ -26,7 +29,8 @@ class Memory(NamedTuple):
     history: np.ndarray
     position: tuple[float, float]
     velocity: tuple[float, float]
-    action: int
+    action: Any
+    vector: np.ndarray | None = None  # the frame's embedding, or the game's state
 
 
 class Observer:
@@ -34,14 +38,15 @@ class Observer:
 
     There are three pictures: the scene, what changed in the last few steps, and what changed in
     the last few seconds. The last two show a dim laser as clearly as a bright enemy, and time it.
-    If the route has an avatar they follow it, the third at twice the width, so that what is
-    learned in one room serves in the next. Otherwise they are the whole screen.
+    They follow the avatar, or the point that the embedding stands for, the third at twice the
+    width, so that what is learned in one room serves in the next. With neither, they are the
+    whole screen.
     """
 
     def __init__(
         self,
         route: Route,
-        actions: int,
+        actions: gym.Space,
         settings: ObservationSettings = ObservationSettings(),
         hints: bool = True,
     ) -> None:
@@ -49,34 +54,46 @@ class Observer:
         self._has_hints = hints
         size, course, targets = route.featurizer.frame_format, route.course, settings.targets
         self._settings, self._leap = settings, route.settings.matching.leap
-        self._follows_avatar = route.avatar is not None
+        points = route.featurizer.points(course.embeddings + course.mean)
+        self._points = None if points is None else route.featurizer.points
+        self._mean = course.mean
+        self._follows_avatar = route.avatar is not None or points is not None
         self._sides = np.array([size.width, size.height], np.float32)
-        self._one_hot = np.eye(actions)
+        self._is_continuous = isinstance(actions, gym.spaces.Box)
+        self._one_hot = np.eye(gym.spaces.flatdim(actions))
+        self._folded = 0 if self._follows_avatar else min(settings.embedding, len(course.mean))
         self._recent, self._lasting = (
             np.round(128 + 127 * _SIGNS * fade**_AGES).astype(np.uint8) for fade in settings.fades
         )
         ahead = np.minimum(np.arange(len(course) + 1)[:, None] + range(targets), len(course) - 1)
-        self._targets = course.positions[ahead]
+        self._targets = (course.positions if points is None else points)[ahead]
         self._flags = np.hstack([np.isin(ahead, list(course.gates)), course.respawns[ahead]])
         self.space = gym.spaces.Dict(
             picture=gym.spaces.Box(0, 255, (3, settings.side, settings.side), np.uint8),
             position=gym.spaces.Box(0, 1, (2,), np.float32),
-            hints=gym.spaces.Box(-2, 2, (3 + 4 * targets + actions,), np.float32),
+            hints=gym.spaces.Box(-2, 2, (3 + 4 * targets + len(self._one_hot),), np.float32),
             checkpoint=gym.spaces.Box(0, len(course), (1,), np.float32),
         )
+        if self._folded:
+            self.space["embedding"] = gym.spaces.Box(-np.inf, np.inf, (self._folded,), np.float32)
 
-    def remember(self, seen: Detection, action: int = 0, before: Memory | None = None) -> Memory:
+    def remember(
+        self, seen: Detection, action: Any = 0, before: Memory | None = None, state: Any = None
+    ) -> Memory:
         """`action` is the policy's last choice. An episode's first frame has none before it."""
         grey, x, y = seen.grey.copy(), seen.x, seen.y
+        vector = _fold(seen.embedding, self._folded) if self._folded else None
+        if self._points is not None:
+            x, y = np.ravel(self._points(seen.embedding + self._mean)).tolist()  # type: ignore[arg-type]
         if math.isnan(x):
             x, y = (self._sides / 2).tolist() if before is None else before.position
         if before is None or math.dist((x, y), before.position) > self._leap:
-            return Memory(grey, np.full_like(grey, _OLDEST), (x, y), (0, 0), action)
+            return Memory(grey, np.full_like(grey, _OLDEST), (x, y), (0, 0), action, vector)
         history = cv2.LUT(before.history, _OLDER)
         history[cv2.subtract(grey, before.grey) > self._settings.changed] = 0
         history[cv2.subtract(before.grey, grey) > self._settings.changed] = _DARKENED
         velocity = x - before.position[0], y - before.position[1]
-        return Memory(grey, history, (x, y), velocity, action)
+        return Memory(grey, history, (x, y), velocity, action, vector)
 
     def observe(self, now: Sequence[Memory], progress: Sequence[Progress]) -> dict[str, np.ndarray]:
         shown, settings = int(self._has_hints), self._settings
@@ -89,14 +106,21 @@ class Observer:
             np.array(waits) / settings.long_wait,
             offsets.reshape(len(now), -1) * (shown / settings.target_pixels),
             self._flags[cursors] * shown,
-            self._one_hot[[memory.action for memory in now]],
+            np.array([np.resize(memory.action, len(self._one_hot)) for memory in now])
+            if self._is_continuous
+            else self._one_hot[[memory.action for memory in now]],
         ]
-        return {
+        seen = {
             "picture": np.array([self._pictures(memory) for memory in now]),
             "position": np.clip(positions / self._sides, 0, 1),
             "hints": np.clip(np.hstack(hints), -2, 2).astype(np.float32),
             "checkpoint": np.array(cursors, np.float32)[:, None],
         }
+        if self._folded:
+            seen["embedding"] = settings.embedding_gain * np.array(
+                [m.vector for m in now], np.float32
+            )
+        return seen
 
     def _pictures(self, memory: Memory) -> list[np.ndarray]:
         scene, near, wide, side = memory.grey, memory.history, memory.history, self._settings.side
@@ -109,6 +133,49 @@ class Observer:
             cv2.resize(cv2.LUT(picture, table), (side, side), interpolation=cv2.INTER_AREA)
             for picture, table in tables
         ]
+
+
+class StateObserver:
+    """The game's own state vector, standardised, and with `hints` its place on the route."""
+
+    _LIMIT = 10  # deviations
+
+    def __init__(
+        self, route: Route, statistics: Any, settings: ObservationSettings, hints: bool
+    ) -> None:
+        self._mean, self._deviation = np.array(statistics)
+        self._units = [len(route), settings.long_wait] if hints else []
+        shape = (len(self._mean) + len(self._units),)
+        self.space = gym.spaces.Dict(state=gym.spaces.Box(-self._LIMIT, self._LIMIT, shape))
+
+    def remember(
+        self, seen: Detection, action: Any = 0, before: Memory | None = None, state: Any = None
+    ) -> Memory:
+        if np.shape(state) != self._mean.shape:
+            raise InputError(
+                f"this agent takes a state vector of {len(self._mean)} numbers, and was given "
+                f"an observation shaped {np.shape(state)}"
+            )
+        return Memory(NOTHING.grey, NOTHING.grey, (0, 0), (0, 0), action, np.array(state))
+
+    def observe(self, now: Sequence[Memory], progress: Sequence[Progress]) -> dict[str, np.ndarray]:
+        states = (np.array([memory.vector for memory in now]) - self._mean) / self._deviation
+        if self._units:
+            places = np.array([(each.cursor, each.steps_since_checkpoint) for each in progress])
+            states = np.hstack([states, places / self._units])
+        return {"state": states.clip(-self._LIMIT, self._LIMIT).astype(np.float32)}
+
+
+def make_observer(
+    reward: Reward, actions: gym.Space, interface: Interface, settings: ObservationSettings
+) -> Observer | StateObserver:
+    if interface.state is None:
+        return Observer(reward.route, actions, settings, reward.needs_hints)
+    return StateObserver(reward.route, interface.state, settings, reward.needs_hints)
+
+
+def _fold(vector: np.ndarray, length: int) -> np.ndarray:
+    return np.bincount(np.arange(len(vector)) % length, vector)
 
 
 def _around(picture: np.ndarray, centre: tuple[float, float], side: int, fill: int) -> np.ndarray:

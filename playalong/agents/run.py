@@ -10,8 +10,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from playalong.agents.agent import Agent, Episodes
 from playalong.agents.episodes import Episode
+from playalong.agents.failures import Stretch
+from playalong.agents.interface import Interface
 from playalong.agents.models import saved_tensors, take_tensors, untrained_model
-from playalong.agents.observations import Observer
+from playalong.agents.observations import make_observer
 from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
 from playalong.core.errors import InputError
@@ -51,12 +53,14 @@ class RunRecord:
     reward: RewardName = RewardName()
     tuning: AgentTuning = AgentTuning()
     actions: list[int] | None = None  # the game's, in the policy's order; not in version 1
+    interface: Interface = Interface()
     used: dict[str, bool] = field(default_factory=dict)  # the search, cloning and snapshot starts
     finished: bool = False
     minutes: float = 0.0
     steps: int = 0
     history: list[dict[str, int | float]] = field(default_factory=list)
     episodes: list[Episode] = field(default_factory=list)  # the closing evaluation
+    failures: list[Stretch] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
 
     @classmethod
@@ -64,6 +68,7 @@ class RunRecord:
         with reading(path, "run") as saved:
             if saved["format_version"] == 1:  # where this flag also turned cloning off
                 saved["settings"]["cloning"] = not saved["settings"]["true_start_only"]
+            saved.setdefault("tuning", {}).setdefault("observation", {}).setdefault("embedding", 0)
             return msgspec.convert(saved, cls, strict=False)
 
 
@@ -125,11 +130,14 @@ class Run:
 
     def agent(self, actions: list[int], greedy: bool = False, game: Game | None = None) -> Agent:
         """The agent as last saved, for a game with these actions."""
-        tuning = self.record.tuning
-        observer = Observer(self.route, len(actions), tuning.observation, self.reward.needs_hints)
-        model = untrained_model(observer.space, len(actions), self.record.settings, tuning)
+        tuning, interface = self.record.tuning, self.record.interface
+        choices = interface.space(actions)
+        observer = make_observer(self.reward, choices, interface, tuning.observation)
+        model = untrained_model(observer.space, choices, self.record.settings, tuning)
         load_weights(self.folder, model)
-        return Agent(model.policy, Episodes(self.reward, observer), actions, greedy, game)
+        return Agent(
+            model.policy, Episodes(self.reward, observer), actions, greedy, game, interface
+        )
 
 
 def require_agent(path: PathLike) -> None:

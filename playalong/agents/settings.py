@@ -6,36 +6,36 @@ from typing import Literal
 from playalong.core.errors import InputError, require_positive
 from playalong.core.settings import Settings
 
-_STEPS_PER_UPDATE = {"ppo": 32, "recurrent-ppo": 32, "a2c": 5, "dqn": 2}
+_STEPS_PER_UPDATE = {"ppo": 32, "recurrent-ppo": 32, "a2c": 5, "dqn": 2, "sac": 1}
 
 
 @dataclass(frozen=True)
 class AgentSettings(Settings):
     """How the agent is trained."""
 
-    algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo"] = "ppo"
+    algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo", "sac"] = "ppo"
     """From Stable-Baselines3. The defaults below are tuned for ppo."""
     envs: int = 32
     """Games played at once."""
     workers: int | None = None
     """Processes that share those games, and the search. By default one a core, up to four."""
     steps_per_update: int | None = None
-    """Steps of each game between updates: 32, or 5 for a2c and 2 for dqn."""
+    """Steps of each game between updates: 32, or 5 for a2c, 2 for dqn and 1 for sac."""
     batch_size: int = 256
     """Not for a2c."""
     epochs: int = 3
-    """Passes over each rollout; for dqn, gradient steps an update. Not for a2c."""
+    """Passes over each rollout; for dqn and sac, gradient steps an update. Not for a2c."""
     learning_rate: float = 1e-3
     """It falls to a tenth over the second half, as exploration does."""
     gamma: float = 0.97
     gae_lambda: float = 0.85
-    """Not for dqn."""
+    """Not for dqn or sac."""
     entropy: float = 0.015
-    """The entropy bonus. Not for dqn."""
+    """The entropy bonus. Not for dqn, or for sac, which tunes its own."""
     epsilon: float = 0.15
     """For dqn: the chance of a random action."""
     buffer_size: int = 50_000
-    """For dqn: steps kept for replay. They are not saved with the run."""
+    """For dqn and sac: steps kept for replay. They are not saved with the run."""
     patience: int = 60
     """A training episode ends after this many steps without a checkpoint."""
     death_penalty: float = 2.0
@@ -48,11 +48,19 @@ class AgentSettings(Settings):
     """Behaviour cloning of the search's run, at first and wherever the agent fails."""
     reward_only: bool = False
     """No search, cloning or snapshot starts, so that the reward alone teaches."""
+    explore: bool = False
+    """Search on from the route's end, by novelty and the game's reward, and train on the longer
+    route that this gives."""
+    observe: Literal["auto", "pictures", "state"] = "auto"
+    """What the policy takes; the reward sees only pictures. auto takes the env's own state vector
+    if it has one and the featurizer sees motion."""
 
     def __post_init__(self) -> None:
         if self.algorithm not in _STEPS_PER_UPDATE:
             raise InputError(f"algorithm must be one of {', '.join(_STEPS_PER_UPDATE)}")
         super().__post_init__()
+        if self.reward_only and self.explore:
+            raise InputError("explore is a search, and reward_only allows none; choose one")
         if self.reward_only:
             object.__setattr__(self, "cloning", False)
             object.__setattr__(self, "true_start_only", True)

@@ -8,8 +8,9 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from playalong.agents.agent import Episodes
 from playalong.agents.cloning import Cloning
 from playalong.agents.curriculum import Curriculum
+from playalong.agents.interface import Interface
 from playalong.agents.models import make_model
-from playalong.agents.observations import Observer
+from playalong.agents.observations import Observer, StateObserver
 from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
 from playalong.agents.tuning import AgentTuning
@@ -38,25 +39,35 @@ class Training:
     seed: int = 0
     workers: int = 1
     device: str = "cpu"
+    interface: Interface = Interface()
 
     def learner(self, number: int = 0) -> Learner:
         settings, route = self.settings, self.reward.route
+        if route.featurizer.sees_motion:
+            settings = self.tuning.momentum.over(settings)
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         games = [self.game() for _ in range(settings.envs // self.workers)]
-        paid = paid_games(games, self.reward, game_reward_weight=settings.game_reward_weight)
+        weight = settings.game_reward_weight
+        paid = paid_games(games, self.reward, self.interface, game_reward_weight=weight)
         starts = StartStates(len(route), np.random.default_rng(seed), self.tuning.curriculum)
-        seen = AgentObservations(paid, self.tuning.observation)
+        seen = AgentObservations(paid, self.tuning.observation, self.interface)
         curriculum = Curriculum(seen, games, starts, settings)
         # Cloning needs a policy that gives each observation its own chances.
         clones = settings.cloning and settings.algorithm in ("ppo", "a2c")
+        clones = clones and self.interface.state is None
         cloning, demonstration = None, Demonstration.in_route(route)
+        if route.featurizer.sees_motion:  # its run is from one start of many
+            demonstration = None
         if demonstration is not None and (clones or curriculum.uses_snapshots):
             cloning = self._study(demonstration, seen.observer, curriculum)
         model = make_model(curriculum, settings, self.tuning, seed, self.device, self.workers)
         return Learner(model, curriculum, paid.reward, cloning if clones else None)
 
     def _study(
-        self, demonstration: Demonstration, observer: Observer, curriculum: Curriculum
+        self,
+        demonstration: Demonstration,
+        observer: Observer | StateObserver,
+        curriculum: Curriculum,
     ) -> Cloning:
         """Replay it, for what the agent would have seen, and for snapshots to start from."""
         episodes, tuning = Episodes(self.reward, observer), self.tuning.curriculum
@@ -70,7 +81,7 @@ class Training:
             for step, moment in enumerate(moments):
                 seen.append(episodes.observe([0]))
                 sought.append(progress.cursor)
-                choices.append(game.actions.index(actions[step]))
+                choices.append(self.interface.choice(actions[step], game))
                 episodes.step([0], choices[-1:], [moment])
                 if (
                     curriculum.uses_snapshots

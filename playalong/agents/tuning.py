@@ -1,7 +1,8 @@
 """The agent's tuned numbers that are not flags. They are saved with a run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from playalong.agents.settings import AgentSettings
 from playalong.core.settings import Settings
 
 
@@ -20,6 +21,10 @@ class ObservationSettings(Settings):
     """Grey levels. A laser in a dark room changes by little more."""
     fades: tuple[float, float] = (0.65, 0.93)
     """A step's fading of a change, over a few steps and over a few seconds."""
+    embedding: int = 256
+    """With no point to follow, the frame's embedding is shown, folded to at most this length."""
+    embedding_gain: float = 6
+    """So that a unit vector counts for as much as the pictures."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class NetworkSettings(Settings):
     width: int = 256
     """Of the one shared layer. At this size, convolutions only cost time."""
     head_width: int = 128
+    state_width: int = 64
+    """Of each of the two layers of a policy that takes the game's state."""
     position_bins: int = 40
     """A side, so that a bin is about one step's walk."""
     stretch: int = 6
@@ -88,11 +95,31 @@ class CurriculumSettings(Settings):
 
 
 @dataclass(frozen=True)
+class MomentumSettings(Settings):
+    """Where the featurizer sees motion, these replace the flags that are at their defaults."""
+
+    gamma: float = 0.99
+    gae_lambda: float = 0.95
+    """Both longer, since a crash is set up seconds before it comes."""
+    epochs: int = 10
+    """Drawing a step costs far more than learning from it."""
+
+    def over(self, settings: AgentSettings) -> AgentSettings:
+        own = {
+            name: value
+            for name, value in vars(self).items()
+            if getattr(settings, name) == getattr(AgentSettings, name)
+        }
+        return replace(settings, **own)
+
+
+@dataclass(frozen=True)
 class AgentTuning(Settings):
     observation: ObservationSettings = ObservationSettings()
     network: NetworkSettings = NetworkSettings()
     cloning: CloningSettings = CloningSettings()
     curriculum: CurriculumSettings = CurriculumSettings()
+    momentum: MomentumSettings = MomentumSettings()
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""
     final_strength: float = 0.1

@@ -8,39 +8,53 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper
 
-from playalong.agents.observations import Memory, Observer
+from playalong.agents.interface import Interface
+from playalong.agents.observations import Memory, make_observer
 from playalong.agents.tuning import ObservationSettings
 from playalong.core.errors import InputError, wrong_kind
+from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.envs.batches import pick
 from playalong.envs.sb3_wrapper import VecImitationWrapper
-from playalong.games.adapter import Game
+from playalong.games.adapter import Game, Moment
 from playalong.rewards.base import Reward
+
+_STATE = "game_state"
 
 
 class _Pictures(gym.Wrapper):
-    """Any game as pictures in, and the number of one of its `actions` out."""
+    """Any game as pictures in, and the policy's choice out. Infos hold its own observation."""
 
-    def __init__(self, game: Game, shape: tuple[int, ...]) -> None:
+    def __init__(self, game: Game, size: FrameFormat, interface: Interface) -> None:
         super().__init__(game.env)
-        self._game = game
-        self.observation_space = gym.spaces.Box(0, 255, shape, np.uint8)
-        self.action_space = gym.spaces.Discrete(len(game.actions))
+        self._game, self._size, self._interface = game, size, interface
+        self.observation_space = gym.spaces.Box(0, 255, size.shape, np.uint8)
+        self.action_space = interface.space(game.actions)
+
+    def _info(self, moment: Moment) -> dict[str, Any]:
+        return {**moment.info, _STATE: moment.observation if self._interface.state else None}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         moment = self._game.reset(seed)
-        return moment.picture, moment.info
+        return prepare_frame(moment.picture, self._size), self._info(moment)
 
-    def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        moment = self._game.step(self._game.actions[action])
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        game, interface = self._game, self._interface
+        moment = game.hold(interface.action(action, game.actions), interface.hold)
+        picture = prepare_frame(moment.picture, self._size)
         # A copy of a last picture, since the game is about to draw its next episode's first.
-        picture = moment.picture.copy() if moment.over else moment.picture
-        return picture, moment.reward, moment.terminated, moment.truncated, dict(moment.info)
+        picture = picture.copy() if moment.over else picture
+        return picture, moment.reward, moment.terminated, moment.truncated, self._info(moment)
 
 
-def paid_games(games: Sequence[Game], reward: Reward, **options: Any) -> VecImitationWrapper:
-    shape = games[0].reset().picture.shape
-    pictures = DummyVecEnv([partial(_Pictures, game, shape) for game in games])
-    return VecImitationWrapper(pictures, reward.route, reward=reward, **options)
+def paid_games(
+    games: Sequence[Game], reward: Reward, interface: Interface = Interface(), **options: Any
+) -> VecImitationWrapper:
+    route, (height, width, channels) = reward.route.held(), games[0].reset().picture.shape
+    size = FrameFormat(width, height, channels == 1)
+    if route.featurizer.sees_motion:  # a simulator's screen is large, and a vector env copies it
+        size = route.featurizer.frame_format
+    pictures = DummyVecEnv([partial(_Pictures, game, size, interface) for game in games])
+    return VecImitationWrapper(pictures, route, reward=reward, **options)
 
 
 class AgentObservations(VecEnvWrapper):
@@ -49,15 +63,22 @@ class AgentObservations(VecEnvWrapper):
     venv: VecImitationWrapper
 
     def __init__(
-        self, venv: VecImitationWrapper, settings: ObservationSettings = ObservationSettings()
+        self,
+        venv: VecImitationWrapper,
+        settings: ObservationSettings = ObservationSettings(),
+        interface: Interface = Interface(),
     ) -> None:
         if not isinstance(venv, VecImitationWrapper):
             raise wrong_kind("envs", "a VecImitationWrapper, outside any other wrapper", venv)
         actions = venv.action_space
-        if not isinstance(actions, gym.spaces.Discrete) or actions.start:
-            raise InputError(f"the agent needs discrete actions that count from 0, not {actions}")
+        if not isinstance(actions, gym.spaces.Box) and not (
+            isinstance(actions, gym.spaces.Discrete) and actions.start == 0
+        ):
+            raise InputError(
+                f"the agent needs a Box, or discrete actions that count from 0, not {actions}"
+            )
         self.reward = venv.reward
-        self.observer = Observer(venv.route, int(actions.n), settings, self.reward.needs_hints)
+        self.observer = make_observer(self.reward, actions, interface, settings)
         super().__init__(venv, self.observer.space)
         self.memories: dict[int, Memory] = {}
 
@@ -75,7 +96,8 @@ class AgentObservations(VecEnvWrapper):
         _, rewards, dones, infos = self.venv.step_wait()
         for index, (action, info) in enumerate(zip(self._actions, infos, strict=True)):
             progress = info["terminal_progress"] if dones[index] else self.reward.progress(index)
-            memory = self.observer.remember(progress.seen, action, self.memories[index])
+            before = self.memories[index]
+            memory = self.observer.remember(progress.seen, action, before, info.get(_STATE))
             self.memories[index] = memory
             if dones[index]:
                 info["terminal_observation"] = pick(self.observer.observe([memory], [progress]), 0)
@@ -84,12 +106,13 @@ class AgentObservations(VecEnvWrapper):
 
     def restart(self, index: int) -> tuple[Any, dict[str, Any]]:
         _, info = self.venv.restart(index)
-        self._begin(index)
+        self._begin(index, info)
         return pick(self.observe([index]), 0), info
 
     def observe(self, indices: Sequence[int]) -> dict[str, np.ndarray]:
         memories = [self.memories[index] for index in indices]
         return self.observer.observe(memories, [self.reward.progress(index) for index in indices])
 
-    def _begin(self, index: int) -> None:
-        self.memories[index] = self.observer.remember(self.reward.progress(index).seen)
+    def _begin(self, index: int, info: dict[str, Any] | None = None) -> None:
+        state = (info or self.unwrapped.reset_infos[index]).get(_STATE)
+        self.memories[index] = self.observer.remember(self.reward.progress(index).seen, state=state)

@@ -29,6 +29,7 @@ COMMANDS = {
     "route": "Turn a video into checkpoints",
     "audit": "Try known cheats against a route's reward",
     "rollout": "Score a trained agent from the game's true start",
+    "distil": "Turn a run's agent into a plain policy that needs no route",
     "sweep": "Train and compare agents over clips, featurizers, rewards and seeds",
 }
 

@@ -39,6 +39,7 @@ def describe(figures: dict[str, Any]) -> str:
     used = [name.replace("_", " ") for name, was_used in helps.items() if was_used]
     return (
         f"{figures['run']}: {figures['steps']:,} agent steps in {figures['minutes']:.1f} minutes\n"
+        f"The policy takes {figures['observes'].replace('state', 'the state vector')}. "
         f"Beside the reward it used: {', '.join(used) or 'nothing'}\n"
         f"{describe_scores(figures)}\nReport: {figures['report']}"
     )

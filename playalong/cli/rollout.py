@@ -11,7 +11,7 @@ import tyro
 @dataclass
 class Options:
     run: tyro.conf.Positional[Path]
-    """A folder from `playalong imitate`."""
+    """A folder from `playalong imitate` or `distil`."""
     episodes: int = 10
     video: Path | None = None
     """Also film one episode, to .mp4, .mkv, .webm or .gif."""

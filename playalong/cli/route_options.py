@@ -25,9 +25,10 @@ class RouteOptions:
     featurizer: str | None = None
     """A saved featurizer, a method to fit, or module:name. By default one that suits the game."""
     reward: str | None = None
-    """checkpoints (the default), orca, ot, progress, goal, gaifo, curiosity, or module:name."""
+    """checkpoints, path, orca, ot, progress, goal, gaifo, curiosity, or module:name.
+    By default checkpoints, or path if the featurizer sees motion."""
     follower: str | None = None
-    """What searches: auto (the default), explore, render, an installed one, or module:name."""
+    """What searches: auto (the default), explore, render, track, a plug-in, or module:name."""
     start: str | None = None
     """Where to begin in the video, in seconds or [H:]M:S."""
     end: str | None = None

@@ -24,6 +24,7 @@ FORMAT_VERSIONS = {
     "sweep": 2,
     "projection": 1,
     "export": 1,
+    "distilled": 1,
 }
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, None)  # NumPy's short write has no number
 

@@ -141,6 +141,7 @@ class Ledger:
                 terminated, truncated = terminated or ends, truncated or (stalled and not ends)
             imitation, game = paid[row], float(game_rewards[row])
             if terminated or truncated:
+                progress.truncated = not terminated
                 imitation += float(self.reward.pay_at_end(progress))
             info = _info(progress.reached, imitation, game)
             reward = imitation + options.game_reward_weight * game

@@ -53,6 +53,8 @@ class Featurizer(ABC):
     # Whether routes subtract the video's mean embedding, unless their rule says otherwise.
     wants_centring: ClassVar[bool] = True
     learns_from_videos: ClassVar[bool] = True
+    # Whether it embeds speed too, from the first and last frames of a stack and no others.
+    sees_motion: ClassVar[bool] = False
 
     network: torch.nn.Module
     frame_format: FrameFormat
@@ -87,6 +89,10 @@ class Featurizer(ABC):
     @property
     def avatar(self) -> AvatarFinder | None:
         """What places the avatar, if this method can."""
+        return None
+
+    def points(self, embeddings: np.ndarray) -> np.ndarray | None:
+        """If each embedding stands for one point of the prepared frame, its x and y."""
         return None
 
     def installed_name(self) -> str | None:

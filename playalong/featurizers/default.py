@@ -8,14 +8,17 @@ import numpy as np
 from playalong.core.budget import Budget
 from playalong.featurizers.avatar.control import PLAY_STEPS, ControlFeaturizer, NoAvatarError
 from playalong.featurizers.base import Featurizer
+from playalong.featurizers.motion.moments import MomentsFeaturizer, NoMoversError
 from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.games.adapter import Game
-from playalong.games.probing import replays_exactly, scrolls_when_played
+from playalong.games.probing import has_momentum, replays_exactly, scrolls_when_played
 from playalong.games.snapshots import ReplayedSnapshots
 
 
 def choose_featurizer(game: Game, effort: float) -> Featurizer:
     """Control where its avatar can be found by trying several actions from one state."""
+    if has_momentum(game) and not scrolls_when_played(game):
+        return MomentsFeaturizer.for_game(game.env)
     if scrolls_when_played(game) or not (game.has_snapshots or replays_exactly(game)):
         return SceneryFeaturizer()
     return ControlFeaturizer.for_game(game.env, play_steps=math.ceil(effort * PLAY_STEPS))
@@ -36,7 +39,7 @@ def fit_chosen(
         featurizer.fit(
             videos, budget.steps, minutes=budget.minutes, env=env, seed=seed, progress=progress
         )
-    except NoAvatarError:
+    except (NoAvatarError, NoMoversError):
         warnings.warn(
             f"{game.name}: found no small avatar that the actions move, so the route follows "
             "the picture as a whole (the scenery featurizer)",

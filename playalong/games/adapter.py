@@ -8,15 +8,16 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.core.errors import InputError, wrong_kind
+from playalong.games.continuous import action_grid
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
-from playalong.games.snapshots import Snapshot, Snapshots, layers_of
+from playalong.games.snapshots import LENT_SNAPSHOTS, Snapshot, Snapshots, layers_of
 
 if TYPE_CHECKING:
     from playalong.games.emulator import Emulator
 
-ADDED_BY_MAKE = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
+ADDED_BY_MAKE = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, *LENT_SNAPSHOTS)
 _USUAL_STEPS_PER_SECOND = 15
-_NOT_DRAWN = np.empty((0, 0, 3), np.uint8)
+NOT_DRAWN = np.empty((0, 0, 3), np.uint8)
 
 
 class Moment(NamedTuple):
@@ -28,6 +29,7 @@ class Moment(NamedTuple):
     truncated: bool = False
     lives: int | None = None
     info: dict[str, Any] = {}  # noqa: RUF012
+    observation: Any = None
 
     @property
     def over(self) -> bool:
@@ -49,7 +51,9 @@ class Game:
     - `info["lives"]` and `info["won"]`;
     - `clone_state()` and `restore_state(state)`;
     - `idle_action`, the action that does nothing;
-    - `search_actions`, the actions worth trying, if not all of a `Discrete` space;
+    - `search_actions`, the actions worth trying, if not all of a `Discrete` space, or not each
+      dimension's low, rest and high in a `Box`;
+    - `route_picture()`, what the game shows, if neither its observation nor `render()` will do;
     - `make_exact()`, which turns off sticky actions and the like, so that actions replay;
     - `frameskip`, the emulator frames that a step lasts;
     - `emulator()` and `step_frames(actions)`, which play an Atari game a frame at a time;
@@ -66,6 +70,11 @@ class Game:
             from playalong.games.atari import StockAtari
 
             self._layers[-1] = StockAtari(env.unwrapped)
+        elif any(kind.__name__ == "MiniGridEnv" for kind in type(env.unwrapped).__mro__):
+            from playalong.games.minigrid import StockMiniGrid
+
+            self._layers[-1] = StockMiniGrid(env.unwrapped)
+        self._draw = self.member("route_picture")
         self._keys: Keys | None = None
         self._has_looked = False
 
@@ -99,16 +108,45 @@ class Game:
 
     @cached_property
     def actions(self) -> list[int]:
-        """The finite set that searches and agents choose from."""
-        if (chosen := self.member("search_actions")) is not None:
+        """The finite set that searches choose from. Continuous ones go by their place in it."""
+        if not self.is_continuous and (chosen := self.member("search_actions")) is not None:
             return list(map(int, chosen))
         return self.all_actions
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        return isinstance(self.env.action_space, gym.spaces.Box)
+
+    @cached_property
+    def _vectors(self) -> np.ndarray:
+        space, chosen = self.env.action_space, self.member("search_actions")
+        assert isinstance(space, gym.spaces.Box)
+        grid = action_grid(space) if chosen is None else np.array(chosen, space.dtype)
+        return grid.reshape(-1, *space.shape)
+
+    def own_action(self, action: Any) -> Any:
+        """As `env.step` takes it."""
+        is_id = isinstance(action, int | np.integer)
+        if not self.is_continuous:
+            return int(action) if is_id else action
+        return self._vectors[action].copy() if is_id else np.asarray(action, self._vectors.dtype)
+
+    @property
+    def has_state(self) -> bool:
+        """Whether its observations are vectors of real numbers, such as positions and speeds."""
+        space = self.env.observation_space
+        return isinstance(space, gym.spaces.Box) and (len(space.shape), space.low.dtype.kind) == (
+            1,
+            "f",
+        )
 
     @property
     def all_actions(self) -> list[int]:
         space = self.env.action_space
+        if self.is_continuous:
+            return list(range(len(self._vectors)))
         if not isinstance(space, gym.spaces.Discrete):
-            raise InputError(f"{self.name}: needs discrete actions, and has {space}")
+            raise InputError(f"{self.name}: needs Discrete or Box actions, and has {space}")
         return list(range(int(space.start), int(space.start + space.n)))
 
     def make_exact(self) -> None:
@@ -116,6 +154,8 @@ class Game:
 
     def picture(self, observation: Any) -> np.ndarray:
         """What the game shows: the observation's picture if it has one, else `env.render()`."""
+        if self._draw is not None:
+            return self._draw()
         if not self._has_looked:
             self._keys, self._has_looked = find_picture(observation), True
         if self._keys is not None:
@@ -131,24 +171,35 @@ class Game:
             raise InputError(f"{self.name}: cannot be drawn ({error})") from error
         return drawn[..., None] if drawn.ndim == 2 else drawn[..., :3]
 
-    def reset(self, seed: int | None = None) -> Moment:
+    def reset(self, seed: int | None = None, draw: bool = True) -> Moment:
         observation, info = self.env.reset(seed=seed)
-        return Moment(self.picture(observation), lives=lives_in(info), info=info)
+        picture = self.picture(observation) if draw else NOT_DRAWN
+        return Moment(picture, lives=lives_in(info), info=info, observation=observation)
 
     def step(self, action: Any, draw: bool = True) -> Moment:
-        observation, reward, terminated, truncated, info = self.env.step(action)
-        picture = self.picture(observation) if draw else _NOT_DRAWN
-        return Moment(
-            picture, float(reward), bool(terminated), bool(truncated), lives_in(info), info
-        )
+        observation, reward, terminated, truncated, info = self.env.step(self.own_action(action))
+        picture = self.picture(observation) if draw else NOT_DRAWN
+        ends = bool(terminated), bool(truncated)
+        return Moment(picture, float(reward), *ends, lives_in(info), info, observation)
+
+    def hold(self, action: Any, steps: int) -> Moment:
+        """Several steps as one, of which only the last is drawn."""
+        if steps == 1:
+            return self.step(action)
+        reward = 0.0
+        for _ in range(steps):
+            reward += (moment := self.step(action, draw=False)).reward
+            if moment.over:
+                break
+        return moment._replace(picture=self.picture(moment.observation), reward=reward)
 
     def replay(
-        self, actions: Iterable[int], seed: int | None, draw_from: int = 0
+        self, actions: Iterable[Any], seed: int | None, draw_from: int = 0
     ) -> Iterator[Moment]:
         """The game at reset and after each action, to its end. Step `draw_from` is first drawn."""
         yield self.reset(seed)
         for step, action in enumerate(actions, 1):
-            yield (moment := self.step(int(action), step >= draw_from))
+            yield (moment := self.step(action, step >= draw_from))
             if moment.over:
                 return
 

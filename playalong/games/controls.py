@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from playalong.core.errors import InputError
 from playalong.games.adapter import Game
 
 
@@ -37,5 +38,7 @@ def one_key_each(*keys: str) -> list[frozenset[str]]:
 def controls_for(game: Game) -> Controls:
     if (own := game.member("keyboard_controls")) is not None:
         return own()
+    if game.is_continuous:
+        raise InputError(f"{game.name}: its actions are continuous, so the keyboard cannot play it")
     digits = "0123456789"[: len(game.all_actions)]
     return Controls(one_key_each(*digits), f"0 to {digits[-1]} each take one action")

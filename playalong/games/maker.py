@@ -1,5 +1,6 @@
 """Making as many copies of the user's game as a job needs, in any process."""
 
+import copy
 import json
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -11,7 +12,8 @@ from playalong.core.errors import InputError, wrong_kind
 from playalong.core.plugins import label
 from playalong.games.adapter import ADDED_BY_MAKE, Game
 from playalong.games.names import ATARI_ID, make_game, remake_game
-from playalong.games.snapshots import layers_of
+from playalong.games.probing import keeps_state, replays_exactly
+from playalong.games.snapshots import CopiedSnapshots, ReplayedSnapshots, layers_of
 
 GameSource = str | gym.Env | Callable[[], gym.Env]
 _ACCEPTED = "a game's name, a Gymnasium env, or a function that makes one"
@@ -33,11 +35,15 @@ def describe_game(env: gym.Env) -> dict[str, Any] | None:
 
 
 class GameMaker:
-    """Each call makes a new game. An env that the user gave is copied, and never played."""
+    """Each call makes a new game. An env that the user gave is copied, and never played.
+
+    A game with no snapshots is lent them, if copying its attributes is shown to keep its state.
+    """
 
     def __init__(self, source: GameSource) -> None:
         self._is_named = isinstance(source, str)
         self._spec: Any = None
+        self._replays = False
         self._make: Callable[[], Any]
         if isinstance(source, str):
             self.name, self._make = source, partial(make_game, source)
@@ -60,6 +66,30 @@ class GameMaker:
         return cls(partial(remake_game, saved)) if source is None else cls.of(source)
 
     def __call__(self, *, exact: bool = False) -> Game:
+        game = self.bare()
+        if not game.has_snapshots and (self._replays or self._can_be_copied):
+            game = Game((ReplayedSnapshots if self._replays else CopiedSnapshots)(game.env))
+        if exact:
+            game.make_exact()
+        return game
+
+    def with_snapshots(self) -> "GameMaker":
+        """For a search: failing all else, slow ones by replay, if the game repeats from a seed."""
+        replaying = copy.copy(self)
+        with self(exact=True) as game:
+            replaying._replays = self._replays or (not game.has_snapshots and replays_exactly(game))
+        return replaying
+
+    @cached_property
+    def _can_be_copied(self) -> bool:
+        with self.bare() as one, self.bare() as other:
+            try:
+                return keeps_state(*(Game(CopiedSnapshots(game.env)) for game in (one, other)))
+            except Exception:  # whatever a half-copied game raises
+                return False
+
+    def bare(self) -> Game:
+        """With no snapshots but its own."""
         if self._spec is not None:  # the user's script registered it, and this may be a worker
             gym.registry.setdefault(self._spec.id, self._spec)
         try:
@@ -70,10 +100,7 @@ class GameMaker:
             raise wrong_kind(f"what {self.name} returns", "one Gymnasium env", env)
         if env.unwrapped.spec is not None:
             self._spec = gym.registry.get(env.unwrapped.spec.id)
-        game = Game(env)
-        if exact:
-            game.make_exact()
-        return game
+        return Game(env)
 
     @cached_property
     def description(self) -> dict[str, Any] | None:

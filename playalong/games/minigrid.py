@@ -67,14 +67,7 @@ class MiniGridGame(gym.Env):
         return self._draw() if self.render_mode == "rgb_array" else None
 
     def _draw(self) -> np.ndarray:
-        """MiniGrid's `get_frame` with no highlight, several times faster."""
-        grid, (x, y) = self._world.grid, self._world.agent_pos
-        tiles = [grid.render_tile(thing, None, False, _TILE_PIXELS) for thing in grid.grid]
-        tiles[y * grid.width + x] = grid.render_tile(
-            grid.get(x, y), self._world.agent_dir, False, _TILE_PIXELS
-        )
-        rows = np.array(tiles, np.uint8).reshape(grid.height, grid.width, _TILE_PIXELS, -1)
-        return rows.swapaxes(1, 2).reshape(grid.height * _TILE_PIXELS, -1, 3)
+        return _drawn(self._world)
 
     def mission_progress(self) -> tuple[Any, ...]:
         """What the picture does not show: which parts of a BabyAI mission are done."""
@@ -99,6 +92,32 @@ class MiniGridGame(gym.Env):
 
     def restore_state(self, state: Any) -> None:
         self._world = _copy_world(state)
+
+
+class StockMiniGrid:
+    """The adapter's members for MiniGrid's own envs, so that a route sees both kinds alike.
+
+    Their `render()` lights the agent's field of view, which would pass for lasting changes.
+    """
+
+    idle_action = _DONE
+
+    def __init__(self, world: Any) -> None:
+        self._world = world
+
+    def route_picture(self) -> np.ndarray:
+        return _drawn(self._world)
+
+
+def _drawn(world: Any) -> np.ndarray:
+    """MiniGrid's `get_frame` with no highlight, several times faster."""
+    grid, (x, y) = world.grid, world.agent_pos
+    tiles = [grid.render_tile(thing, None, False, _TILE_PIXELS) for thing in grid.grid]
+    tiles[y * grid.width + x] = grid.render_tile(
+        grid.get(x, y), world.agent_dir, False, _TILE_PIXELS
+    )
+    rows = np.array(tiles, np.uint8).reshape(grid.height, grid.width, _TILE_PIXELS, -1)
+    return rows.swapaxes(1, 2).reshape(grid.height * _TILE_PIXELS, -1, 3)
 
 
 def _make_world(game: str) -> Any:

@@ -1,7 +1,9 @@
 """Finding out what kind of game this is, by playing a little of it. Each probe resets it."""
 
+import copy
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import gymnasium as gym
@@ -15,6 +17,10 @@ from playalong.games.adapter import Game
 class ProbeSettings(Settings):
     held_steps: int = 16
     """About a second of play: long enough to move, and too short to leave the first screen."""
+    copy_trials: int = 4
+    """In one, the episode may end before a fault shows."""
+    pushed_steps: int = 3
+    """Few enough that a balanced pole has not yet fallen after as many again."""
     changed: int = 16
     """Of 255. Less is a flicker of the palette."""
     scrolling_share: float = 0.06
@@ -30,7 +36,7 @@ def _pictures(game: Game, actions: list[int], seed: int | None) -> list[np.ndarr
 
 def scrolls_when_played(game: Game) -> bool:
     """Whether holding some action keeps much of the picture changing."""
-    if not isinstance(game.env.action_space, gym.spaces.Discrete):
+    if not isinstance(game.env.action_space, gym.spaces.Discrete | gym.spaces.Box):
         return False
     for number, action in enumerate(game.actions):
         seen = _pictures(game, [action] * _PROBE.held_steps, None if number else 0)
@@ -46,6 +52,48 @@ def replays_exactly(game: Game) -> bool:
     return np.array_equal(_pictures(game, actions, 0), _pictures(game, actions, 0))
 
 
+def keeps_state(game: Game, other: Game) -> bool:
+    """Whether a snapshot of one game makes another, in another episode, go on just as it does."""
+    from gymnasium.utils.env_checker import data_equivalence
+
+    def play(game: Game, actions: np.ndarray) -> list[Any]:
+        seen = []
+        for action in actions:
+            moment = game.step(action, draw=False)
+            seen.append(copy.deepcopy((moment.observation, moment.reward, moment.over)))
+            if moment.over:
+                break
+        return seen
+
+    for trial in range(_PROBE.copy_trials):
+        actions = np.random.default_rng(trial).choice(game.actions, _PROBE.held_steps)
+        game.reset(2 * trial, draw=False)
+        other.reset(2 * trial + 1, draw=False)
+        play(game, actions[: 1 + trial])
+        snapshot = game.snapshot()
+        went_on = play(game, actions)
+        for copied in (other, game):
+            copied.restore(snapshot)
+            if not data_equivalence(play(copied, actions), went_on, exact=True):
+                return False
+    return True
+
+
+def has_momentum(game: Game) -> bool:
+    """Whether it has a state vector, on which a push goes on telling after it has stopped."""
+    if not game.has_state or not isinstance(
+        game.env.action_space, gym.spaces.Discrete | gym.spaces.Box
+    ):
+        return False
+    push, idle, runs = _PROBE.pushed_steps, idle_action(game), []
+    for action in game.actions:
+        script = [action] * push + [idle] * push
+        moments = game.replay(script, 0, draw_from=len(script) + 1)
+        runs.append([np.array(moment.observation) for moment in moments][push + 1 :])
+    coasts = [np.array(run) for run in runs if len(run) == push]
+    return any(not np.allclose(np.diff(run - coasts[0], axis=0), 0) for run in coasts)
+
+
 def idle_action(game: Game) -> int:
     """The one that the game names, or else the one that, held, changes the picture least."""
 
@@ -54,6 +102,14 @@ def idle_action(game: Game) -> int:
         return -len(seen), sum(float(cv2.absdiff(a, b).mean()) for a, b in pairwise(seen))
 
     named = game.member("idle_action")
+    if game.is_continuous:
+        vectors = np.array([game.own_action(action) for action in game.actions])
+        return int(
+            np.square(vectors - (0 if named is None else named))
+            .reshape(len(vectors), -1)
+            .sum(1)
+            .argmin()
+        )
     return min(game.actions, key=stir) if named is None else int(named)
 
 

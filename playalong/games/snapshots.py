@@ -1,7 +1,8 @@
-"""Snapshots of a game with its wrappers: from the game itself, or as a seed and actions."""
+"""Snapshots of a game with its wrappers: its own, copies, or a seed and actions."""
 
 import copy
 from collections import deque
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -59,13 +60,38 @@ class Snapshots:
             self._game.np_random.bit_generator.state = snapshot.chance
 
 
+class CopiedSnapshots(gym.Wrapper):
+    """Snapshots as copies of the game's attributes. They miss any state outside Python."""
+
+    def clone_state(self) -> dict[str, Any]:
+        own = vars(self.unwrapped).items()
+        return self._copied({name: value for name, value in own if _may_be_state(name, value)})
+
+    def restore_state(self, state: dict[str, Any]) -> None:
+        own = vars(self.unwrapped)
+        own |= self._copied({n: v for n, v in state.items() if _may_be_state(n, own.get(n))})
+
+    def _copied(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        copies, memo = {}, {id(self.unwrapped): self.unwrapped}
+        for name, value in attributes.items():
+            with suppress(Exception):  # whatever a window, a file or a physics engine raises
+                copies[name] = copy.deepcopy(value, memo)
+        return copies
+
+
+def _may_be_state(name: str, value: Any) -> bool:
+    """`Snapshots` restores the random numbers, and only when asked to."""
+    is_fixed = isinstance(value, gym.Space) or name in ("spec", "metadata", "_np_random")
+    return not (is_fixed or type(value).__module__.startswith("pygame"))
+
+
 class ReplayedSnapshots(gym.Wrapper):
     """Snapshots as a seed and actions. Restoring one plays them again, so keep them short."""
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.replayed_steps = 0
-        self._seed, self._actions = 0, list[int]()
+        self._seed, self._actions = 0, list[Any]()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -73,15 +99,18 @@ class ReplayedSnapshots(gym.Wrapper):
         self._seed, self._actions = self._seed + 1 if seed is None else seed, []
         return self.env.reset(seed=self._seed, options=options)
 
-    def step(self, action: int) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         self._actions.append(action)
         return self.env.step(action)
 
-    def clone_state(self) -> tuple[int, tuple[int, ...]]:
+    def clone_state(self) -> tuple[int, tuple[Any, ...]]:
         return self._seed, tuple(self._actions)
 
-    def restore_state(self, state: tuple[int, tuple[int, ...]]) -> None:
+    def restore_state(self, state: tuple[int, tuple[Any, ...]]) -> None:
         self.reset(seed=state[0])
         for action in state[1]:
             self.step(action)
         self.replayed_steps += len(state[1])
+
+
+LENT_SNAPSHOTS = (CopiedSnapshots, ReplayedSnapshots)

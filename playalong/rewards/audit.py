@@ -95,7 +95,7 @@ def audit_route(
     if env is not None:
         game = as_game(env)
         _play_aimlessly(audit, paying, game, episodes, steps, seed)
-        if route.avatar is None:
+        if route.avatar is None and not route.featurizer.sees_motion:  # else things coast
             _watch_the_clock(audit, route, game, seed)
     else:
         audit.notes.append("No game is known, so idle, random and dying runs were not played.")
@@ -206,14 +206,18 @@ def _watch_the_clock(audit: Audit, route: Route, game: Game, seed: int) -> None:
 def _watch_own_video(audit: Audit, reward: Reward, frames: np.ndarray) -> None:
     route = reward.route
     forwards = audit.add("the video", [run_trial(reward, watched(frames))])
-    if forwards.reached < audit.settings.own_video_needs * audit.first_room:
+    needed = audit.settings.own_video_needs * audit.first_room
+    if reward.pays_for_checkpoints and forwards.reached < needed:
         audit.problems.append(f"The video itself stops at checkpoint {forwards.reached:.0f}.")
     elif forwards.reached < audit.settings.own_video_needs * len(route):
         audit.notes.append(f"The video itself stops at checkpoint {forwards.reached:.0f}.")
     backwards = audit.add("the video reversed", [run_trial(reward, watched(frames[::-1]))])
     # Reversed, a trip out for a key and back is the same trip with the key already taken.
     excused = audit.first_room if audit.lasting_changes else 0
-    if backwards.reached > max(excused, len(route) / 2):
+    if not reward.pays_for_checkpoints:
+        if backwards.imitation_return >= forwards.imitation_return:
+            audit.problems.append("The video played backwards earns as much as the video.")
+    elif backwards.reached > max(excused, len(route) / 2):
         audit.problems.append(
             f"The video played backwards reaches checkpoint {backwards.reached:.0f} of "
             f"{len(route)}."

@@ -67,7 +67,8 @@ class StateReward(PublishedReward):
         return paid
 
     def pay_at_end(self, progress: Progress) -> float:
-        return self.settings.absorbing_steps * progress.memory.get("last_pay", 0.0)
+        steps = 0 if progress.truncated else self.settings.absorbing_steps
+        return steps * progress.memory.get("last_pay", 0.0)
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

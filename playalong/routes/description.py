@@ -23,6 +23,7 @@ class _Source(TypedDict, total=False):
     start: list[float]
     placement: dict[str, float]
     dropped: dict[str, int]
+    calibrated: dict[str, float]
     scouting: _Search
 
 

@@ -10,6 +10,7 @@ from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat, prepare_frame, prepare_frames, to_grey
 from playalong.datasets.registration.register import DrawnVideo, register_video, spool
+from playalong.datasets.video.array import Video
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import read_frames, source_name
 from playalong.featurizers.base import Featurizer
@@ -45,7 +46,9 @@ def fitted_to(
     else:
         raise InputError(f"{source_name(videos[0])}: a route needs a featurizer or an env")
     prepared = [_prepared(video, game, chosen.frame_format) for video in videos]
-    footage = [frames for frames, _ in prepared]
+    footage: list[Any] = [frames.view(Video) for frames, _ in prepared]
+    for video, (_, source) in zip(footage, prepared, strict=True):
+        video.name = source["name"]
     if needs_fitting(featurizer) and game is None:
         chosen.fit(footage, minutes=minutes, seed=seed, progress=progress)
     elif needs_fitting(featurizer) and game is not None:

@@ -99,13 +99,18 @@ def plan_checkpoints(
     positions = avatar.positions if avatar else np.full((len(embeddings), 2), np.nan)
     died = np.diff(np.searchsorted(marks.respawns, chosen, "right")) > 0
     gaps = np.linalg.norm(np.diff(positions[chosen], axis=0), axis=1)
+    respawns = died & (gaps > (tuning.respawn_gap * avatar.size.max() if avatar else 0))
+    if avatar is None and len(marks.rooms) and len(numbers):  # a death is a leap back to the start
+        leaps = np.vecdot(embeddings[numbers - 1], embeddings[numbers]) < tuning.leap_similarity
+        at_start = embeddings[numbers] @ embeddings[chosen[0]] > rule.moved_on
+        respawns = leaps & at_start & (marks.visits[numbers] == marks.visits[chosen[0]])
     course = CheckpointArrays(
         embeddings=embeddings[numbers],
         origin=origin,
         mean=mean.astype(np.float32),
         frame_numbers=numbers,
         positions=positions[numbers].astype(np.float32),
-        respawns=died & (gaps > (tuning.respawn_gap * avatar.size.max() if avatar else 0)),
+        respawns=respawns,
         visits=marks.visits[numbers],
         rooms=marks.rooms,
         change_checkpoints=joined([np.full(len(c.pixels), at) for at, c in gates], np.int64),

@@ -1,5 +1,6 @@
 """A video's ordered checkpoints, with all that is needed to match frames to them."""
 
+import copy
 import math
 import os
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ from playalong.featurizers.loading import (
 from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker, GameSource, describe_game
 from playalong.routes import description
+from playalong.routes.calibration import calibrated, uncalibrated
 from playalong.routes.checkpoints import CheckpointArrays
 from playalong.routes.footage import fitted_to, listed_videos, view_while_idle
 from playalong.routes.matching import Matcher
@@ -139,7 +141,7 @@ class Route:
         start: dict[str, Any] = {}
         if game is not None:
             size, of_game["game"] = chosen.frame_format, describe_game(game.env)
-            if rule.landmarks:
+            if _settled(rule, chosen).landmarks:
                 of_game["idle_view"] = view_while_idle(game, size, settings.planning, seed)
             opening = prepare_frame(game.reset(seed).picture, size)
         if game is not None and chosen.avatar is not None:
@@ -213,8 +215,11 @@ class Route:
         _require_finite(embeddings, f"{source['name']}: its embeddings")
         if not np.ptp(frames[:: 1 + len(frames) // 200], axis=0).any():
             raise InputError(f"{source['name']}: shows no movement, so there is nothing to follow")
+        rule = uncalibrated(rule, source.get("calibrated", {}))
+        fitted = calibrated(rule, embeddings) if avatar is None else {}
+        rule = replace(rule, **fitted)  # type: ignore[arg-type]
         plan = plan_checkpoints(embeddings, rule, frames, avatar, opening, idle_view, settings)
-        source = {**source, "dropped": plan.dropped}
+        source = {**source, "dropped": plan.dropped, "calibrated": fitted}
         made = cls(featurizer, rule, plan.course, frames, game, source, None, None, settings)
         return replace(made, idle_view=idle_view)._checked()
 
@@ -242,6 +247,19 @@ class Route:
         branches = tuple(branch.rebuilt(featurizer and chosen, rule) for branch in self.branches)
         kept = {name: getattr(self, name) for name in still_true}
         return replace(route, **kept, branches=branches)
+
+    @property
+    def hold(self) -> int:
+        """The steps over which its featurizer sees motion, and so an agent may hold an action."""
+        return max(1, self.featurizer.frame_stack - 1) if self.featurizer.sees_motion else 1
+
+    def held(self) -> "Route":
+        """The same, for a game of which only every `hold`th picture is drawn."""
+        if self.hold == 1:
+            return self
+        featurizer = copy.copy(self.featurizer)
+        featurizer.frame_stack = 2
+        return replace(self, featurizer=featurizer, branches=tuple(b.held() for b in self.branches))
 
     def without_run(self) -> "Route":
         source = {key: value for key, value in self.source.items() if key != "scouting"}
@@ -323,7 +341,9 @@ def _as_rule(rule: Rule | None) -> Rule:
 
 
 def _settled(rule: Rule, featurizer: Featurizer) -> Rule:
-    return replace(rule, centre=featurizer.wants_centring) if rule.centre is None else rule
+    centre = featurizer.wants_centring if rule.centre is None else rule.centre
+    # A swinging thing would pass for rooms, and for lasting changes.
+    return replace(rule, centre=centre, landmarks=rule.landmarks and not featurizer.sees_motion)
 
 
 def _require_finite(embeddings: np.ndarray, what: str) -> None:

@@ -101,6 +101,8 @@ class PlanningSettings(Settings):
     """Checkpoints of which every other is dropped, since aimless play covers them anyway."""
     respawn_gap: float = 1.5
     """A death is on the route only if it moves the avatar this far."""
+    leap_similarity: float = 0.1
+    """With no avatar: a frame that is less like the one before it was not walked to."""
     comeback: float = 2
     """The avatar re-entered a room where it left, so the two stays are one."""
     at_start: float = 1.5

@@ -13,6 +13,7 @@ from playalong.search.explore.follower import explore
 from playalong.search.follower import FollowTask, Sitting, SoFar
 from playalong.search.render.follower import Renderer, judge_against
 from playalong.search.render.settings import RenderSettings
+from playalong.search.track import track
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
 
 def _along_the_route(task: FollowTask) -> Demonstration:
     """A saved route may hold a finer run, which gets further than any search in whole steps."""
+    if task.route.featurizer.sees_motion and task.route.frames is not None:
+        return track(task)
     found, held = explore(task), Demonstration.in_route(task.route)
     if held is None or not held.is_finer or held.cursors is None:
         return found

@@ -37,8 +37,10 @@ def proposed(follower: Follower, task: FollowTask) -> Demonstration:
     found = follower(task)
     if not isinstance(found, Demonstration):
         raise wrong_kind(f"what {label(follower)} returns", "a Demonstration", found)
-    found = replace(found, actions=[int(action) for action in found.actions])
     with task.game() as game:
+        if any(np.ndim(action) for action in found.actions):
+            raise InputError(f"{label(follower)}: must give ids from game.actions, not vectors")
+        found = replace(found, actions=[int(action) for action in found.actions])
         if strays := set(found.actions) - set(game.all_actions):
             raise InputError(f"{label(follower)}: {min(strays)} is no action of {game.name}")
     return found

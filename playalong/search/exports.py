@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -18,7 +18,7 @@ from playalong.games.adapter import Game
 
 
 class Script(NamedTuple):
-    actions: Sequence[int]
+    actions: Sequence[Any]
     seed: int
 
 
@@ -45,7 +45,7 @@ def _has_arrays(game: Game) -> bool:
 
 def replayed(game: Game, scripts: Sequence[Script]) -> Episodes:
     """Observations are the game's own if they are arrays, and otherwise its pictures."""
-    steps, lengths = list[tuple[int, float, bool, bool]](), []
+    steps, lengths = list[tuple[Any, float, bool, bool]](), []
     with tempfile.TemporaryFile() as file:  # so that memory stays flat
 
         def keep(observation: np.ndarray) -> np.ndarray:

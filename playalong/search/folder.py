@@ -1,5 +1,6 @@
 """The folder of an unfinished search: the best run so far, and its route once it has one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ class UnfinishedSearch:
     minutes: float = 0.0
     files: list[str] = field(default_factory=list)
     """Empty until something is saved, so that a refused video leaves nothing behind."""
+    own_action: Callable[[int], Any] = int
+    """From an action's id to what the action file holds."""
 
     @classmethod
     def find(cls, path: PathLike) -> "UnfinishedSearch | None":
@@ -83,7 +86,9 @@ class UnfinishedSearch:
         so_far, self.minutes = self.so_far, minutes
         with replacing(folder, "search", _ARRAYS_FILE) as scratch:
             save_file(so_far.arrays, scratch)
-        write_actions(folder / ACTIONS_FILE, so_far.arrays["actions"], force=True)
+        write_actions(
+            folder / ACTIONS_FILE, map(self.own_action, so_far.arrays["actions"]), force=True
+        )
         if len(fine := so_far.arrays.get("frame_actions", ())):
             write_actions(folder / FRAME_ACTIONS_FILE, fine, force=FRAME_ACTIONS_FILE in files)
             files = sorted({*files, FRAME_ACTIONS_FILE})

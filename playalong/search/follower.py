@@ -23,6 +23,7 @@ FOLLOWERS = Registry(
         DEFAULT_FOLLOWER: "playalong.search.auto:auto",
         "explore": "playalong.search.explore.follower:explore",
         "render": "playalong.search.render.follower:render",
+        "track": "playalong.search.track:track",
     },
 )
 SAVE_EVERY_SECONDS = 20

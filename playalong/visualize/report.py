@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _MOST_CHECKPOINTS_SHOWN = 300
 _MOST_PLACES_SHOWN = 8
+_MOST_STRETCHES_SHOWN, _FEWEST_TRIES = 12, 5
 
 
 def render_report(
@@ -54,6 +55,8 @@ def render_report(
     episodes = record.episodes if record else []
     endings = Counter(episode.checkpoint for episode in episodes)
     deaths = Counter(place for episode in episodes for place in episode.deaths)
+    tried = [each for each in (record.failures if record else []) if each.tries >= _FEWEST_TRIES]
+    worst = sorted(tried, key=lambda each: -each.failure_rate)[:_MOST_STRETCHES_SHOWN]
     reached = search["checkpoint"] if search else 0
     templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
     return templates.get_template("report.html").render(
@@ -68,6 +71,9 @@ def render_report(
         strip=strip,
         stride=stride,
         similarity=figures.similarity_figure(route, scouted),
+        failures=[
+            (card(stretch.worst), stretch) for stretch in sorted(worst, key=lambda s: s.first)
+        ],
         learning=figures.learning_figure(record.history) if record else None,
         endings=[(card(at), n) for at, n in endings.most_common(_MOST_PLACES_SHOWN)],
         deaths=[(card(at), n) for at, n in deaths.most_common(_MOST_PLACES_SHOWN)],

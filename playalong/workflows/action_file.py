@@ -1,10 +1,13 @@
 """Reading an action file for a game: the user's own, or one that `follow` wrote."""
 
 from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
 
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, is_saved, reading
-from playalong.games.action_files import frameskip_of, read_actions
+from playalong.games.action_files import frameskip_of, read_actions, read_vectors
 from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
 from playalong.search import ACTIONS_FILE, FRAME_ACTIONS_FILE
@@ -21,8 +24,10 @@ def frameskip_for(path: PathLike) -> int | None:
         return saved.get("frameskip")
 
 
-def actions_in(path: PathLike, game: Game) -> list[int]:
+def actions_in(path: PathLike, game: Game) -> list[Any]:
     """A user's ids count from the game's first action. `follow` writes the game's own."""
+    if isinstance(space := game.env.action_space, gym.spaces.Box):
+        return read_vectors(path, space.low, space.high)
     own = game.all_actions
     if _is_from_follow(path) and own[0] > 0:
         return read_actions(path, own[-1] + 1)

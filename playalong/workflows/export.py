@@ -51,7 +51,8 @@ def export(
     frameskip = min(each.figures["frameskip"] for each in found)
     if maker.is_atari:
         maker = maker.with_arguments(frameskip=frameskip)
-    with sole_use_of(out), maker(exact=True) as game:
+    with sole_use_of(out), maker.bare() as game:
+        game.make_exact()
         if format == "npz":
             check_file_is_free(out, force)
         else:

@@ -81,9 +81,11 @@ def follow(
         raise InputError("follow takes one video; follow_all takes many")
     if shuffle_checkpoints and inputs.follower is as_follower(DEFAULT_FOLLOWER):
         inputs = replace(inputs, follower=as_follower("explore"))  # rendering reads no checkpoints
+    inputs = replace(inputs, game=inputs.game.with_snapshots())
     with inputs.game() as game:
         if inputs.needs_snapshots:  # before the wait for a route
             require_snapshots(game)
+        own_action = game.own_action
     earlier = b"" if after is None else _earlier_run(after, out, inputs)
     request = inputs.request(rank_by_score=rank_by_score, shuffle_checkpoints=shuffle_checkpoints)
     if earlier:
@@ -103,6 +105,7 @@ def follow(
                     inputs = replace(inputs, follower=as_follower("explore"))
                 budget.charge(60 * saved.minutes)
                 print(f"Resuming {out} after {saved.so_far.steps:,} steps", file=sys.stderr)
+            saved.own_action = own_action
             found = _search(saved, inputs, budget, workers, earlier, film)
             found = replace(found, figures={"workers": worker_count(workers), **found.figures})
         with one_thread():
@@ -110,6 +113,7 @@ def follow(
     paths = {name: str(Path(out, file)) for name, file in _FILES.items()}
     fine = str(Path(out, FRAME_ACTIONS_FILE)) if len(found.frame_actions) else None
     figures = {**figures, **paths, "frame_actions": fine}
+    found = replace(found, actions=list(map(own_action, found.actions)))
     return replace(found, stopped=figures["stopped"], reason=figures["reason"], figures=figures)
 
 
@@ -206,7 +210,7 @@ def _finish(
     ):
         replay = trial.watch(make_reward(inputs.reward, route), found.replay(game))
         score = sum(moment.reward for moment in replay)
-        write_actions(folder / ACTIONS_FILE, found.actions)
+        write_actions(folder / ACTIONS_FILE, map(game.own_action, found.actions))
         if len(found.frame_actions):
             write_actions(folder / FRAME_ACTIONS_FILE, found.frame_actions)
         if film.exists():

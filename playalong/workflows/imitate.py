@@ -11,9 +11,11 @@ from playalong import __version__
 from playalong.agents.averaging import learn_in_worker
 from playalong.agents.episodes import summarise
 from playalong.agents.evaluation import PATIENCE, play_episodes
+from playalong.agents.failures import diagnose
+from playalong.agents.interface import Interface, require_fit
 from playalong.agents.learning import LeaderCallback
 from playalong.agents.models import algorithm_class, untrained_model
-from playalong.agents.observations import Observer
+from playalong.agents.observations import make_observer
 from playalong.agents.run import (
     LOG_FOLDER,
     REPORT_FILE,
@@ -35,11 +37,13 @@ from playalong.core.workers import standing_by, worker_count, working
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.loop import choose_device
 from playalong.games.maker import GameMaker, GameSource
+from playalong.games.probing import has_momentum
 from playalong.rewards.base import Reward
-from playalong.rewards.registry import RewardSource, describe_reward, make_reward
+from playalong.rewards.registry import RewardSource, describe_reward, make_reward, usual_reward
 from playalong.rewards.trials import Trial
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import examine, searched_trial
+from playalong.workflows.beyond import extended, require_explorable
 from playalong.workflows.inputs import Inputs, VideoSources, needs_own_code
 from playalong.workflows.result import Result
 from playalong.workflows.resuming import require_same
@@ -48,6 +52,7 @@ from playalong.workflows.route import SEARCH_IMPORTS, make_route, route_figures
 DEFAULT_MINUTES = 20.0
 CLOSING_EPISODES = 10
 _ROUTE_SHARE, _SHORT_ROUTE_SHARE, _SHORT_ROUTE_MINUTES = 0.12, 0.35, 1.0
+_EXPLORING_SHARE = 0.25
 _CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
 _REPORT_SECONDS = 4
 _UNCUT_GAMES_AT_ONCE = 2  # against a clock, since each that is begun must be played out
@@ -81,6 +86,10 @@ def imitate(
     settings, device = agent_settings(settings, options), str(choose_device(device))
     algorithm_class(settings.algorithm)
     inputs = Inputs.checked(video, env, featurizer=featurizer, reward=reward, **options)
+    with inputs.game() as game:
+        require_fit(game, settings)
+        if settings.explore:
+            require_explorable(game)
     if start_from is not None:
         require_agent(start_from)
         if Path(out).resolve() == Path(start_from).resolve():
@@ -95,16 +104,22 @@ def imitate(
             if run is None:
                 paying = _reward_for(inputs, budget, settings)
                 with inputs.game() as game:
-                    actions = game.actions
+                    actions, interface = game.actions, Interface.of(game, paying.route, settings)
                 if start_from is not None:  # find out now, before a folder is written, if it fits
-                    space = Observer(paying.route, len(actions), tuning.observation).space
-                    model = untrained_model(space, len(actions), settings, tuning)
+                    earlier = RunRecord.load(start_from)
+                    tuning = replace(tuning, observation=earlier.tuning.observation)
+                    if interface.state and earlier.interface.state:
+                        interface = replace(interface, state=earlier.interface.state)
+                    choices = interface.space(actions)
+                    space = make_observer(paying, choices, interface, tuning.observation).space
+                    model = untrained_model(space, choices, settings, tuning)
                     load_weights(start_from, model, other_route=True)
                 audit, trial = _quick_audit(paying, inputs, require_audit)
                 tuned = asdict(paying.settings) if is_dataclass(paying.settings) else None  # type: ignore[arg-type]
-                name = RewardName(**describe_reward(reward), settings=tuned)
+                chosen = usual_reward(paying.route) if reward is None else reward
+                name = RewardName(**describe_reward(chosen), settings=tuned)
                 record = RunRecord(request, settings, __version__, audit, name, tuning, actions)
-                record.minutes = budget.seconds_spent / 60
+                record.interface, record.minutes = interface, budget.seconds_spent / 60
                 run = Run.create(out, paying, record, force)
             else:
                 budget.charge(60 * run.record.minutes)
@@ -123,8 +138,11 @@ def imitate(
         game_reward_weight=settings.game_reward_weight,
         reward=run.record.reward.name,
         used=run.record.used,
+        observes=run.record.interface.observes,
+        hold=run.record.interface.hold,
         route=route_figures(run.route),
         audit=run.record.audit,
+        failures=[asdict(stretch) for stretch in run.record.failures],
         **summarise(run.record.episodes),
     )
 
@@ -156,8 +174,14 @@ def _reward_for(inputs: Inputs, whole: Budget, settings: AgentSettings) -> Rewar
         _ROUTE_SHARE * whole.minutes, min(_SHORT_ROUTE_SHARE * whole.minutes, _SHORT_ROUTE_MINUTES)
     )
     budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
-    search = not settings.reward_only
+    with inputs.game() as game:  # with momentum, a run from one start is no use from another
+        search = not settings.reward_only and not (
+            inputs.featurizer in (None, "moments") and has_momentum(game)
+        )
     route = make_route(inputs, budget, settings.workers, search=search, may_overrun=True)
+    if settings.explore:
+        minutes = whole.minutes and _EXPLORING_SHARE * whole.minutes
+        route = extended(route, inputs, Budget(minutes, whole.steps), settings.workers)
     return make_reward(inputs.reward, route)
 
 
@@ -190,7 +214,9 @@ def _train(
     workers = worker_count(wanted, inputs.game, reward)
     # Later sittings and other seeds must not replay the same games.
     seed = (inputs.seed * 1009 + record.steps) % 2**31
-    training = Training(inputs.game, reward, settings, record.tuning, seed, workers, device)
+    training = Training(
+        inputs.game, reward, settings, record.tuning, seed, workers, device, record.interface
+    )
     with working(workers - 1, partial(learn_in_worker, training)) as lines:
         learner = training.learner()
         model, curriculum = learner.model, learner.curriculum
@@ -198,6 +224,7 @@ def _train(
             "search": run.route.scouted_actions is not None,
             "cloning": learner.cloning is not None,
             "snapshot_starts": curriculum.uses_snapshots,
+            **({"exploring_by_game_score": True} if "beyond" in run.route.source else {}),
         }
         if record.steps:
             load_weights(run.folder, model)
@@ -209,12 +236,15 @@ def _train(
 
         def save() -> None:
             record.minutes = budget.seconds_spent / 60
+            if reward.pays_for_checkpoints:
+                record.failures = diagnose(leader.latest, run.route)
             run.save(model)
 
         learning = budget.less(min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0)))
         log = ScalarLog(run.folder / LOG_FOLDER)
+        leader = LeaderCallback(training, learner, lines, learning, record.history, save, log)
         try:
-            LeaderCallback(training, learner, lines, learning, record.history, save, log).train()
+            leader.train()
         except KeyboardInterrupt:
             _write_report(run, trial)
             run.save()

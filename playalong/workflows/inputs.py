@@ -83,7 +83,7 @@ class Inputs:
 
     @property
     def needs_snapshots(self) -> bool:
-        return self.follower in map(as_follower, ("auto", "explore"))
+        return self.follower in map(as_follower, ("auto", "explore", "track"))
 
     def rule_over(self, usual: Rule | None) -> Rule | None:
         """None where nothing asks for any but the `usual` one."""

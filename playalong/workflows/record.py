@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from os import PathLike as OsPath
 from pathlib import Path
@@ -51,7 +51,7 @@ def record(
     env: GameSource,
     out: PathLike,
     *,
-    actions: PathLike | Sequence[int] | None = None,
+    actions: PathLike | Sequence[Any] | None = None,
     frameskip: int | None = None,
     play: Iterable[np.ndarray] | None = None,
     agent: PathLike | None = None,
@@ -153,23 +153,33 @@ def _with_options(maker: GameMaker, frameskip: int | None, sound: bool) -> GameM
 
 
 def _choose_actions(
-    game: Game, actions: PathLike | Sequence[int] | None, steps: int | None, seed: int
-) -> Iterable[int]:
+    game: Game, actions: PathLike | Sequence[Any] | None, steps: int | None, seed: int
+) -> Iterable[Any]:
     own = game.all_actions
     if actions is None:
         rng = np.random.default_rng(seed)
         return (own[rng.integers(len(own))] for _ in range(steps or RANDOM_STEPS))
     if isinstance(actions, str | OsPath):
         return actions_in(actions, game)[:steps]
+    if game.is_continuous:
+        return [_vector(game, index, action) for index, action in enumerate(actions)][:steps]
     for index, action in enumerate(actions):
         if action not in range(len(own)):
             raise InputError(f"action {index} must be from 0 to {len(own) - 1}, not {action!r}")
     return [own[int(action)] for action in actions][:steps]
 
 
+def _vector(game: Game, index: int, action: Any) -> np.ndarray:
+    space = game.env.action_space
+    with suppress(TypeError, ValueError):
+        if space.contains(vector := np.array(action, space.dtype).reshape(space.shape or ())):
+            return vector
+    raise InputError(f"action {index} must lie in {space}, not {action!r}")
+
+
 def _play(
     game: Game,
-    actions: Iterable[int],
+    actions: Iterable[Any],
     seed: int,
     sound: bool,
     watch: Callable[[Moment], None] = lambda _: None,
@@ -201,14 +211,17 @@ def _agent_moments(
     run: PathLike, maker: GameMaker, seed: int, featurizer: Any, reward: Any
 ) -> Iterator[_Moment]:
     from playalong.agents.evaluation import PATIENCE
-    from playalong.agents.run import Run
-    from playalong.workflows.rollout import film_episode
+    from playalong.workflows.rollout import film_episode, open_agent
 
     with maker() as game:
-        agent, earlier = Run.load(run, featurizer, reward).agent(game.actions), 0.0
-        patience = PATIENCE if game.score_only_rises else None  # its score is printed
+        saved, earlier = open_agent(run, featurizer, reward), 0.0
+        agent = saved.agent(game.actions, False, None)
+        patience = (
+            PATIENCE * saved.patiences if game.score_only_rises else None
+        )  # its score is printed
         for frame, score, _ in film_episode(agent, game, seed, patience):
             yield _Moment(np.array(frame), score - earlier)
+            yield from [_Moment(np.array(frame))] * (agent.interface.hold - 1)
             earlier = score
 
 

@@ -1,18 +1,21 @@
 """`playalong rollout`: a trained agent's scores, from the game's true start."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from playalong.agents.agent import Agent
+from playalong.agents.distilled.saved import KIND, Distilled
 from playalong.agents.episodes import summarise
 from playalong.agents.evaluation import PATIENCE, play_episodes, play_steps
 from playalong.agents.run import Run
 from playalong.core.errors import require_count, require_seed
 from playalong.core.locks import sole_use_of
-from playalong.core.storage import PathLike
+from playalong.core.storage import PathLike, is_saved
 from playalong.datasets.video.encode import check_video_path, write_video
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.adapter import Game
@@ -22,6 +25,26 @@ from playalong.visualize.window import Window
 from playalong.workflows.result import Result
 
 _GAMES_AT_ONCE = 16
+_PATIENCES_A_SCORE = 5  # with no route only points show progress, and they are rarer
+
+
+class SavedAgent(NamedTuple):
+    agent: Callable[[list[int], bool, Game | None], Agent]
+    """From the game's actions, whether to be greedy, and any game to draw."""
+    game: dict[str, Any] | None
+    actions: list[int] | None
+    patiences: int = 1
+
+
+def open_agent(
+    path: PathLike, featurizer: FeaturizerSource | None, reward: RewardSource | None
+) -> SavedAgent:
+    """A run's, or a distilled one."""
+    if is_saved(path, KIND):
+        made = Distilled.load(path)
+        return SavedAgent(partial(made.agent, path), made.game, made.actions, _PATIENCES_A_SCORE)
+    run = Run.load(path, featurizer, reward)
+    return SavedAgent(run.agent, run.route.game, run.record.actions)
 
 
 def load_agent(
@@ -36,14 +59,14 @@ def load_agent(
 
     If the game's observations are not pictures, `env` must be the very env that is played.
     """
-    loaded = Run.load(run, featurizer, reward)
+    loaded = open_agent(run, featurizer, reward)
     if isinstance(env, gym.Env):
         game = Game(env)
         return loaded.agent(game.actions, greedy, game)
-    if env is None and loaded.record.actions is not None:
-        return loaded.agent(loaded.record.actions, greedy)
-    with GameMaker.for_saved(loaded.route.game, env)() as game:
-        return loaded.agent(game.actions, greedy)
+    if env is None and loaded.actions is not None:
+        return loaded.agent(loaded.actions, greedy, None)
+    with GameMaker.for_saved(loaded.game, env)() as game:
+        return loaded.agent(game.actions, greedy, None)
 
 
 def film_episode(
@@ -55,11 +78,11 @@ def film_episode(
 
 
 def _show(agent: Agent, game: Game, seed: int, patience: int) -> None:
-    checkpoints = len(agent.episodes.reward.route)
+    checkpoints = agent.episodes.checkpoints
     with Window("--window") as window:
         for frame, score, cursor in film_episode(agent, game, seed, patience):
             window.show(frame, [f"score {score:g}    checkpoint {cursor} of {checkpoints}"])
-            window.pace(game.steps_per_second)
+            window.pace(game.steps_per_second / agent.interface.hold)
             if any(map(window.asks_to_close, window.pygame.event.get())):
                 return
 
@@ -87,14 +110,16 @@ def rollout(
     with sole_use_of(video), ExitStack() as stack:
         if video is not None:
             check_video_path(video, force=force)
-        loaded = Run.load(run, featurizer, reward)
-        maker = GameMaker.for_saved(loaded.route.game, env)
+        loaded = open_agent(run, featurizer, reward)
+        maker, patience = GameMaker.for_saved(loaded.game, env), patience * loaded.patiences
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
-        agent = loaded.agent(games[0].actions, greedy)
+        agent = loaded.agent(games[0].actions, greedy, None)
         if window:
             _show(agent, games[0], seed, patience)
         figures = summarise(play_episodes(agent, games, episodes, seed, patience))
         if video is not None:
             frames = (frame for frame, _, _ in film_episode(agent, games[0], seed, patience))
-            write_video(video, frames, games[0].steps_per_second, force=force)
-    return Result(figures, route_checkpoints=len(loaded.route), video=video and str(video))
+            write_video(
+                video, frames, games[0].steps_per_second / agent.interface.hold, force=force
+            )
+    return Result(figures, route_checkpoints=agent.episodes.checkpoints, video=video and str(video))

@@ -2,6 +2,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from hall import RIGHT, Hall, hall_route
 
 import playalong as pa
@@ -31,7 +32,10 @@ def test_cloning_makes_the_searchs_action_likelier_where_the_agent_fails(demo_ro
     starts = made.curriculum.starts
     assert np.flatnonzero(starts.failure_rates() > 0.5).tolist() == [key]
 
-    seen, game = Episodes(made.reward, Observer(route, 18)), GameMaker("montezuma")(exact=True)
+    seen, game = (
+        Episodes(made.reward, Observer(route, Discrete(18))),
+        GameMaker("montezuma")(exact=True),
+    )
     seen.begin(0, game.reset(0))
     for action in actions[: actions.index(JUMP)]:
         seen.step([0], [action], [game.step(action)])
@@ -45,7 +49,7 @@ def test_cloning_makes_the_searchs_action_likelier_where_the_agent_fails(demo_ro
 
 
 def test_the_observation_shows_how_long_ago_a_dim_thing_vanished():
-    observer, grey = Observer(hall_route(), 4), np.zeros((105, 80), np.uint8)
+    observer, grey = Observer(hall_route(), Discrete(4)), np.zeros((105, 80), np.uint8)
     lit = grey.copy()
     lit[50:70, 46:48] = 20
     memory, traces = observer.remember(Detection(None, lit, 40, 60, 9)), []
@@ -69,7 +73,7 @@ def test_training_goes_through_the_public_wrapper_and_sees_what_the_loaded_agent
     route, game = hall_route(), pa.Game(Hall())
     curriculum = learner(Hall, route).curriculum
     assert type(curriculum.venv.venv) is pa.VecImitationWrapper
-    alone = Episodes(pa.CheckpointReward(route), Observer(route, 4))
+    alone = Episodes(pa.CheckpointReward(route), Observer(route, Discrete(4)))
     alone.begin(0, game.reset())
     curriculum.reset()
     for _ in range(10):

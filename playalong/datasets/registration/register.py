@@ -16,12 +16,13 @@ from playalong.datasets.registration.colour import ColourMap, fit_colour_map
 from playalong.datasets.registration.likeness import shares_details
 from playalong.datasets.registration.overlap import overlapped
 from playalong.datasets.registration.placement import Placement, ScreenFinder
+from playalong.datasets.registration.plain import find_plain_screen
 from playalong.datasets.registration.settings import RegistrationSettings
 from playalong.datasets.registration.shots import Shot, Shots
 from playalong.datasets.spool import spool
 from playalong.datasets.video.decode import probe, read_frames, source_name
 from playalong.games.adapter import Game, as_game
-from playalong.games.probing import scrolls_when_played
+from playalong.games.probing import has_momentum, scrolls_when_played
 
 __all__ = ["RegisteredVideo", "register_video", "spool"]
 
@@ -75,6 +76,8 @@ def register_video(
     opening = game.reset(0).picture.copy()
     native = FrameFormat(opening.shape[1], opening.shape[0])
     opening = prepare_frame(opening, native)
+    if has_momentum(game) and (plain := _register_plainly(source, game, frame_format, tuned)):
+        return plain
     shot, placement = _find_opening(source, game, opening, cropped, tuned)
     seen = placement.cut_out(shot.picture, native.width, native.height)
     visible = placement.visible(shot.picture.shape, native.width, native.height)
@@ -95,6 +98,23 @@ def register_video(
     played = islice(read_frames(source), shot.first_frame, None, stride)
     frames = spool(overlapped(redrawn, played), frame_format)
     return RegisteredVideo(frames, shot.first_frame, stride, placement, tuned)
+
+
+def _register_plainly(
+    source: Any, game: Game, size: FrameFormat, tuned: RegistrationSettings
+) -> RegisteredVideo | None:
+    """Every frame is kept, since each is taken to be one of the game's steps."""
+    first = next(read_frames(source), None)
+    if first is None or (box := find_plain_screen(first, game, tuned.plain)) is None:
+        return None
+    rows, columns = (
+        slice(int(box.y), int(box.y + box.height)),
+        slice(int(box.x), int(box.x + box.width)),
+    )
+    frames = spool(
+        (prepare_frame(frame[rows, columns], size) for frame in read_frames(source)), size
+    )
+    return RegisteredVideo(frames, 0, 1, box, tuned)
 
 
 def _stride(source: Any, tuned: RegistrationSettings) -> int:

@@ -103,6 +103,20 @@ class LikenessSettings(Settings):
 
 
 @dataclass(frozen=True)
+class PlainSettings(Settings):
+    side: int = 32
+    """At which pictures are compared."""
+    seeds: int = 24
+    """Starts tried, so that one has much the video's terrain."""
+    alike: float = 25
+    """The mean difference, of 255, from the nearest start. Other terrain gives up to half that."""
+    border: int = 30
+    """A pixel this far from the corner's colour is not border."""
+    filled: float = 0.3
+    """Of a row or column that is inside the border."""
+
+
+@dataclass(frozen=True)
 class RegistrationSettings(Settings):
     sure: float = 0.8
     """The edge correlation that ends the search for the opening."""
@@ -118,3 +132,4 @@ class RegistrationSettings(Settings):
     placement: PlacementSettings = PlacementSettings()
     colour: ColourSettings = ColourSettings()
     likeness: LikenessSettings = LikenessSettings()
+    plain: PlainSettings = PlainSettings()

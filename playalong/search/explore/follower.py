@@ -46,8 +46,8 @@ def _run_to_go_on_from(task: FollowTask) -> dict[str, list[int]]:
 def require_snapshots(game: Game) -> None:
     if not game.has_snapshots:
         raise InputError(
-            f"{game.name}: follow needs a game with clone_state and restore_state; "
-            "imitate can do without"
+            f"{game.name}: follow needs a game with clone_state and restore_state, or one that "
+            "repeats from a seed; imitate can do without"
         )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-FRAME_BY_FRAME, GOAL_BY_GOAL = "frame by frame", "goal by goal"
+FRAME_BY_FRAME, GOAL_BY_GOAL, BY_MOTION = "frame by frame", "goal by goal", "by motion"
 
 
 @dataclass(frozen=True, eq=False)

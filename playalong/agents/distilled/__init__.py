@@ -1,0 +1,1 @@
+"""Agents that need no route: pictures in, actions out."""

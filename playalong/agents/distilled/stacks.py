@@ -1,0 +1,51 @@
+"""What a distilled agent sees: the last four pictures, small and grey, as in DQN."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.games.adapter import Moment
+from playalong.routes.progress import Progress
+
+DEPTH, SIDE = 4, 84
+SPACE = gym.spaces.Box(0, 255, (DEPTH, SIDE, SIDE), np.uint8)
+_FORMAT = FrameFormat(SIDE, SIDE, grey=True)
+
+
+class Stacks:
+    """As `Episodes`, with no route. Points scored stand in for checkpoints, to tell a stall."""
+
+    checkpoints = 0
+
+    def __init__(self) -> None:
+        self._stacks: dict[int, np.ndarray] = {}
+        self._progress: dict[int, Progress] = {}
+
+    def begin(self, episode: int, moment: Moment) -> None:
+        self._stacks[episode] = prepare_frame(moment.picture, _FORMAT)[None, ..., 0].repeat(
+            DEPTH, 0
+        )
+        self._progress[episode] = Progress()
+
+    def step(
+        self, episodes: Sequence[int], choices: Sequence[Any], moments: Sequence[Moment]
+    ) -> list[float]:
+        for episode, moment in zip(episodes, moments, strict=True):
+            newest = prepare_frame(moment.picture, _FORMAT)[None, ..., 0]
+            self._stacks[episode] = np.concatenate([self._stacks[episode][1:], newest])
+            self._progress[episode].begin_step(None)
+            if moment.reward:
+                self._progress[episode].move_to(0)
+        return [0.0] * len(episodes)
+
+    def observe(self, episodes: Sequence[int]) -> np.ndarray:
+        return np.array([self._stacks[episode] for episode in episodes])
+
+    def progress(self, episode: int) -> Progress:
+        return self._progress[episode]
+
+    def pay_at_end(self, episode: int) -> float:
+        return 0.0

@@ -1,0 +1,80 @@
+"""How an agent meets its game, beyond pictures and a list of actions. It is saved with a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+
+from playalong.agents.settings import AgentSettings
+from playalong.core.errors import InputError
+from playalong.games.adapter import Game
+from playalong.games.continuous import bounds
+from playalong.routes.route import Route
+
+_SAMPLED_EPISODES, _SAMPLED_ACTIONS, _SAMPLED_HOLD = 12, 12, 16
+
+
+@dataclass(frozen=True)
+class Interface:
+    bounds: list[Any] | None = None
+    """The lows and highs of continuous actions."""
+    state: list[list[float]] | None = None
+    """The mean and deviation of the game's state vector, if the policy takes that."""
+    hold: int = 1
+    """The game's steps for each of the agent's."""
+
+    @classmethod
+    def of(cls, game: Game, route: Route, settings: AgentSettings) -> Self:
+        require_fit(game, settings)
+        space, takes_state = game.env.action_space, settings.observe == "state"
+        if settings.observe == "auto":
+            takes_state = game.has_state and route.featurizer.sees_motion
+        limits = bounds(space).tolist() if isinstance(space, gym.spaces.Box) else None
+        return cls(limits, _state_statistics(game) if takes_state else None, route.hold)
+
+    @property
+    def observes(self) -> str:
+        return "pictures" if self.state is None else "state"
+
+    def space(self, actions: Sequence[int]) -> gym.Space:
+        """What the policy chooses from."""
+        if self.bounds is None:
+            return gym.spaces.Discrete(len(actions))
+        return gym.spaces.Box(*np.array(self.bounds, np.float32).reshape(2, -1))
+
+    def action(self, choice: Any, actions: Sequence[int]) -> Any:
+        """The game's action for the policy's choice."""
+        if self.bounds is None:
+            return actions[choice]
+        return np.array(choice, np.float32).reshape(np.shape(self.bounds)[1:])
+
+    def choice(self, action: int, game: Game) -> Any:
+        """The policy's choice for one of the game's `actions`."""
+        return (
+            game.actions.index(action) if self.bounds is None else game.own_action(action).ravel()
+        )
+
+
+def require_fit(game: Game, settings: AgentSettings) -> None:
+    if settings.algorithm == ("dqn" if game.is_continuous else "sac"):
+        kind, other = ("continuous", "sac") if game.is_continuous else ("discrete", "dqn")
+        raise InputError(
+            f"{game.name}: its actions are {kind}, so use ppo or {other}, not {settings.algorithm}"
+        )
+    if settings.observe == "state" and not game.has_state:
+        raise InputError(
+            f"{game.name}: --observe state needs a vector of floats, and its observations are "
+            f"{game.env.observation_space}"
+        )
+
+
+def _state_statistics(game: Game) -> list[list[float]]:
+    """From random play. A car's speed may be a hundredth of its position."""
+    rng, states = np.random.default_rng(0), []
+    for seed in range(_SAMPLED_EPISODES):
+        actions = rng.choice(game.actions, _SAMPLED_ACTIONS).repeat(_SAMPLED_HOLD)
+        states += [np.array(m.observation) for m in game.replay(actions, seed, len(actions) + 1)]
+    deviation = np.std(states, axis=0)
+    return [np.mean(states, axis=0).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist()]

@@ -1,0 +1,1 @@
+"""The featurizer for games of physics, where speed matters."""

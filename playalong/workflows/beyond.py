@@ -1,0 +1,59 @@
+"""`imitate --explore`: a route made longer by what a search finds past its end."""
+
+import sys
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from playalong.core.budget import Budget
+from playalong.core.errors import InputError
+from playalong.datasets.registration.register import DrawnVideo
+from playalong.games.adapter import Game
+from playalong.games.probing import idle_action
+from playalong.rewards.registry import make_reward
+from playalong.routes.route import Route
+from playalong.search.beyond import BeyondSettings, go_beyond
+from playalong.search.completion import demonstrate
+from playalong.search.demonstration import Demonstration
+from playalong.search.explore.follower import explore
+from playalong.search.follower import FollowTask
+from playalong.workflows.inputs import Inputs
+
+_FINDING_SHARE = 0.75  # the rest is for a tidier run along the new route
+
+
+def require_explorable(game: Game) -> None:
+    if not game.has_snapshots:
+        raise InputError(f"{game.name}: --explore needs a game with snapshots")
+
+
+def extended(route: Route, inputs: Inputs, budget: Budget, workers: int | None) -> Route:
+    """Planned afresh from the best run's own pictures. If none scores more, `route` as it is."""
+    settings, searched = BeyondSettings(), route.source.get("scouting", {})
+    seed = searched.get("seed", inputs.seed)
+    run = [] if route.scouted_actions is None else route.scouted_actions.tolist()
+    with inputs.game(exact=True) as game:
+        before = sum(moment.reward for moment in game.replay(run, seed, len(run) + 1))
+    best, steps = go_beyond(route, inputs.game, run, seed, budget.part(_FINDING_SHARE, 0), workers)
+    figures = {"video_score": before, "score": max(before, best.score), "game_steps": steps}
+    source = {"beyond": {**figures, "settings": asdict(settings)}}
+    if best.score <= before:
+        print("Exploring found no higher score, so the route is the video's", file=sys.stderr)
+        return replace(route, source=route.source | source)
+    with inputs.game(exact=True) as game, inputs.game() as usual:
+        actions = best.actions + [idle_action(game)] * settings.settling_steps
+        pictures = lambda: (m.picture for m in game.replay(actions, seed))  # noqa: E731
+        video = DrawnVideo(route.name, pictures, np.arange(len(actions) + 1), source)
+        rule, kept = route.rule, route.settings
+        longer = Route.from_video(video, route.featurizer, env=usual.env, rule=rule, settings=kept)
+    longer = replace(longer, game=inputs.game.description, video_frames=None)
+    # The run wanders, so it is a poor one to clone. It stands in only if the search falls short.
+    reward = make_reward(inputs.reward, longer)
+    left = Budget(budget.rest().minutes, budget.steps and max(1, budget.steps - steps))
+    task = FollowTask(inputs.game, reward, left, seed, workers=workers, is_for_a_route=True)
+    tidy = demonstrate(explore, task)
+    if tidy.stopped != "finished":
+        tidy = demonstrate(lambda _: Demonstration(actions, seed, steps=tidy.steps), task)
+    assert tidy.route is not None
+    tidy.route.source["scouting"]["game_steps"] += searched.get("game_steps", 0)
+    return tidy.route

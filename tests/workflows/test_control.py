@@ -1,0 +1,135 @@
+"""Games of physics: continuous actions, a state vector, and a start drawn at random."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import playalong as pa
+from playalong.games.action_files import read_vectors, write_actions
+from playalong.games.continuous import action_grid
+from playalong.rewards.trials import run_trial
+
+CAR, FILMED_SEED = "MountainCarContinuous-v0", 777
+
+
+def rocking(seed):
+    env, actions, done = gym.make(CAR), [], False
+    state = env.reset(seed=seed)[0]
+    while not done:
+        actions.append(np.float32([0.9 if state[1] >= 0 else -0.9]))
+        state, _, done, _, _ = env.step(actions[-1])
+    return actions
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("car")
+    write_actions(folder / "actions.txt", rocking(FILMED_SEED))
+    filmed = pa.record(CAR, folder / "car.mp4", actions=folder / "actions.txt", seed=FILMED_SEED)
+    assert filmed.score > 85
+    return folder / "car.mp4"
+
+
+@pytest.fixture(scope="module")
+def route(video):
+    return pa.Route.from_video(video, env=CAR)
+
+
+def test_the_embedding_tells_one_place_at_two_speeds_apart(route):
+    game = pa.Game(pa.make_game(CAR))
+    game.reset(0)
+
+    def seen(place, speed):
+        frames = []
+        for steps_ago in reversed(range(route.featurizer.frame_stack)):
+            game.env.unwrapped.state = np.array([place - steps_ago * speed, speed])
+            frames.append(game.env.render())
+        return route.featurizer.featurize(frames)[-1]
+
+    assert (route.featurizer.method, route.hold) == ("moments", 2)
+    here = seen(-0.5, 0.03)
+    assert np.linalg.norm(here - seen(-0.5, -0.03)) > 10 * np.linalg.norm(here - seen(-0.49, 0.03))
+
+
+def test_an_expert_from_another_start_loses_far_less_than_idling(route):
+    game, reward = pa.Game(pa.make_game(CAR)), pa.PathReward(route)
+    expert = run_trial(reward, game.replay(actions := rocking(3), 3)).pay
+    idle = run_trial(reward, game.replay([np.zeros(1)] * len(actions), 3)).pay
+    assert sum(idle) < 1.5 * sum(expert) < 0 and expert[-2] > expert[0] / 4
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "sac"])
+def test_an_agent_trains_on_the_state_and_plays_a_game_that_is_never_drawn(
+    algorithm, route, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 3)
+    monkeypatch.setattr("playalong.workflows.imitate._quick_audit", lambda *_: (PASSED, None))
+    run = pa.imitate(route, CAR, tmp_path / "run", steps=128, envs=2, algorithm=algorithm)
+    assert (run.reward, run.observes, run.hold) == ("path", "state", 2)
+    agent, env, actions = pa.load_agent(tmp_path / "run"), gym.make(CAR), []
+    state = env.reset(seed=0)[0]
+    for _ in range(4):
+        actions.append(agent.act(state))
+        state = env.step(actions[-1])[0]
+    assert all(map(env.action_space.contains, actions))
+    assert actions[0] == actions[1] != actions[2] == actions[3]
+    with pytest.raises(pa.InputError, match="state vector of 2 numbers"):
+        agent.act(np.zeros(3))
+
+
+PASSED = {"passed": True, "verdict": "", "runs": [], "ambiguous": [], "skippable": []}
+
+
+def test_follow_finds_a_start_and_actions_that_reach_the_flag(video, tmp_path):
+    found = pa.follow(video, CAR, tmp_path / "follow")
+    assert (found.reproduced, found.judged) == (True, "by motion")
+    actions = np.loadtxt(tmp_path / "follow" / "actions.txt", np.float32, ndmin=2)
+    np.testing.assert_array_equal(actions, found.actions)
+    env = gym.make(CAR)
+    env.reset(seed=found.seed)
+    assert [env.step(action)[2] for action in actions] == [False] * (len(actions) - 1) + [True]
+    pa.export(tmp_path / "follow", tmp_path / "car.npz")
+    with np.load(tmp_path / "car.npz") as saved:
+        assert saved["observations"].shape == (len(actions) + 1, 2) and saved["terminated"][-1]
+        np.testing.assert_array_equal(saved["actions"], actions)
+
+
+def test_another_games_video_and_the_wrong_algorithm_are_refused(video, cli, tmp_path):
+    with pytest.raises(pa.InputError, match=r"car\.mp4: does not show"):
+        pa.Route.from_video(video, env="Pendulum-v1")
+    for env, algorithm in ((CAR, "dqn"), ("zelda", "sac")):
+        result = cli(
+            "imitate", video, "--env", env, "--algorithm", algorithm, "--out", tmp_path / "r"
+        )
+        assert result.code == 2 and f"not {algorithm}" in result.err
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(1, 4)), min_size=1, max_size=6))
+def test_the_searched_actions_are_distinct_and_reach_every_bound(sides):
+    low, high = np.float32([[start, start + length] for start, length in sides]).T
+    grid = action_grid(gym.spaces.Box(low, high))
+    assert len(np.unique(grid, axis=0)) == len(grid) <= 27
+    assert np.array_equal(grid.min(axis=0), low) and np.array_equal(grid.max(axis=0), high)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5 -1\n0 1\n",
+        "main,side\r\n.5,-1.0\r\n\r\n0,+1 # last\r\n",
+        "\ufeff[ 0.5 -1. ]\n[0. 1.]",
+        '"5.0e-01";"\N{MINUS SIGN}1"\n0\t1\n',
+    ],
+)
+def test_continuous_actions_are_read_as_people_save_them(text, tmp_path):
+    (path := tmp_path / "actions.txt").write_bytes(text.encode())
+    assert np.array(read_vectors(path, -np.ones(2), np.ones(2))).tolist() == [[0.5, -1], [0, 1]]
+
+
+@pytest.mark.parametrize("line", ["0.5", "0,5;1", "2 0", "nan nan", "left 1"])
+def test_a_bad_continuous_action_is_named_by_its_line(line, tmp_path):
+    (path := tmp_path / "actions.txt").write_text(f"0 0\n{line}\n")
+    with pytest.raises(pa.InputError, match=r"actions\.txt, line 2: expected 2 number"):
+        read_vectors(path, -np.ones(2), np.ones(2))
