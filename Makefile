@@ -3,13 +3,18 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EXTRAS := coinrun,dev,dinov2,download,hdf5,minari,minigrid,ray,recurrent,window
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/playalong demo
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+test-lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet --constraint constraints-lowest.txt --editable '.[$(EXTRAS)]'
+	.venv-lowest/bin/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

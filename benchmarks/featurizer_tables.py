@@ -12,7 +12,7 @@ _METRICS = {
     "place_auc": "AUC",
 }
 # Aytar et al. (2018), arXiv 1805.11592v1: P and P3 on their own YouTube videos.
-_PAPER = {"pixels": "30.5, 8.4", "tdc, paper encoder": "42.0, 23.0", "cmc": "44.2, 27.5"}
+_PAPER = {"pixels": "30.5, 8.4", "tdc, paper encoder": "42.0, 23.0", "cmc, no focus": "44.2, 27.5"}
 
 
 def _figure(figures: dict[str, Any], metric: str) -> str:
@@ -53,7 +53,7 @@ def tables(results: dict[str, Any], names: list[str]) -> str:
     header = ["Method", *_METRICS.values(), "Training steps", "Audit", "Checkpoints"]
     header += ["Follower", "Paper's P, P3 (other data)"]
 
-    compared = ["pixels, unregistered", "pixels", "tdc", "tdc + own play"]
+    compared = ["pixels, unregistered", "pixels", "tdc, no focus", "tdc", "tdc + own play"]
     columns = [
         (part, metric) for part in ("logs", "searches") for metric in ("cycle2", "true_place")
     ]

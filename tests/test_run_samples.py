@@ -93,6 +93,15 @@ def test_a_version_2_sweep_keeps_its_row_and_its_run_plays_as_it_did(version_2):
     assert (played.scores, played.lengths) == (version_2["scores"], version_2["lengths"])
 
 
+def test_a_saved_state_agent_and_a_saved_distilled_one_act_as_they_did(tmp_path):
+    with zipfile.ZipFile(SAMPLES.parent / "v2" / "control.zip") as archive:
+        archive.extractall(tmp_path)
+    for name, expected in json.loads((tmp_path / "expected.json").read_text()).items():
+        game = pa.make_game("MountainCarContinuous-v0")
+        agent, state = pa.load_agent(tmp_path / name, env=game), game.reset(seed=0)[0]
+        np.testing.assert_allclose(agent.act(state), expected, rtol=1e-3)
+
+
 def test_a_version_2_search_resumes_and_its_route_keeps_its_finer_run(version_2):
     route = pa.Route.load("route")
     assert route.frame_actions.tolist() == version_2["frame_actions"]

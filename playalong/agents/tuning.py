@@ -102,15 +102,16 @@ class MomentumSettings(Settings):
     gae_lambda: float = 0.95
     """Both longer, since a crash is set up seconds before it comes."""
     epochs: int = 10
-    """Drawing a step costs far more than learning from it."""
+    """This and the rest learn more from each step, since drawing it costs far more."""
+    learning_rate: float = 3e-3
+    batch_size: int = 128
+    steps_per_update: int = 16
+    """At most."""
 
     def over(self, settings: AgentSettings) -> AgentSettings:
-        own = {
-            name: value
-            for name, value in vars(self).items()
-            if getattr(settings, name) == getattr(AgentSettings, name)
-        }
-        return replace(settings, **own)
+        usual, own = vars(AgentSettings(algorithm=settings.algorithm)), dict(vars(self))
+        own["steps_per_update"] = min(self.steps_per_update, usual["steps_per_update"])
+        return replace(settings, **{n: own[n] for n in own if getattr(settings, n) == usual[n]})
 
 
 @dataclass(frozen=True)

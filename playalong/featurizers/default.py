@@ -16,9 +16,13 @@ from playalong.games.snapshots import ReplayedSnapshots
 
 
 def choose_featurizer(game: Game, effort: float) -> Featurizer:
-    """Control where its avatar can be found by trying several actions from one state."""
     if has_momentum(game) and not scrolls_when_played(game):
         return MomentsFeaturizer.for_game(game.env)
+    return _of_place(game, effort)
+
+
+def _of_place(game: Game, effort: float) -> Featurizer:
+    """Control where its avatar can be found by trying several actions from one state."""
     if scrolls_when_played(game) or not (game.has_snapshots or replays_exactly(game)):
         return SceneryFeaturizer()
     return ControlFeaturizer.for_game(game.env, play_steps=math.ceil(effort * PLAY_STEPS))
@@ -32,14 +36,18 @@ def fit_chosen(
     seed: int,
     progress: bool,
 ) -> Featurizer:
-    """Fit a new featurizer. One that looks for an avatar and finds none gives way to scenery."""
+    """Fit a new featurizer. One that finds nothing to track gives way to a simpler one."""
     replays = featurizer.avatar is not None and not game.has_snapshots
     env = ReplayedSnapshots(game.env) if replays else game.env
     try:
         featurizer.fit(
             videos, budget.steps, minutes=budget.minutes, env=env, seed=seed, progress=progress
         )
-    except (NoAvatarError, NoMoversError):
+    except NoMoversError as error:
+        other = _of_place(game, 1.0)
+        warnings.warn(f"{error}, so the route does not see speed", stacklevel=3)
+        return fit_chosen(other, videos, game, budget.up_to(other.default_steps), seed, progress)
+    except NoAvatarError:
         warnings.warn(
             f"{game.name}: found no small avatar that the actions move, so the route follows "
             "the picture as a whole (the scenery featurizer)",

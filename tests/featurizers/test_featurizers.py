@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
-from toy_footage import PatrolGame, PatrolGameWithSnapshots, draw, walk
+from toy_footage import SIDE, PatrolGame, PatrolGameWithSnapshots, draw, walk
 
 import playalong as pa
 from playalong.core.budget import Budget
@@ -191,9 +192,21 @@ def test_training_on_a_still_video_warns_of_collapse():
         pa.TDCFeaturizer(**TINY).fit(walk(0, 1).repeat(30, axis=0), 2, progress=False)
 
 
+@pytest.mark.parametrize("method", ["tdc", "vae", "forward"])
+def test_from_videos_alone_it_embeds_the_player_and_not_the_patrol(method):
+    kind = FEATURIZERS.load(method)
+    small = {name: 12 for name in ("pairs", "batch") if hasattr(kind.tuning, name)}
+    featurizer = kind.with_tuning(replace(kind.tuning, **small))
+    featurizer.fit([walk(seed, 120) for seed in range(2)], 120, progress=False)
+    here, later, elsewhere = featurizer.featurize([draw(10, 8, 0), draw(10, 8, 9), draw(28, 20, 0)])
+    assert here @ later > 0.9 * here @ here and here @ elsewhere < 0.2 * here @ here
+    (point,) = featurizer.points(here[None]) * SIDE / featurizer.frame_format.width
+    assert np.linalg.norm(point - (12, 10.5)) < 4
+
+
 def test_the_vae_redraws_frames_better_than_their_average():
     frames = walk(0, 12)
-    vae = pa.VAEFeaturizer().fit(frames, 220, progress=False)
+    vae = pa.VAEFeaturizer(32, focus=False).fit(frames, 220, progress=False)
     truth = prepare_frames(frames, vae.frame_format).astype(float)
     redrawn = vae.reconstruct(frames)
     assert np.square(redrawn - truth).mean() < truth.var(axis=0).mean() / 2

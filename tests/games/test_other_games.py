@@ -38,6 +38,18 @@ def test_the_whole_job_runs(game, cli, tmp_path, monkeypatch):
     assert followed.reached >= figures["route"]["checkpoints"] - 1
     judged = cli("rollout", run, "--episodes", 2, "--patience", 20, "--json").figures
     assert len(judged["scores"]) == 2 and (judged["win_rate"] is None) == (game in SCRIPTS)
+    if game == "doorkey":
+        pays_in_the_stock_env(Run.load(run).route, winning_actions(pa.Game(env), 0))
+
+
+def pays_in_the_stock_env(route, solution):
+    """Its observations are codes, and its `render()` lights the agent's field of view."""
+    env = pa.ImitationWrapper(gym.make("MiniGrid-DoorKey-8x8-v0", render_mode="rgb_array"), route)
+    earned = []
+    for actions in (solution, [env.unwrapped.actions.done] * 50):
+        env.reset(seed=0)
+        earned.append(sum(env.step(action)[1] for action in actions) / len(route))
+    assert earned[0] >= 0.8 and earned[1] < 0.25
 
 
 def test_coinrun_is_seeded_and_keeps_training_and_test_levels_apart():

@@ -29,6 +29,18 @@ def test_the_control_featurizer_places_the_avatar_where_the_ram_says(demo_route)
     assert np.percentile(np.linalg.norm(errors - np.median(errors, axis=0), axis=1), 95) < 2.5
 
 
+def test_similarities_left_at_their_defaults_suit_an_embedding_whose_frames_are_all_alike():
+    def offset(frames):
+        return frames.mean(axis=(1, 3)) + 2000
+
+    frames, uncentred = np.array([draw(cell) for cell in range(CELLS)]), pa.Rule(centre=False)
+    route = pa.Route.from_video(frames, offset, rule=replace(uncentred, landmarks=False))
+    assert len(route) == CELLS - 1 and route.rule.threshold > 0.99
+    assert run_trial(pa.CheckpointReward(route), watched([frames[0]] * 9)).reached == 0
+    assert route.rebuilt(rule=replace(route.rule, threshold=0.7)).rule.threshold == 0.7
+    assert route.rebuilt(PixelFeaturizer()).rule.threshold == pa.Rule().threshold
+
+
 def test_the_default_route_needs_the_key(demo_route):
     route, game = pa.Route.load(demo_route), pa.make_game("montezuma", exact=True)
     actions = demo_actions()

@@ -210,7 +210,7 @@ def _measured(numbers: np.ndarray, shares: np.ndarray, scenery: np.ndarray) -> n
     for row, frame in zip(measured, numbers, strict=True):
         moments = cv2.moments(np.maximum(shares.take(frame) - scenery, 0))
         if (area := moments["m00"]) > 0:
-            size = math.sqrt(area * (moments["mu20"] + moments["mu02"])) + 1e-6
+            size = math.sqrt(area * abs(moments["mu20"] + moments["mu02"])) + 1e-6
             lie = (moments["mu20"] - moments["mu02"]) / size, 2 * moments["mu11"] / size
             row[:] = area, moments["m10"] / area, moments["m01"] / area, *lie
     return measured
