@@ -56,7 +56,7 @@ TASKS = {
     "Pendulum": Task("Pendulum-v1", swing_up, 6),
     "Pendulum, sac": Task("Pendulum-v1", swing_up, 3, flags=("--algorithm", "sac")),
     "Acrobot": Task("Acrobot-v1", None, 3),
-    "LunarLander": Task("LunarLanderContinuous-v3", land, 10, 5),
+    "LunarLander": Task("LunarLanderContinuous-v3", land, 12, 5),
 }
 
 

@@ -20,6 +20,8 @@ class PathSettings(Settings):
 
     stray: float = 1
     """What a distance from the path costs, where the whole video's time costs 1."""
+    unseen: float = 4
+    """What it costs to be out of sight. Otherwise it pays to fly off the screen and not crash."""
     spacing: float = 0.05
     """Between the frames kept, so that standing still takes no time."""
     softness: float = 0.25
@@ -58,7 +60,8 @@ class PathReward(StateReward):
         )
         nearest = distances.min(axis=1, keepdims=True)
         weights = softmax(-distances / (tuned.softness * (nearest + tuned.spacing)), axis=1)
-        return -(weights @ self._to_go + tuned.stray * nearest[:, 0])
+        is_seen = [progress.seen.embedding.any() for progress in episodes]
+        return -np.where(is_seen, weights @ self._to_go + tuned.stray * nearest[:, 0], tuned.unseen)
 
 
 def _episodes(video: np.ndarray, hold: int, tuned: PathSettings) -> list[np.ndarray]:
