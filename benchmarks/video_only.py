@@ -17,6 +17,7 @@ from harness import ROOT, Row, measure, playalong, table, wanted
 import playalong as pa
 
 EPISODES, SOLVER_VIDEOS = 100, 4
+MONTEZUMA_STEPS = {"kapturowski.gif": 400_000, "kerkhoff.gif": 400_000, "michalnand.gif": 300_000}
 DOOR_SCORE = 400  # Montezuma's key and first door
 
 
@@ -25,7 +26,6 @@ class Options:
     work: Path = ROOT / "runs" / "video-only"
     results: Path = ROOT / "benchmarks" / "results" / "video_only.json"
     zelda_steps: int = 100_000
-    montezuma_steps: int = 400_000
     jobs: int = 2
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
@@ -60,7 +60,7 @@ def teach(options: Options, game: str, method: str, clip: str | None, seed: int)
     model, videos, fitted = model_for(options, game, method)
     run = options.work / f"{game}-{method}-{Path(clip or 'solver').stem}-{seed}"
     command = partial(playalong, log=run.with_suffix(".log"), jobs=options.jobs)
-    steps = options.montezuma_steps if clip else options.zelda_steps
+    steps = MONTEZUMA_STEPS[clip] if clip else options.zelda_steps
     flags = (
         "--featurizer",
         model,
@@ -97,7 +97,7 @@ def main(options: Options) -> None:
         for seed in range(3)
         for method in ("tdc", "vae", "forward")
     }
-    for clip in ("kapturowski.gif", "kerkhoff.gif"):
+    for clip in MONTEZUMA_STEPS:
         cases[f"montezuma/tdc {clip}"] = partial(teach, options, "montezuma", "tdc", clip, 0)
     options.work.mkdir(parents=True, exist_ok=True)
     rows = measure(options.results, wanted(cases, options.only), options.jobs)

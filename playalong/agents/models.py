@@ -45,7 +45,7 @@ def make_model(
     head = [tuning.network.head_width]
     network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
     if "state" in envs.observation_space.spaces:  # type: ignore[attr-defined]
-        head = [tuning.network.state_width] * 2
+        head = 2 * (head if settings.algorithm in _OFF_POLICY else [tuning.network.state_width])
     else:
         network["features_extractor_class"] = RouteExtractor
         network["features_extractor_kwargs"] = {"settings": tuning.network}

@@ -33,7 +33,7 @@ class NetworkSettings(Settings):
     """Of the one shared layer. At this size, convolutions only cost time."""
     head_width: int = 128
     state_width: int = 64
-    """Of each of the two layers of a policy that takes the game's state."""
+    """Of the two layers of a policy that takes the state. A Q function's have `head_width`."""
     position_bins: int = 40
     """A side, so that a bin is about one step's walk."""
     stretch: int = 6
@@ -107,10 +107,14 @@ class MomentumSettings(Settings):
     batch_size: int = 128
     steps_per_update: int = 16
     """At most."""
+    sac_epochs: int = 32
+    """A gradient step for each of the games' steps, as is usual for it."""
 
     def over(self, settings: AgentSettings) -> AgentSettings:
         usual, own = vars(AgentSettings(algorithm=settings.algorithm)), dict(vars(self))
         own["steps_per_update"] = min(self.steps_per_update, usual["steps_per_update"])
+        if (epochs := own.pop("sac_epochs")) and settings.algorithm == "sac":
+            own["epochs"] = epochs
         return replace(settings, **{n: own[n] for n in own if getattr(settings, n) == usual[n]})
 
 

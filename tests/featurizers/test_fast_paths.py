@@ -44,7 +44,7 @@ def test_the_paper_encoder_is_the_same_as_with_the_relu_before_pooling(seed):
 
 def first_gradients(make):
     featurizer = make().fit([walk(0)], 1, env=PatrolGameWithSnapshots(), progress=False)
-    return torch.cat([p.grad.flatten() for p in featurizer.network.parameters()])
+    return torch.cat([p.grad.flatten() for p in featurizer.network.parameters() if p.requires_grad])
 
 
 def small_tdc():

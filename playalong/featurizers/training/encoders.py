@@ -87,6 +87,7 @@ class SmallEncoder(nn.Module):
             self.merits = self.rotation.new_zeros(self._tuned.maps)
         elif not is_on:
             self.merits = None
+        self.dense.requires_grad_(not is_on)
 
     @property
     def rotation(self) -> torch.Tensor:
