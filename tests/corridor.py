@@ -46,6 +46,16 @@ class Corridor(gym.Env):
         return draw(self.cell)
 
 
+class Unrepeatable(Corridor):
+    """Its pictures count every step that any copy has taken, so nothing restores it."""
+
+    steps = 0
+
+    def observe(self):
+        Unrepeatable.steps += 1
+        return draw(self.cell) ^ np.uint8(Unrepeatable.steps % 251)
+
+
 gym.register("Corridor-v0", Corridor)
 
 

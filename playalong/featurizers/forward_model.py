@@ -58,10 +58,11 @@ class ForwardModelFeaturizer(HeatMapFeaturizer):
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
         if not self.steps_trained:
             self._encoder.set_focus(self.focus)
-        loss = self._focused_loss if self._encoder.is_focused else self._loss
-        return VideoTask(self, videos, _SHORTEST_VIDEO, loss)
+        return VideoTask(self, videos, _SHORTEST_VIDEO, self._loss)
 
     def _loss(self, span: Span, rng: np.random.Generator) -> Scalars:
+        if self._encoder.is_focused:
+            return self._focused_loss(span, rng)
         now = self._moments(span, rng)
         current, following = self._embed_for_training(span, np.r_[now, now + 1], rng).chunk(2)
         predicted = functional.normalize(current + self._change(current))

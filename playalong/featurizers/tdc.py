@@ -160,12 +160,11 @@ class TDCFeaturizer(Featurizer):
 
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
         require_frames(videos, SHORTEST_VIDEO, self.method)  # before the wait for play
-        played = self._play(Game(env), rng) if env is not None and self.play_steps else None
-        if isinstance(encoder := self._encoder, SmallEncoder):
-            if not self.steps_trained:
-                encoder.set_focus(self.focus and played is None and not self.variational)
-            if encoder.is_focused:
-                return VideoTask(self, videos, SHORTEST_VIDEO, self._focused_loss)
+        is_focused = self.steps_trained and getattr(self._encoder, "is_focused", False)
+        plays = self.play_steps and not is_focused
+        played = self._play(Game(env), rng) if env is not None and plays else None
+        if isinstance(self._encoder, SmallEncoder) and not self.steps_trained:
+            self._encoder.set_focus(self.focus and played is None and not self.variational)
         return VideoTask(self, videos, SHORTEST_VIDEO, partial(self._loss, played=played))
 
     def _play(self, game: Game, rng: np.random.Generator) -> np.ndarray | None:
@@ -183,6 +182,8 @@ class TDCFeaturizer(Featurizer):
         return None
 
     def _loss(self, span: Span, rng: np.random.Generator, played: np.ndarray | None) -> Scalars:
+        if isinstance(self._encoder, SmallEncoder) and self._encoder.is_focused:
+            return self._focused_loss(self._encoder, span, rng)
         tuned = self.tuning
         classes = rng.integers(len(GAP_CLASSES), size=tuned.pairs)
         earlier, later = span.pairs(classes, rng)
@@ -208,10 +209,8 @@ class TDCFeaturizer(Featurizer):
             losses["play"] = _place_loss(embeddings[from_video:].unflatten(0, (-1, 2, 2)), tuned)
         return {"loss": torch.stack(list(losses.values())).sum(), "accuracy": accuracy, **losses}
 
-    def _focused_loss(self, span: Span, rng: np.random.Generator) -> Scalars:
+    def _focused_loss(self, encoder: SmallEncoder, span: Span, rng: np.random.Generator) -> Scalars:
         """The same losses, for each map alone."""
-        encoder = self._encoder
-        assert isinstance(encoder, SmallEncoder)
         tuned, maps = self.tuning, self.tuning.heat_maps.maps
         span = span.window(tuned.heat_maps.focus.window, rng)
         classes = rng.integers(len(GAP_CLASSES), size=tuned.pairs)

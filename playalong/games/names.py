@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,8 @@ def _is_registered(name: str) -> bool:
 
 
 def _own_spec(name: str) -> EnvSpec:
-    return EnvSpec(name if name in GAMES else f"own/{label(name)}", GAMES.load(name))
+    # Older Gymnasium refuses a bare wrapper class, for its `metadata`.
+    return EnvSpec(name if name in GAMES else f"own/{label(name)}", partial(GAMES.load(name)))
 
 
 def _names_a_factory(name: str) -> bool:

@@ -101,9 +101,9 @@ def test_a_users_follower_serves_follow_and_imitate(video, cli, tmp_path):
     flags = ("--env", "corridor:Corridor", "--featurizer", f"{__name__}:columns", "--json")
     flags += ("--follower", f"{__name__}:march")
     figures = cli("follow", video, *flags, "--out", tmp_path / "f").figures
-    assert (figures["score"], figures["checkpoint"], figures["reproduced"]) == (10, 7, False)
+    assert (figures["score"], figures["checkpoint"], figures["reproduced"]) == (10, 7, True)
     trained = cli("imitate", video, *flags, "--steps", 8, "--envs", 2, "--out", tmp_path / "run")
-    assert trained.figures["used"] == {"search": True, "cloning": True, "snapshot_starts": False}
+    assert trained.figures["used"] == {"search": True, "cloning": True, "snapshot_starts": True}
 
 
 @pytest.mark.parametrize(

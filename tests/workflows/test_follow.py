@@ -80,7 +80,7 @@ def test_ctrl_c_saves_and_the_same_command_resumes(found, cli, tmp_path, start_c
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (("--env", "corridor:Corridor-v0"), "clone_state"),
+        (("--env", "corridor:Unrepeatable"), "clone_state"),
         ((*GAME, "--workers", 0), "workers"),
         ((*GAME, "--minutes", -1), "minutes"),
     ],
