@@ -54,7 +54,7 @@ TASKS = {
     "MountainCar": Task("MountainCar-v0", rock, 2),
     "MountainCarContinuous": Task("MountainCarContinuous-v0", rock, 2),
     "Pendulum": Task("Pendulum-v1", swing_up, 6),
-    "Pendulum, sac": Task("Pendulum-v1", swing_up, 4, flags=("--algorithm", "sac")),
+    "Pendulum, sac": Task("Pendulum-v1", swing_up, 3, flags=("--algorithm", "sac")),
     "Acrobot": Task("Acrobot-v1", None, 3),
     "LunarLander": Task("LunarLanderContinuous-v3", land, 18, 5),
 }

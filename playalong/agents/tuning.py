@@ -103,7 +103,6 @@ class MomentumSettings(Settings):
     """Both longer, since a crash is set up seconds before it comes."""
     epochs: int = 10
     """This and the rest learn more from each step, since drawing it costs far more."""
-    learning_rate: float = 3e-3
     batch_size: int = 128
     steps_per_update: int = 16
     """At most."""

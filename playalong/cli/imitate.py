@@ -24,7 +24,8 @@ class Options(RouteOptions):
     """Stop, rather than warn, if the route fails its audit."""
     device: str = "cpu"
     """Where the agent's network runs."""
-    settings: tyro.conf.OmitArgPrefixes[AgentSettings] = field(default_factory=AgentSettings)
+    # With a default instance, every algorithm would get ppo's steps_per_update.
+    settings: tyro.conf.OmitArgPrefixes[AgentSettings] = field(kw_only=True)
 
 
 def run(options: Options) -> dict[str, Any]:

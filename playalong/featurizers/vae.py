@@ -155,7 +155,7 @@ class VAEFeaturizer(Featurizer):
         if self.focus and not self.steps_trained:  # its rotation has just been overwritten
             self._encoder.set_focus(False)
             self._encoder.set_focus(True)
-        return VideoTask(self, videos, 2, self._focused_loss if self.focus else self._loss)
+        return VideoTask(self, videos, 2, self._loss)
 
     def _focused_loss(self, span: Span, rng: np.random.Generator) -> Scalars:
         """A frame is another one, less what that one's latents draw, plus what its own do."""
@@ -185,6 +185,8 @@ class VAEFeaturizer(Featurizer):
         return {"loss": loss + losses["scenery"] + losses["overlap"], **figures}
 
     def _loss(self, span: Span, rng: np.random.Generator) -> Scalars:
+        if self.focus:
+            return self._focused_loss(span, rng)
         stacks = span.batch(rng.integers(len(span), size=self.tuning.batch), self.frame_format, 1)
         pictures = to_pictures(stacks, self.device)
         with mixed_precision(self.device):

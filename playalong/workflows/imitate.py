@@ -163,6 +163,8 @@ def _unfinished_run(
     began, asked = {**record.request, **asdict(record.settings)}, {**request, **asdict(settings)}
     if "contents" not in began:  # version 1 had no flag for it
         asked["cloning"] = settings.cloning and not settings.true_start_only
+    if settings.steps_per_update == AgentSettings(algorithm=settings.algorithm).steps_per_update:
+        asked["steps_per_update"] = began["steps_per_update"]  # the command once always gave ppo's
     require_same(out, "run", began, asked)
     own = inputs.featurizer if needs_own_code(Path(out, "route")) else None
     run = Run.load(out, own, inputs.reward)

@@ -3,10 +3,12 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+import tyro
 from hypothesis import given
 from hypothesis import strategies as st
 
 import playalong as pa
+from playalong.cli import imitate
 from playalong.games.action_files import read_vectors, write_actions
 from playalong.games.continuous import action_grid
 from playalong.rewards.trials import run_trial
@@ -80,6 +82,12 @@ def test_an_agent_trains_on_the_state_and_plays_a_game_that_is_never_drawn(
 
 
 PASSED = {"passed": True, "verdict": "", "runs": [], "ambiguous": [], "skippable": []}
+
+
+@pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 32), ("a2c", 5), ("dqn", 2), ("sac", 1)])
+def test_the_command_gives_each_algorithm_its_own_steps_per_update(algorithm, steps):
+    flags = ["a.mp4", "--env", CAR, "--out", "run", "--algorithm", algorithm]
+    assert tyro.cli(imitate.Options, args=flags).settings.steps_per_update == steps
 
 
 def test_follow_finds_a_start_and_actions_that_reach_the_flag(video, tmp_path):
