@@ -26,6 +26,7 @@ class Options(RouteOptions):
     """Where the agent's network runs."""
     # With a default instance, every algorithm would get ppo's steps_per_update.
     settings: tyro.conf.OmitArgPrefixes[AgentSettings] = field(kw_only=True)
+    """How the agent is trained."""
 
 
 def run(options: Options) -> dict[str, Any]:
