@@ -25,7 +25,7 @@ DOOR_SCORE = 400  # Montezuma's key and first door
 class Options:
     work: Path = ROOT / "runs" / "video-only"
     results: Path = ROOT / "benchmarks" / "results" / "video_only.json"
-    zelda_steps: int = 60_000
+    zelda_steps: int = 200_000
     jobs: int = 2
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""

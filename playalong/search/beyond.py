@@ -28,6 +28,8 @@ class BeyondSettings(Settings):
     """After each, every worker takes up the best run of any."""
     cell_pixels: int = 6
     """About an avatar's width."""
+    room_share: float = 0.08
+    """Of a thumbnail, that may differ within one room. With less, enemies make new rooms."""
     try_steps: int = 40
     release: float = 0.15
     """The chance, each step, that a held action ends."""
@@ -147,7 +149,7 @@ class _Explorer:
     def _room_of(self, view: np.ndarray) -> int:
         tuned, view = self._room_settings, view.astype(np.int16).ravel()
         for number in (self._room, *range(len(self._rooms))) if self._rooms else ():
-            if (np.abs(view - self._rooms[number]) > tuned.changed).mean() < tuned.subtle_cut_share:
+            if (np.abs(view - self._rooms[number]) > tuned.changed).mean() < self._settings.room_share:
                 self._room = number
                 return number
         self._room = len(self._rooms)
