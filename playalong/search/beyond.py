@@ -149,7 +149,8 @@ class _Explorer:
     def _room_of(self, view: np.ndarray) -> int:
         tuned, view = self._room_settings, view.astype(np.int16).ravel()
         for number in (self._room, *range(len(self._rooms))) if self._rooms else ():
-            if (np.abs(view - self._rooms[number]) > tuned.changed).mean() < self._settings.room_share:
+            changed = np.abs(view - self._rooms[number]) > tuned.changed
+            if changed.mean() < self._settings.room_share:
                 self._room = number
                 return number
         self._room = len(self._rooms)
