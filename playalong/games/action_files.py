@@ -15,6 +15,8 @@ from playalong.core.storage import PathLike, atomic_file
 # numpy.savetxt writes 3 as 3.000e+00, and a spreadsheet marks text with an apostrophe.
 _NUMBER = re.compile(r"'?\s*(\+?\d{1,9}(?:\.\d*)?(?:[eE]\+?\d{1,2})?)\s*'?")
 _HEADING = re.compile(r"actions?([ _]?ids?)?", re.IGNORECASE)
+# A spreadsheet's error, such as #N/A, is no comment: skipping it would shift every later action.
+_COMMENT = re.compile(r"#(?!N/A|(DIV/0|NUM|REF|VALUE)!|NAME\?).*")
 _NAME = re.compile(r"(?!(nan|inf)$)[^\W\d]\w*", re.IGNORECASE)
 
 
@@ -22,7 +24,7 @@ def read_actions(path: PathLike, action_count: int) -> list[int]:
     """The file's action ids, each below `action_count`. Text after # is a comment."""
     actions: list[int] = []
     for number, line in read_lines(path):
-        text = line.partition("#")[0].strip()
+        text = _COMMENT.sub("", line).strip()
         row = [text] if text.isdecimal() else cells(text.rstrip(',; \t"') if "#" in line else text)
         if not row or (not actions and len(row) == 1 and _HEADING.fullmatch(row[0])):
             continue
@@ -43,8 +45,8 @@ def read_vectors(path: PathLike, low: np.ndarray, high: np.ndarray) -> list[np.n
     """The file's continuous actions, each within the bounds. A first line of names is skipped."""
     vectors: list[np.ndarray] = []
     for number, line in read_lines(path):
-        text = line.partition("#")[0].strip()
-        words = re.findall(r"""[^\s,;'"\[\]()]+""", text.replace("\N{MINUS SIGN}", "-"))
+        text = _COMMENT.sub("", line).strip()
+        words = re.findall(r"""[^\s,;'"\[\]]+""", text.replace("\N{MINUS SIGN}", "-"))
         if not words or (not vectors and all(_NAME.fullmatch(word) for word in words)):
             continue
         values: np.ndarray = np.empty(0)

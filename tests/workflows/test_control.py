@@ -136,7 +136,7 @@ def test_continuous_actions_are_read_as_people_save_them(text, tmp_path):
     assert np.array(read_vectors(path, -np.ones(2), np.ones(2))).tolist() == [[0.5, -1], [0, 1]]
 
 
-@pytest.mark.parametrize("line", ["0.5", "0,5;1", "2 0", "nan nan", "left 1"])
+@pytest.mark.parametrize("line", ["0.5", "0,5;1", "2 0", "nan nan", "left 1", "(0.5) 1", "#N/A,1"])
 def test_a_bad_continuous_action_is_named_by_its_line(line, tmp_path):
     (path := tmp_path / "actions.txt").write_text(f"0 0\n{line}\n")
     with pytest.raises(pa.InputError, match=r"actions\.txt, line 2: expected 2 number"):
