@@ -61,7 +61,7 @@ def test_a_finished_run_is_not_overwritten(run, demo_route, cli):
 
 
 def test_the_report_opens_alone_in_a_browser(run, demo_route, demo_video, browser):
-    for folder, sections in ((demo_route, 4), (run, 6)):
+    for folder, sections in ((demo_route, 4), (run, 7)):
         page, trouble = browser.new_page(), []
         page.on("pageerror", trouble.append)
         page.on("request", lambda sent, t=trouble: sent.url[:5] == "data:" or t.append(sent.url))
@@ -76,6 +76,7 @@ def test_the_report_opens_alone_in_a_browser(run, demo_route, demo_video, browse
         assert page.locator("#pairs figure").first.locator("img").count() == 2
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert "of 10 ended" in page.inner_text("#endings") and page.locator("#endings img").count()
+    assert "Died" in page.inner_text("#failures") and page.locator("#failures img").count()
 
 
 def test_ctrl_c_saves_and_the_same_command_resumes(
