@@ -14,7 +14,8 @@ def gradients(**options):
     featurizer = pa.TDCFeaturizer(16, initial_size=42)
     featurizer.network.eval().train = lambda mode=True: featurizer.network  # frozen statistics
     featurizer.fit([walk(0), walk(1)], 1, progress=False, **options)
-    return torch.cat([p.grad.flatten() for p in featurizer.network.parameters()]).numpy()
+    trained = [p for p in featurizer.network.parameters() if p.requires_grad]
+    return torch.cat([p.grad.flatten() for p in trained]).numpy()
 
 
 if __name__ == "__main__":

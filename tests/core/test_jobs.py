@@ -158,4 +158,5 @@ def test_the_train_command_runs_under_torchrun(cli, tmp_path):
     assert json.loads(torchrun("-m", "playalong", *command, tmp_path / "two"))["steps"] == 3
     cli(*command, tmp_path / "one", "--batches-per-step", 2)
     one, two = (load_file(tmp_path / name / "weights.safetensors") for name in ("one", "two"))
-    np.testing.assert_allclose(one["decoder.0.weight"], two["decoder.0.weight"], atol=1e-5)
+    name = "decoder.sprites.weight"
+    np.testing.assert_allclose(one[name], two[name], atol=1e-5)
