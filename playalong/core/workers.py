@@ -135,7 +135,10 @@ class _Worker:
                 self.line.receive()
 
     def kill(self) -> None:
-        self._process.terminate()
+        import psutil
+
+        with suppress(psutil.NoSuchProcess):  # not SIGTERM, which pygame catches and ignores
+            psutil.Process(self._process.pid).kill()
         self._process.join()
         self._end.close()
 

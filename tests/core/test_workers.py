@@ -107,3 +107,22 @@ with standing_by(1):
     while any(map(is_alive, children)) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert len(children) >= 2 and not any(map(is_alive, children))
+
+
+def test_a_worker_that_ignores_sigterm_as_pygame_does_is_still_ended():
+    import signal
+
+    import psutil
+
+    from playalong.core.workers import working
+
+    def stubborn(_, line):
+        import os
+
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        line.send(os.getpid())
+        line.receive()
+
+    with working(1, stubborn) as (line,):
+        pid = line.receive()
+    assert not psutil.pid_exists(pid)
