@@ -110,15 +110,7 @@ with standing_by(1):
 
 
 def test_a_worker_that_ignores_sigterm_as_pygame_does_is_still_ended():
-    import signal
-
-    import psutil
-
-    from playalong.core.workers import working
-
     def stubborn(_, line):
-        import os
-
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         line.send(os.getpid())
         line.receive()
