@@ -91,8 +91,7 @@ class Curriculum(VecEnvWrapper):
 
     def take_note(self, episode: Episode) -> None:
         """Count a finished episode, from this worker or another, towards the failure rates."""
-        slipped = episode.ending in (LIFE_LOST, STALLED, GAME_OVER) and not episode.won
-        failed = slipped and episode.cursor < self._checkpoints
+        failed = episode.has_slipped and episode.cursor < self._checkpoints
         self.starts.note_episode(episode.first_checkpoint, episode.cursor, failed)
 
     def _early_ending(self, episode: Episode, progress: Progress) -> str:

@@ -38,6 +38,10 @@ class Episode:
             self.deaths.append(progress.cursor)
 
     @property
+    def has_slipped(self) -> bool:
+        return self.ending in (LIFE_LOST, STALLED, GAME_OVER) and not self.won
+
+    @property
     def was_cut(self) -> bool:
         return self.ending not in (GAME_OVER, TIME_LIMIT)
 

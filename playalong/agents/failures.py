@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, Episode
+from playalong.agents.episodes import STALLED, Episode
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
@@ -54,8 +54,7 @@ def diagnose(episodes: Iterable[Episode], route: Route) -> list[Stretch]:
         begun, last = sorted((episode.first_checkpoint, episode.cursor))
         for stretch in stretches[begun // _STRETCH : last // _STRETCH + 1]:
             stretch.tries += 1
-        has_slipped = episode.ending in (LIFE_LOST, GAME_OVER, STALLED) and not episode.won
-        if has_slipped and episode.cursor < len(route):
+        if episode.has_slipped and episode.cursor < len(route):
             stretch = stretches[episode.cursor // _STRETCH]
             places[episode.cursor] += 1
             if episode.unpaid >= _UNPAID:

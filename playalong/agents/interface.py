@@ -27,7 +27,6 @@ class Interface:
 
     @classmethod
     def of(cls, game: Game, route: Route, settings: AgentSettings) -> Self:
-        require_fit(game, settings)
         space, takes_state = game.env.action_space, settings.observe == "state"
         if settings.observe == "auto":
             takes_state = game.has_state and route.featurizer.sees_motion
