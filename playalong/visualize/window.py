@@ -31,6 +31,7 @@ class Window:
 
     def __enter__(self) -> Self:
         pygame = self.pygame
+        pygame.display.quit()  # a game that draws with pygame may have left it off-screen
         try:
             pygame.display.init()
         except pygame.error as error:

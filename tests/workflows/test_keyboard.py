@@ -65,7 +65,12 @@ def play(display, cli, monkeypatch):
     return run
 
 
-def test_each_key_is_one_turn_of_minigrid(play, tmp_path):
+def test_each_key_is_one_turn_of_minigrid(play, tmp_path, monkeypatch):
+    import pygame
+
+    with monkeypatch.context() as earlier:  # as a game that draws with pygame leaves it
+        earlier.setenv("SDL_VIDEODRIVER", "offscreen")
+        pygame.display.init()
     keys = "key Left Up x Right p Up Escape"
     assert play(keys, "doorkey", "--out", tmp_path / "a.mkv").figures["steps"] == 5
     game = make_game("doorkey")
