@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 EXTRAS := coinrun,dev,dinov2,download,hdf5,minari,minigrid,ray,recurrent,window
+ONE_THREAD := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
+# In the files' own order, one worker makes the shared route before the other needs it.
+TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-lowest lint
 
@@ -9,12 +12,12 @@ demo: .venv/installed
 	$(BIN)/playalong demo
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) $(BIN)/python -m pytest $(TWO_WORKERS)
 
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet --constraint constraints-lowest.txt --editable '.[$(EXTRAS)]'
-	.venv-lowest/bin/python -m pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) .venv-lowest/bin/python -m pytest $(TWO_WORKERS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

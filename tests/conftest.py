@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -19,6 +20,10 @@ settings.load_profile("quick")
 torch.set_num_threads(1)
 workers._MOST_BY_DEFAULT = 1  # spawning takes seconds, so only the tests that ask for more get them
 os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all of torch
 
 
 @pytest.fixture(scope="session")

@@ -56,6 +56,7 @@ def test_they_go_through_the_command_line(video, cli, tmp_path):
     assert cli("imitate", video, *flags, *small, "--out", tmp_path / "run").code == 0
     assert len(cli("rollout", tmp_path / "run", "--json").figures["scores"]) == 10
     swept = ("--featurizers", "blobs", "--rewards", "approach", "checkpoints", "--seeds", 0)
+    swept += ("--episodes", 2)
     result = cli("sweep", video, "--env", "courier", *swept, *small, "--out", tmp_path / "sweep")
     assert [row["reward"] for row in result.figures["table"]] == ["approach", "checkpoints"]
     run = tmp_path / "sweep" / result.figures["runs"][0]["run"]
@@ -66,7 +67,7 @@ def test_they_go_through_the_command_line(video, cli, tmp_path):
 def test_they_go_through_a_sweep_from_python_as_objects(video, tmp_path):
     from playalong_examples import featurizer, game, reward
 
-    own = {"featurizers": [featurizer.blobs], "rewards": [reward.ApproachReward]}
+    own = {"featurizers": [featurizer.blobs], "rewards": [reward.ApproachReward], "episodes": 2}
     result = pa.sweep(video, game.Courier, tmp_path / "s", seeds=[0], steps=64, envs=2, **own)
     assert not result.failed and result.table[0]["featurizer"] == "blobs"
     run = tmp_path / "s" / result.runs[0]["run"]

@@ -61,6 +61,9 @@ def keys(value, prefix=""):
 def test_the_commands_print_the_json_keys_that_they_did(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 20)
+    monkeypatch.setattr(  # in this process, where that limit holds
+        "playalong.core.jobs._on_processes", lambda do, jobs, _: ((job, do(job)) for job in jobs)
+    )
     for command, listed in RELEASED["json_keys"].items():
         result = cli(*command.split(), "--json")
         assert result.code == 0, result.err

@@ -34,8 +34,9 @@ class Episodes:
         """Take in what the policy's `choices` led to; return the pay."""
         pictures, lives = [m.picture for m in moments], [m.lives for m in moments]
         paid = self.reward.step(episodes, pictures, lives)
-        for episode, choice, moment in zip(episodes, choices, moments, strict=True):
-            seen, before = self.reward.progress(episode).seen, self.memories[episode]
+        placed = self.observer.placed([self.progress(episode).seen for episode in episodes])
+        for episode, seen, choice, moment in zip(episodes, placed, choices, moments, strict=True):
+            before = self.memories[episode]
             self.memories[episode] = self.observer.remember(
                 seen, choice, before, moment.observation
             )

@@ -4,6 +4,7 @@ No core waits while another learns, and it works for every algorithm.
 """
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -34,7 +35,7 @@ class LearnerCallback(BaseCallback):
         model.learn(2**62, callback=self, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
-        """Agree on weights and `_strength`; return all workers' finished episodes."""
+        """Agree on weights and `_strength`; return the other workers' finished episodes."""
         raise NotImplementedError
 
     def _on_rollout_start(self) -> None:
@@ -68,17 +69,14 @@ class LearnerCallback(BaseCallback):
 
     def _lead_averaging(self, lines: Sequence[Line], finished: list[Episode]) -> list[Episode]:
         if not lines:
-            return finished
-        total = self._weights()
-        for line in lines:
-            weights, theirs = line.receive()
-            total += weights
-            finished += theirs
-        total /= self._training.workers
-        for line in lines:
-            line.send((total, finished, self._strength))
-        self._adopt(total)
-        return finished
+            return []
+        weights, theirs = zip(*(line.receive() for line in lines), strict=True)
+        mean = sum(weights, self._weights()) / self._training.workers
+        for at, line in enumerate(lines):
+            others = [*finished, *chain(*theirs[:at], *theirs[at + 1 :])]
+            line.send((mean, others, self._strength))
+        self._adopt(mean)
+        return list(chain(*theirs))
 
 
 class _WorkerCallback(LearnerCallback):
@@ -88,9 +86,9 @@ class _WorkerCallback(LearnerCallback):
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
         self._line.send((self._weights(), finished))
-        weights, everyones, self._strength = self._line.receive()
+        weights, others, self._strength = self._line.receive()
         self._adopt(weights)
-        return everyones
+        return others
 
 
 def learn_in_worker(training: Training, number: int, line: Line) -> None:

@@ -72,7 +72,7 @@ class Curriculum(VecEnvWrapper):
             # A game with no lives just ends. Near the route's end, that may well be a win.
             ended_early = episode.ending == GAME_OVER and progress.cursor < last_stretch
             if progress.died_off_route or (ended_early and not self._is_free):
-                rewards[index] -= self._settings.death_penalty
+                rewards[index] -= self._death_penalty(progress)
             if not episode.ending:
                 continue
             if not was_reset:
@@ -82,6 +82,7 @@ class Curriculum(VecEnvWrapper):
                 info["terminal_observation"] = {key: part.copy() for key, part in last.items()}
                 info["TimeLimit.truncated"], dones[index] = episode.ending == _PAUSED, True
             info["finished"] = episode
+            self.take_note(episode)
             self._episodes[index] = self._begin(index, progress, was_reset)
             put(observations, index, pick(self.venv.observe([index]), 0))
         self._steps += 1
@@ -93,6 +94,11 @@ class Curriculum(VecEnvWrapper):
         """Count a finished episode, from this worker or another, towards the failure rates."""
         failed = episode.has_slipped and episode.cursor < self._checkpoints
         self.starts.note_episode(episode.first_checkpoint, episode.cursor, failed)
+
+    def _death_penalty(self, progress: Progress) -> float:
+        """It fades where most tries fail. An agent would otherwise learn to wait, and never try."""
+        rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
+        return self._settings.death_penalty * (1 - self._tuning.daring * rate)
 
     def _early_ending(self, episode: Episode, progress: Progress) -> str:
         waited = progress.steps_since_checkpoint

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from playalong.agents.episodes import STALLED, Episode
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
@@ -77,8 +75,5 @@ def _unpaid_for(route: Route, cursor: int) -> str:
     )
     if gate is None:
         return "the room was not recognised"
-    ys, xs = np.divmod(course.gates[gate][0], route.featurizer.frame_format.width)
-    is_far = (
-        np.hypot(xs - course.positions[gate, 0], ys - course.positions[gate, 1]).min() > route.reach
-    )
-    return "the score line differs" if is_far else "a lasting change was not made"
+    is_at_hand = route.matcher.is_at_hand(gate, route.featurizer.frame_format.width)
+    return "a lasting change was not made" if is_at_hand else "the score line differs"

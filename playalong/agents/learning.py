@@ -74,10 +74,10 @@ class LeaderCallback(LearnerCallback):
         # Full strength for the first half, which also covers the time that the route took.
         share_spent = self._budget.share_spent(self.num_timesteps)
         self._strength = self._training.tuning.strength(share_spent)
-        finished = self._lead_averaging(self._lines, finished)
-        self._recent.extend(episode for episode in finished if episode.from_start)
-        self.latest.extend(finished)
-        return finished
+        others = self._lead_averaging(self._lines, finished)
+        self._recent.extend(episode for episode in (*finished, *others) if episode.from_start)
+        self.latest.extend((*finished, *others))
+        return others
 
     def _on_step(self) -> bool:
         super()._on_step()

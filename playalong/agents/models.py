@@ -49,7 +49,7 @@ def make_model(
     else:
         network["features_extractor_class"] = RouteExtractor
         network["features_extractor_kwargs"] = {"settings": tuning.network}
-        network["activation_fn"] = torch.nn.ReLU
+        network["activation_fn"], network["normalize_images"] = torch.nn.ReLU, False
     network["net_arch"] = head if settings.algorithm in _OFF_POLICY else {"pi": head, "vf": head}
     recurrent = settings.algorithm == "recurrent-ppo"
     if recurrent:

@@ -33,7 +33,8 @@ class RouteExtractor(BaseFeaturesExtractor):
         self.register_buffer("gains", torch.tensor([settings.scene_gain, 1.0, 1.0])[:, None, None])
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
-        picture = (observations["picture"] - 128 / 255).mul_(self.gains)
+        # Levels come unscaled, since each pass over the pictures costs a tenth of an update.
+        picture = torch.addcmul(-128 / 255 * self.gains, observations["picture"], self.gains / 255)
         distances = (observations["position"][:, :, None] - self.bins).abs() * len(self.bins)
         position = (1 - distances / 2).clamp(min=0).flatten(1)
         index = observations["checkpoint"][:, 0].long()

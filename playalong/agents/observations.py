@@ -77,14 +77,19 @@ class Observer:
         if self._folded:
             self.space["embedding"] = gym.spaces.Box(-np.inf, np.inf, (self._folded,), np.float32)
 
+    def placed(self, seen: Sequence[Detection]) -> Sequence[Detection]:
+        """With the points that their embeddings stand for, which is far quicker in one batch."""
+        if self._points is None or not seen:
+            return seen
+        points: Any = self._points(np.array([each.embedding for each in seen]) + self._mean)
+        return [each._replace(x=x, y=y) for each, (x, y) in zip(seen, points.tolist(), strict=True)]
+
     def remember(
         self, seen: Detection, action: Any = 0, before: Memory | None = None, state: Any = None
     ) -> Memory:
         """`action` is the policy's last choice. An episode's first frame has none before it."""
-        grey, x, y = seen.grey.copy(), seen.x, seen.y
-        vector = _fold(seen.embedding, self._folded) if self._folded else None
-        if self._points is not None:
-            x, y = np.ravel(self._points(seen.embedding + self._mean)).tolist()  # type: ignore[arg-type]
+        _, grey, x, y, _ = self.placed([seen])[0] if math.isnan(seen.x) else seen
+        grey, vector = grey.copy(), _fold(seen.embedding, self._folded) if self._folded else None
         if math.isnan(x):
             x, y = (self._sides / 2).tolist() if before is None else before.position
         if before is None or math.dist((x, y), before.position) > self._leap:
@@ -110,8 +115,11 @@ class Observer:
             if self._is_continuous
             else self._one_hot[[memory.action for memory in now]],
         ]
+        pictures = np.empty((len(now), 3, settings.side, settings.side), np.uint8)
+        for memory, place in zip(now, pictures, strict=True):
+            self._draw(memory, place)
         seen = {
-            "picture": np.array([self._pictures(memory) for memory in now]),
+            "picture": pictures,
             "position": np.clip(positions / self._sides, 0, 1),
             "hints": np.clip(np.hstack(hints), -2, 2).astype(np.float32),
             "checkpoint": np.array(cursors, np.float32)[:, None],
@@ -122,17 +130,18 @@ class Observer:
             )
         return seen
 
-    def _pictures(self, memory: Memory) -> list[np.ndarray]:
+    def _draw(self, memory: Memory, into: np.ndarray) -> None:
         scene, near, wide, side = memory.grey, memory.history, memory.history, self._settings.side
         if self._follows_avatar:
             scene = _around(scene, memory.position, side, 0)
             wide = _around(wide, memory.position, 2 * side, _OLDEST)
             near = wide[side // 2 : -side // 2, side // 2 : -side // 2]
         tables = ((scene, _BRIGHTNESS), (near, self._recent), (wide, self._lasting))
-        return [
-            cv2.resize(cv2.LUT(picture, table), (side, side), interpolation=cv2.INTER_AREA)
-            for picture, table in tables
-        ]
+        for (picture, table), place in zip(tables, into, strict=True):
+            if picture.shape == place.shape:
+                cv2.LUT(picture, table, place)
+            else:
+                cv2.resize(cv2.LUT(picture, table), (side, side), place, 0, 0, cv2.INTER_AREA)
 
 
 class StateObserver:
@@ -147,6 +156,9 @@ class StateObserver:
         self._units = [len(route), settings.long_wait] if hints else []
         shape = (len(self._mean) + len(self._units),)
         self.space = gym.spaces.Dict(state=gym.spaces.Box(-self._LIMIT, self._LIMIT, shape))
+
+    def placed(self, seen: Sequence[Detection]) -> Sequence[Detection]:
+        return seen
 
     def remember(
         self, seen: Detection, action: Any = 0, before: Memory | None = None, state: Any = None
@@ -181,6 +193,8 @@ def _fold(vector: np.ndarray, length: int) -> np.ndarray:
 def _around(picture: np.ndarray, centre: tuple[float, float], side: int, fill: int) -> np.ndarray:
     left, top = round(centre[0]) - side // 2, round(centre[1]) - side // 2
     seen = picture[max(top, 0) : top + side, max(left, 0) : left + side]
+    if seen.shape == (side, side):
+        return seen
     window = np.full((side, side), fill, np.uint8)
     y, x = max(-top, 0), max(-left, 0)
     window[y : y + seen.shape[0], x : x + seen.shape[1]] = seen

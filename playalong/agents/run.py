@@ -69,6 +69,7 @@ class RunRecord:
             if saved["format_version"] == 1:  # where this flag also turned cloning off
                 saved["settings"]["cloning"] = not saved["settings"]["true_start_only"]
             saved.setdefault("tuning", {}).setdefault("observation", {}).setdefault("embedding", 0)
+            saved["tuning"].setdefault("curriculum", {}).setdefault("daring", 0)
             return msgspec.convert(saved, cls, strict=False)
 
 

@@ -90,6 +90,8 @@ class CurriculumSettings(Settings):
     """Played past the route's end, where a video may stop just short of a win."""
     steps_a_checkpoint: int = 4
     """Of an episode of fixed length, beside the patience: about twice what the video takes."""
+    daring: float = 1
+    """The share of the death penalty that is let off at a checkpoint that every try fails."""
     recovery_share: float = 0.1
     """Of lost lives that are played on from, since real games go on after a slip."""
 

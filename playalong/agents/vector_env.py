@@ -46,6 +46,23 @@ class _Pictures(gym.Wrapper):
         return picture, moment.reward, moment.terminated, moment.truncated, self._info(moment)
 
 
+class _Games(DummyVecEnv):
+    """Without its deep copies of every picture and info, which the reward has no need of."""
+
+    def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict]]:
+        (pictures,), infos = self.buf_obs.values(), []
+        for index, (env, action) in enumerate(zip(self.envs, self.actions, strict=True)):
+            picture, self.buf_rews[index], terminated, truncated, info = env.step(action)
+            info["TimeLimit.truncated"] = truncated and not terminated
+            self.buf_dones[index] = terminated or truncated
+            if terminated or truncated:
+                info["terminal_observation"], info[_STATE] = picture, np.copy(info[_STATE])
+                picture, self.reset_infos[index] = env.reset()
+            pictures[index] = picture
+            infos.append(info)
+        return pictures, self.buf_rews.copy(), self.buf_dones.copy(), infos
+
+
 def paid_games(
     games: Sequence[Game], reward: Reward, interface: Interface = Interface(), **options: Any
 ) -> VecImitationWrapper:
@@ -53,7 +70,7 @@ def paid_games(
     size = FrameFormat(width, height, channels == 1)
     if route.featurizer.sees_motion:  # a simulator's screen is large, and a vector env copies it
         size = route.featurizer.frame_format
-    pictures = DummyVecEnv([partial(_Pictures, game, size, interface) for game in games])
+    pictures = _Games([partial(_Pictures, game, size, interface) for game in games])
     return VecImitationWrapper(pictures, route, reward=reward, **options)
 
 
@@ -94,10 +111,12 @@ class AgentObservations(VecEnvWrapper):
 
     def step_wait(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, list[dict]]:
         _, rewards, dones, infos = self.venv.step_wait()
-        for index, (action, info) in enumerate(zip(self._actions, infos, strict=True)):
-            progress = info["terminal_progress"] if dones[index] else self.reward.progress(index)
-            before = self.memories[index]
-            memory = self.observer.remember(progress.seen, action, before, info.get(_STATE))
+        ends = [done and info["terminal_progress"] for done, info in zip(dones, infos, strict=True)]
+        everyone = [end or self.reward.progress(index) for index, end in enumerate(ends)]
+        seen = self.observer.placed([progress.seen for progress in everyone])
+        for index, (progress, info) in enumerate(zip(everyone, infos, strict=True)):
+            action, before = self._actions[index], self.memories[index]
+            memory = self.observer.remember(seen[index], action, before, info.get(_STATE))
             self.memories[index] = memory
             if dones[index]:
                 info["terminal_observation"] = pick(self.observer.observe([memory], [progress]), 0)

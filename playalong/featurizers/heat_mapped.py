@@ -50,8 +50,7 @@ class HeatMapFeaturizer(Featurizer):
         return self._encoder.points(embeddings, (_INITIAL_SIZE - _CROP_SIZE) // 2)
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
-        pictures = to_pictures(centre_crop(stacks, _CROP_SIZE), self.device)
-        return functional.normalize(self._encoder(pictures))
+        return functional.normalize(self._encoder.infer(centre_crop(stacks, _CROP_SIZE)))
 
     def _take_weights(self, weights: dict[str, torch.Tensor]) -> None:
         self._encoder.set_focus("encoder.merits" in weights)

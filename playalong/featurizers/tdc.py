@@ -122,7 +122,7 @@ class TDCFeaturizer(Featurizer):
         self.focus = focus
         outputs = feature_vector_size * (2 if variational else 1)
         shape = (3 * self.frame_stack, self.crop_size, outputs)
-        self._encoder: nn.Module
+        self._encoder: PaperEncoder | SmallEncoder
         if encoder == "paper":
             self._encoder, hidden = PaperEncoder(*shape), _PAPER_HIDDEN
             if self.learning_rate == TDCTuning.learning_rate:
@@ -155,7 +155,7 @@ class TDCFeaturizer(Featurizer):
         return self._encoder.points(embeddings, (self.frame_format.width - self.crop_size) // 2)
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
-        outputs = self._encoder(to_pictures(centre_crop(stacks, self.crop_size), self.device))
+        outputs = self._encoder.infer(centre_crop(stacks, self.crop_size))
         return functional.normalize(outputs[:, : self.feature_vector_size])
 
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:

@@ -122,6 +122,8 @@ class VAEFeaturizer(Featurizer):
         return self._encoder.points(embeddings) if self.focus else None
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
+        if self.focus:
+            return self._encoder.infer(stacks)[:, : self.feature_vector_size]
         return self._encoder(to_pictures(stacks, self.device))[:, : self.feature_vector_size]
 
     def decode(self, embeddings: np.ndarray) -> np.ndarray:

@@ -66,6 +66,7 @@ class Game:
             raise wrong_kind("env", "one Gymnasium env, as from make_game", env)
         self.env = env
         self._layers = list[Any](layers_of(env))
+        self._defaults: Any = None
         if type(env.unwrapped).__module__.startswith("ale_py."):
             from playalong.games.atari import StockAtari
 
@@ -73,7 +74,7 @@ class Game:
         elif any(kind.__name__ == "MiniGridEnv" for kind in type(env.unwrapped).__mro__):
             from playalong.games.minigrid import StockMiniGrid
 
-            self._layers[-1] = StockMiniGrid(env.unwrapped)
+            self._defaults = StockMiniGrid(env.unwrapped)
         self._draw = self.member("route_picture")
         self._keys: Keys | None = None
         self._has_looked = False
@@ -87,7 +88,7 @@ class Game:
     def member(self, name: str, default: Any = None) -> Any:
         """The outermost layer's attribute of this name."""
         found = (getattr(layer, name) for layer in self._layers if hasattr(layer, name))
-        return next(found, default)
+        return next(found, getattr(self._defaults, name, default))
 
     @property
     def name(self) -> str:

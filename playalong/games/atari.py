@@ -28,7 +28,7 @@ _SCORE_ONLY_RISES = frozenset(
 
 @cache
 def _actions_and_shape(rom: str, every_action: bool) -> tuple[list[ale_py.Action], tuple[int, ...]]:
-    """Loading a game is slow, and a seeded reset must load it anyway, so ask only once."""
+    """Loading a game is slow, and its first reset must load it anyway, so ask only once."""
     ale = ale_py.ALEInterface()
     ale.loadROM(rom)
     actions = ale.getLegalActionSet() if every_action else ale.getMinimalActionSet()
@@ -72,7 +72,6 @@ class AtariGame(gym.Env):
         self._noop_max, self._stickiness = noop_max, repeat_action_probability
         self._most_frames = max_num_frames_per_episode
         self._heard: list[np.ndarray] | None = [] if sound else None
-        self._seed: int | None = None  # the emulator's, once the game is loaded
         self._held = ale_py.Action.NOOP
         self._start_emulator()
         self._actions, shape = _actions_and_shape(self._rom, full_action_space)
@@ -80,21 +79,27 @@ class AtariGame(gym.Env):
         self.action_space = gym.spaces.Discrete(len(self._actions))
         self.observation_space = gym.spaces.Box(0, 255, self._screen.shape, np.uint8)
         if mode is not None or difficulty is not None:
-            self._load(0)  # so that a wrong one is refused now
-            self._seed = None
+            self._load()  # so that a wrong one is refused now
+        self._has_begun = False
 
     def _start_emulator(self) -> None:
         ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self._rom = str(roms.get_rom_path(self._game))
         self.ale = ale_py.ALEInterface()
+        self._power_on: ale_py.ALEState | None = None
         self.ale.setInt("max_num_frames_per_episode", self._most_frames)
         self.ale.setBool("sound_obs", self._heard is not None)
         self.ale.setFloat("repeat_action_probability", self._stickiness)
 
-    def _load(self, seed: int) -> None:
+    def _load(self) -> None:
+        """As at power-on. Loading takes a quarter of a second, so a snapshot serves after that."""
+        self._has_begun = True
+        if self._power_on is not None:
+            self.ale.restoreState(self._power_on)
+            return
         # ALE reads these only when it loads a game. Its snapshots lack the held action, so `step`
         # makes actions stick instead, and the setting is put back to say how often they do.
-        self.ale.setInt("random_seed", seed)
+        self.ale.setInt("random_seed", 0)
         self.ale.setFloat("repeat_action_probability", 0.0)
         self.ale.loadROM(self._rom)
         self.ale.setFloat("repeat_action_probability", self._stickiness)
@@ -111,7 +116,7 @@ class AtariGame(gym.Env):
                 raise InputError(f"{self._game}: {name} must be one of {offered()}, not {value}")
             if value is not None:
                 choose(value)
-        self._seed = seed
+        self._power_on = self.ale.cloneState(include_rng=True)
 
     def make_exact(self) -> None:
         self._noop_max, self._stickiness = 0, 0.0
@@ -123,8 +128,9 @@ class AtariGame(gym.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None or self._seed is None:
-            self._load(int(self.np_random.integers(2**31 - 1)))
+        if seed is not None or not self._has_begun:
+            self._load()
+            self.np_random.integers(2**31 - 1)  # so that each seed keeps its no-ops
         self.ale.reset_game()
         self._held = ale_py.Action.NOOP
         for _ in range(self.np_random.integers(1, self._noop_max + 1) if self._noop_max else 0):
@@ -185,19 +191,20 @@ class AtariGame(gym.Env):
         return self.ale.cloneState(), self._held
 
     def restore_state(self, state: tuple[ale_py.ALEState, ale_py.Action]) -> None:
-        if self._seed is None:
-            self._load(0)
+        if not self._has_begun:
+            self._load()
         self.ale.restoreState(state[0])
         self._held = state[1]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "ale": None if self._seed is None else self.ale.cloneState()}
+        state = self.ale.cloneState() if self._has_begun else None
+        return {**vars(self), "ale": state, "_power_on": None}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
         self._start_emulator()
-        if self._seed is not None:
-            self._load(self._seed)
+        if self._has_begun:
+            self._load()
             self.ale.restoreState(attributes["ale"])
 
 

@@ -32,6 +32,12 @@ class Emulator:
         self._ale = ale = ale_py.ALEInterface()
         ale.setFloat("repeat_action_probability", 0.0)
         ale.setInt("random_seed", 0)
+        ale.loadROM(str(roms.get_rom_path(game)))
+        if mode is not None:
+            ale.setMode(mode)
+        if difficulty is not None:
+            ale.setDifficulty(difficulty)
+        self._power_on = ale.cloneState(include_rng=True)
         self.reset()
         self._actions = ale.getLegalActionSet() if full_action_space else ale.getMinimalActionSet()
         self.action_count = len(self._actions)
@@ -45,12 +51,8 @@ class Emulator:
         return Emulator, (self.game, self._mode, self._difficulty, self._is_full)
 
     def reset(self) -> None:
-        """Start the first episode after power-on. Later episodes can differ, so this reloads."""
-        self._ale.loadROM(str(roms.get_rom_path(self.game)))
-        if self._mode is not None:
-            self._ale.setMode(self._mode)
-        if self._difficulty is not None:
-            self._ale.setDifficulty(self._difficulty)
+        """Start the first episode after power-on. Later episodes can differ."""
+        self._ale.restoreState(self._power_on)
         self._ale.reset_game()
 
     def step(self, action: int) -> None:

@@ -20,7 +20,7 @@ from playalong.routes.route import Route
 class ProgressSettings(Settings):
     bins: int = 20
     """Of the two-hot target, from -1 to 1, as in the paper."""
-    usual_gap: float = 0.1
+    usual_gap: float = 0.03
     """Of a video. Gaps are drawn exponentially, so that short ones are the commonest."""
     directions: int = 128
     """The videos' principal ones, which the network reads in place of a long embedding."""
@@ -29,7 +29,7 @@ class ProgressSettings(Settings):
     """About a second's training."""
     pairs: int = 128
     learning_rate: float = 3e-3
-    scale: float = 1.0
+    scale: float = 3.0
     """Of the pay for each of the route's checkpoints."""
 
 

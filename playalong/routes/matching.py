@@ -111,10 +111,14 @@ class Matcher:
         """A key is also "gone" in the room next door, which may look much the same."""
         if position is None or checkpoint not in self.course.gates:
             return False
-        x, y = self.course.positions[checkpoint]
-        ys, xs = np.divmod(self.course.gates[checkpoint][0], grey.shape[1])
-        is_at_hand = np.hypot(xs - x, ys - y).min() <= self.reach  # as a score line is not
-        return bool(is_at_hand and math.dist(position, (x, y)) > self.reach)
+        is_far = math.dist(position, self.course.positions[checkpoint]) > self.reach
+        return is_far and self.is_at_hand(checkpoint, grey.shape[1])
+
+    def is_at_hand(self, gate: int, width: int) -> bool:
+        """Whether its change is within the video's avatar's reach, as a score line is not."""
+        x, y = self.course.positions[gate]
+        ys, xs = np.divmod(self.course.gates[gate][0], width)
+        return not np.hypot(xs - x, ys - y).min() > self.reach
 
     def _rejoin(self, cursor: int, embedding: np.ndarray, grey: np.ndarray) -> int | None:
         """Where a respawned avatar is, within this room and between the same lasting changes.

@@ -16,13 +16,13 @@ def thumbnails(frames: np.ndarray, settings: RoomSettings) -> np.ndarray:
     return prepare_frames(frames, size).reshape(len(frames), -1).astype(np.float32)
 
 
-def _changed_share(first: np.ndarray, second: np.ndarray, settings: RoomSettings) -> np.ndarray:
+def changed_share(first: np.ndarray, second: np.ndarray, settings: RoomSettings) -> np.ndarray:
     return (np.abs(first - second) > settings.changed).mean(axis=-1)
 
 
 def scrolls(small: np.ndarray, settings: RoomSettings) -> bool:
     """Whether the picture as a whole keeps changing, so that it has no rooms to recognise."""
-    shares = _changed_share(small[1:], small[:-1], settings)
+    shares = changed_share(small[1:], small[:-1], settings)
     return bool((shares > settings.cut_share).mean() > settings.scrolling_share)
 
 
@@ -84,7 +84,7 @@ def find_visits(
     settings: RoomSettings,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's stay (-1 for flashes, cards and pause screens), and a thumbnail of each stay."""
-    cuts = np.flatnonzero(_changed_share(small[1:], small[:-1], settings) > settings.cut_share) + 1
+    cuts = np.flatnonzero(changed_share(small[1:], small[:-1], settings) > settings.cut_share) + 1
     visits = np.full(len(small), -1)
     rooms: list[np.ndarray] = []
     last_look, crossed = small[0], False
@@ -104,7 +104,7 @@ def find_visits(
 
 
 def same_room(first: np.ndarray, second: np.ndarray, settings: RoomSettings) -> bool:
-    return bool(_changed_share(first, second, settings) <= settings.subtle_cut_share)
+    return bool(changed_share(first, second, settings) <= settings.subtle_cut_share)
 
 
 @dataclass(frozen=True, eq=False)

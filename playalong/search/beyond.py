@@ -17,7 +17,7 @@ from playalong.games.maker import GameMaker
 from playalong.games.snapshots import Snapshot
 from playalong.routes.detections import Detector
 from playalong.routes.progress import Progress
-from playalong.routes.rooms import thumbnails
+from playalong.routes.rooms import changed_share, thumbnails
 from playalong.routes.route import Route
 from playalong.search.explore.archive import Trajectory
 
@@ -147,10 +147,9 @@ class _Explorer:
         return (room,) if math.isnan(x) else (room, int(x // side), int(y // side))
 
     def _room_of(self, view: np.ndarray) -> int:
-        tuned, view = self._room_settings, view.astype(np.int16).ravel()
         for number in (self._room, *range(len(self._rooms))) if self._rooms else ():
-            changed = np.abs(view - self._rooms[number]) > tuned.changed
-            if changed.mean() < self._settings.room_share:
+            changed = changed_share(view, self._rooms[number], self._room_settings)
+            if changed < self._settings.room_share:
                 self._room = number
                 return number
         self._room = len(self._rooms)

@@ -17,6 +17,7 @@ from playalong.featurizers.cmc import spectrograms
 from playalong.featurizers.registry import FEATURIZERS
 from playalong.featurizers.training.augment import augment
 from playalong.featurizers.training.branches import play_branches
+from playalong.featurizers.training.encoders import to_pictures
 from playalong.featurizers.training.footage import Span, split
 from playalong.featurizers.training.losses import GAP_CLASSES, contrastive_loss
 from playalong.featurizers.training.validation import collapse_figures, has_collapsed
@@ -202,6 +203,17 @@ def test_from_videos_alone_it_embeds_the_player_and_not_the_patrol(method):
     assert here @ later > 0.9 * here @ here and here @ elsewhere < 0.2 * here @ here
     (point,) = featurizer.points(here[None]) * SIDE / featurizer.frame_format.width
     assert np.linalg.norm(point - (12, 10.5)) < 4
+
+
+def test_a_focused_encoder_gives_the_same_compiled_after_training_and_in_a_copy():
+    featurizer, frames = pa.ForwardModelFeaturizer(), walk(0, 12)
+    stacks = prepare_frames(frames, FrameFormat(80, 80))[:, None]
+    for _ in range(2):
+        encoder = featurizer.fit(frames, 2, progress=False).network["encoder"].eval()
+        with torch.inference_mode():
+            plain = encoder(to_pictures(stacks, featurizer.device))
+            for each in (encoder, featurizer.copy().network["encoder"]):
+                np.testing.assert_allclose(each.infer(stacks), plain, atol=1e-4)
 
 
 def test_the_vae_redraws_frames_better_than_their_average():

@@ -116,3 +116,12 @@ def test_a_game_with_the_users_own_wrappers_is_not_saved_as_the_bare_one():
     env = pa.make_game("zelda")
     assert GameMaker(env).description["id"] == "playalong/Zelda-v0"
     assert GameMaker(gym.wrappers.GrayscaleObservation(env)).description is None
+
+
+@pytest.mark.parametrize("name", ["ALE/Pong-v5", "ALE/Asterix-v5"])
+def test_a_seeded_reset_of_a_played_game_is_a_new_games(name):
+    played, new = (pa.Game(pa.make_game(name)) for _ in range(2))
+    actions = np.random.default_rng(0).choice(played.actions, 80).tolist()
+    list(played.replay(actions[::-1], 1))
+    for one, other in zip(played.replay(actions, 2), new.replay(actions, 2), strict=True):
+        assert np.array_equal(one.picture, other.picture)

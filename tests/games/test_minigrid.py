@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from runs import winning_actions
 
-from playalong import InputError, Route, make_game
+from playalong import Game, InputError, Route, make_game
 from playalong.featurizers.baselines import PixelFeaturizer
 from playalong.games.names import remake_game
 
@@ -100,3 +100,13 @@ def test_a_missing_extra_gets_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "minigrid", None)
     with pytest.raises(InputError, match=r"pip install '\.\[minigrid\]'"):
         make_game("doorkey")
+
+
+def test_a_users_minigrid_keeps_its_own_members():
+    from minigrid.envs import EmptyEnv
+
+    class Own(EmptyEnv):
+        search_actions = (0, 2)
+
+    game = Game(Own())
+    assert game.actions == [0, 2] and game.member("idle_action") == 6

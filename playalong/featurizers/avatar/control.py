@@ -13,7 +13,6 @@ from torch import nn
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat
-from playalong.featurizers.avatar.compiled import CompiledConvolutions
 from playalong.featurizers.avatar.locator import PIXEL_SCALE, Locator, pixel_scales
 from playalong.featurizers.avatar.play import OwnPlay
 from playalong.featurizers.avatar.protocol import AvatarFinder, Hint
@@ -21,6 +20,7 @@ from playalong.featurizers.avatar.settings import ControlTuning
 from playalong.featurizers.avatar.task import STRIDE, ControlTask
 from playalong.featurizers.avatar.tracking import find_peaks, likeliest_path
 from playalong.featurizers.base import Featurizer, Task
+from playalong.featurizers.compiled import CompiledConvolutions
 from playalong.featurizers.training.loop import train
 from playalong.games.adapter import Game
 

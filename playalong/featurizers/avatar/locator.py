@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playalong.featurizers.avatar.compiled import CompiledConvolutions
 from playalong.featurizers.avatar.protocol import LIKELY_SCORE, SURE_SCORE, Hint
 from playalong.featurizers.avatar.settings import LocatorSettings
 from playalong.featurizers.avatar.task import STRIDE
+from playalong.featurizers.compiled import CompiledConvolutions
 
 _NOWHERE = (math.nan, math.nan, math.nan)
 PIXEL_SCALE = 1 / 64

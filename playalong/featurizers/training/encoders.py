@@ -1,11 +1,14 @@
 """Networks from pictures to vectors, and the conversions around them."""
 
+import copy
 import math
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import nn
 
+from playalong.featurizers.compiled import CompiledConvolutions
 from playalong.featurizers.training import focus
 from playalong.featurizers.training.settings import HeatMapSettings
 
@@ -76,6 +79,10 @@ class SmallEncoder(nn.Module):
             nn.BatchNorm1d(outputs, affine=False),
         )
         self.register_buffer("merits", None)
+        self._frozen: tuple[torch.Tensor, CompiledConvolutions] | None = None  # and its weights
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_frozen": None}
 
     @property
     def is_focused(self) -> bool:
@@ -147,14 +154,36 @@ class SmallEncoder(nn.Module):
     def forward(self, pictures: torch.Tensor, shifts: np.ndarray | None = None) -> torch.Tensor:
         """`shifts` is how far each crop lay from the centre, as (down, right) in pixels. Undoing
         it lets the losses teach positions that are finer than a cell."""
-        heat = self._heat(pictures)
+        heat = self._heat(self.heat_maps(pictures).float())
         if not self.is_focused:
             return self.dense(self._places(heat, shifts).flatten(1))
-        places = self._places(focus.around_peaks(heat[:, self.chosen, None]), shifts)
+        return self._focused(heat[:, self.chosen, None], shifts)
+
+    def infer(self, stacks: np.ndarray) -> torch.Tensor:
+        """`forward` once training is over. A CPU runs the chosen map compiled, in half the time."""
+        device = self.rotation.device
+        if not self.is_focused or device.type != "cpu":
+            return self(to_pictures(stacks, device))
+        frames = np.moveaxis(stacks, 1, 3).reshape(len(stacks), self._size, self._size, -1)
+        logits = self._compiled()(frames, np.full(len(frames), 1 / 255, np.float32))
+        return self._focused(self._heat(torch.from_numpy(logits)[:, None]), None)
+
+    def _compiled(self) -> CompiledConvolutions:
+        first, _, (second, norm, _), last = cast(Any, self.heat_maps)
+        chosen = last.weight[self.chosen, None]
+        parts = (first.bias, norm.running_mean, chosen)  # any training changes these
+        mark = torch.cat([part.detach().flatten() for part in parts])
+        if self._frozen is None or not torch.equal(self._frozen[0], mark):
+            layers = [first, nn.utils.fuse_conv_bn_eval(second, norm), copy.deepcopy(last)]
+            layers[-1].weight = nn.Parameter(chosen.clone(), requires_grad=False)
+            self._frozen = mark, CompiledConvolutions(layers, 0)
+        return self._frozen[1]
+
+    def _focused(self, heat: torch.Tensor, shifts: np.ndarray | None) -> torch.Tensor:
+        places = self._places(focus.around_peaks(heat), shifts)
         return places[:, 0] @ self.rotation.T / self._point_length
 
-    def _heat(self, pictures: torch.Tensor) -> torch.Tensor:
-        logits = self.heat_maps(pictures).float()
+    def _heat(self, logits: torch.Tensor) -> torch.Tensor:
         return (self._tuned.sharpness * logits).flatten(2).softmax(-1).reshape(logits.shape)
 
     def _places(self, heat: torch.Tensor, shifts: np.ndarray | None) -> torch.Tensor:
@@ -202,6 +231,9 @@ class PaperEncoder(nn.Sequential):
     def forward(self, pictures: torch.Tensor, shifts: np.ndarray | None = None) -> torch.Tensor:
         """`shifts` is not used: this encoder has to learn to ignore them."""
         return super().forward(pictures)
+
+    def infer(self, stacks: np.ndarray) -> torch.Tensor:
+        return self(to_pictures(stacks, next(self.parameters()).device))
 
 
 ENCODERS = {"small": SmallEncoder, "paper": PaperEncoder}

@@ -21,7 +21,12 @@ def _graph(convolutions: Sequence[nn.Conv2d], offset: float, channels: int) -> b
     ]
     constants = []
     for n, layer in enumerate(convolutions):
-        weight, bias = (layer.state_dict()[name].cpu().numpy() for name in ("weight", "bias"))
+        weight = layer.weight.detach().cpu().numpy()
+        bias = (
+            np.zeros(len(weight), np.float32)
+            if layer.bias is None
+            else layer.bias.numpy(force=True)
+        )
         if n == 0 and channels == 1:
             weight = weight.sum(axis=1, keepdims=True)
         is_last = layer is convolutions[-1]
