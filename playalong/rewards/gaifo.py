@@ -21,15 +21,15 @@ from playalong.routes.route import Route
 class GaifoSettings(Settings):
     hidden: int = 64
     learning_rate: float = 1e-3
-    updates: int = 2
-    """After each rollout. With many more, the discriminator wins and nothing pays."""
+    updates: int = 8
+    """After each rollout. With fewer, the discriminator lags and the agent stays put."""
     pairs: int = 128
     """Of the agent's in a batch, and as many of the video's."""
     remembered: int = 4096
     """The agent's latest transitions: a few rollouts."""
     most_frames: int = 4000
     """Of a video's transitions, since workers are sent them."""
-    scale: float = 0.1
+    scale: float = 0.4
     """It pays at every step."""
 
 
