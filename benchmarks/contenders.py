@@ -191,15 +191,30 @@ bare_16_envs = partial(bare_vector_env, count=16)
 rewarded_16_envs = partial(rewarded_vector_env, count=16)
 
 
-def train_agent(folder: Path, size: int) -> float:
+def train_agent(folder: Path, size: int, workers: int | None = None) -> float:
     from playalong.agents.run import Run
 
     with TemporaryDirectory() as scratch:
         long_route(folder, size).save(route := Path(scratch, "route"))
-        pa.imitate(route, "montezuma", run := Path(scratch, "run"), steps=AGENT_STEPS)
+        run = Path(scratch, "run")
+        pa.imitate(route, "montezuma", run, steps=AGENT_STEPS, workers=workers)
         # The first stretch includes loading the games, which the baseline does before its clock.
         stretches = Run.load(run).record.history[1:]
     return len(stretches) / sum(1 / stretch["steps_per_second"] for stretch in stretches)
+
+
+one_worker = partial(train_agent, workers=1)
+
+
+def own_loop(folder: Path, size: int) -> float:
+    """As examples/own_loop.py, over the same stretch of training as `train_agent`."""
+    from stable_baselines3.common.env_util import make_vec_env
+
+    games = make_vec_env(lambda: pa.make_game("montezuma"), ENVS)
+    model = pa.make_agent(pa.VecImitationWrapper(games, long_route(folder, size)), seed=0)
+    learn = partial(model.learn, callback=pa.ImitationLogger(), reset_num_timesteps=False)
+    learn(first := AGENT_STEPS // 3)
+    return per_second(AGENT_STEPS - first, lambda: learn(AGENT_STEPS - first))
 
 
 def stock_ppo(folder: Path, size: int) -> float:

@@ -21,6 +21,7 @@ STAGES = {
     "vector env": ("rewarded_vector_env", "bare_vector_env"),
     "16 envs": ("rewarded_16_envs", "bare_16_envs"),
     "rl training": ("train_agent", "stock_ppo"),
+    "own loop": ("own_loop", "one_worker"),
 }
 SIZES, ROUNDS = (1, 10), 3
 WHOLE_JOB = "video to agent"
