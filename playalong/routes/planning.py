@@ -77,6 +77,8 @@ def plan_checkpoints(
         if cut_loops:
             chosen = _space_out(*spacing, stages, tuning.same_place)
         dropped["loops"] = max(0, len(uncut) - len(chosen))
+        if len(chosen) > 1 and embeddings[usable[-1]] @ embeddings[chosen[-1]] < rule.threshold:
+            chosen = np.append(chosen, usable[-1])  # or the step that wins would go unpaid
         if avatar and len(chosen) > 3 * tuning.opening:
             spare = [frame for frame in chosen[1 : tuning.opening : 2] if frame not in musts]
             chosen, dropped["opening"] = np.setdiff1d(chosen, spare), len(spare)

@@ -270,3 +270,9 @@ def test_a_fall_and_a_respawn_above_it_is_not_a_new_room():
     positions = np.array(film.positions, float)
     course = plan_course(embed(positions), RULE, np.array(film.frames), Avatar(positions, SIZE))
     assert len(course.rooms) == 1
+
+
+@given(st.floats(20, 70))
+def test_the_videos_last_frame_always_matches_the_last_checkpoint(end):
+    embeddings = embed(np.column_stack([np.linspace(5, end, 60), np.full(60, 30)]))
+    assert plan_course(embeddings, RULE).embeddings[-1] @ embeddings[-1] >= RULE.threshold
