@@ -67,14 +67,17 @@ class Matcher:
         start, stop = progress.cursor + rule.look_ahead, course.reaches[progress.cursor]
         if start > stop:
             return None
-        if stop in course.gates and course.embeddings[stop] @ embedding > rule.threshold:
+        if stop in course.gates and course.embeddings[stop].dot(embedding) > rule.threshold:
             is_made = self._first_match(stop, None, grey, stay) is not None
             if is_made and not self._is_a_far_gate(stop, progress.position, grey):
                 return stop
-        alike = start + np.flatnonzero(course.embeddings[start:stop] @ embedding > rule.threshold)
-        matches, trail = alike.tolist(), progress.trail
+        alike = course.embeddings[start:stop].dot(embedding).tolist()
+        if max(alike, default=-1) <= rule.threshold:
+            return None
+        matches = [at for at, cosine in enumerate(alike, start) if cosine > rule.threshold]
+        trail = progress.trail
         gaps = [at - trail[-1] for at in matches] if trail else []
-        if 0 in gaps or not matches:
+        if 0 in gaps:
             return None
         if onward := [gap for gap in gaps if 0 < gap <= rule.look_ahead]:
             progress.trail = (*trail, trail[-1] + onward[0])
