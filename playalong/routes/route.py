@@ -184,7 +184,7 @@ class Route:
             raise InputError("a route needs at least one video")
         if len(games := {way.game["id"] for way in ways if way.game}) > 1:
             raise InputError(f"these routes are of different games: {', '.join(sorted(games))}")
-        main = max(ways, key=len)
+        main = max(ways, key=lambda way: (len(way), way.course.frame_numbers[-1]))
         return replace(main, branches=tuple(way for way in ways if way is not main))
 
     @classmethod

@@ -67,7 +67,7 @@ def test_transport_pays_at_the_end_and_keeps_a_long_episode_in_bounded_memory():
 
 
 def test_progress_is_signed_and_standing_still_pays_nothing():
-    *onward, still, back = pay(pa.ProgressReward(ROUTE), [RIGHT] * 4 + [STAY, LEFT])
+    *onward, still, back = pay(pa.ProgressReward(ROUTE, scale=1), [RIGHT] * 4 + [STAY, LEFT])
     assert onward[1:] == pytest.approx([1] * 3, abs=0.25)  # a seventh of seven checkpoints
     assert still == pytest.approx(0, abs=1e-5) and back == pytest.approx(-onward[-1], abs=1e-5)
 
