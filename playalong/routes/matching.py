@@ -32,8 +32,7 @@ class Matcher:
         course, rule, unrelated = self.course, self.rule, self.settings.matching.unrelated
         embedding, grey = progress.seen[:2]
         if progress.life_lost:
-            ahead = course.respawns[progress.cursor : progress.cursor + rule.look_ahead + 1]
-            progress.died_off_route = not ahead.any()
+            self._excuse(progress)
         before = progress.last_seen
         is_seen = embedding[0] or embedding.any()  # the first test is only for speed
         if is_seen:
@@ -45,9 +44,7 @@ class Matcher:
         # Rooms can look alike, and walking back across one must not pass for entering the next.
         walked = progress.position is not None and not progress.leapt
         stay = course.visits[max(progress.cursor - 1, 0)] if walked else None
-        match = self._first_match(progress.cursor, embedding if is_seen else None, grey, stay)
-        if match is not None and self._is_a_far_gate(match, progress.position, grey):
-            match = None
+        match = self._first_match(progress, progress.cursor, embedding if is_seen else None, stay)
         is_a_rejoin = False
         if progress.fell_at is not None and embedding @ progress.fell_at < unrelated:
             if is_a_rejoin := match is None:
@@ -61,15 +58,28 @@ class Matcher:
             progress.move_to(match + 1)
             progress.earned &= not is_a_rejoin
 
+    def _excuse(self, progress: Progress) -> None:
+        """Each of the video's deaths accounts for one lost life, and no more."""
+        first, stop = (
+            max(progress.cursor, progress.excused + 1),
+            progress.cursor + self.rule.look_ahead + 1,
+        )
+        ahead = self.course.respawns[first:stop]
+        progress.died_off_route = not ahead.any()
+        progress.slips += progress.died_off_route
+        if not progress.died_off_route:
+            progress.excused = first + int(ahead.argmax())
+
     def _catch_up(self, progress: Progress, stay: int | None) -> int | None:
         """A checkpoint beyond the look-ahead: the last of several passed in order, or a change."""
         course, rule, (embedding, grey) = self.course, self.rule, progress.seen[:2]
-        start, stop = progress.cursor + rule.look_ahead, course.reaches[progress.cursor]
+        start = progress.cursor + rule.look_ahead
+        stop = course.reaches[max(progress.cursor, progress.passed)]
         if start > stop:
             return None
         if stop in course.gates and course.embeddings[stop].dot(embedding) > rule.threshold:
-            is_made = self._first_match(stop, None, grey, stay) is not None
-            if is_made and not self._is_a_far_gate(stop, progress.position, grey):
+            is_made = self._first_match(progress, stop, None, stay) is not None
+            if is_made and self._came_in_for(stop, progress):
                 return stop
         alike = course.embeddings[start:stop].dot(embedding).tolist()
         if max(alike, default=-1) <= rule.threshold:
@@ -84,8 +94,17 @@ class Matcher:
         else:
             progress.trail = (matches[0],)
         last = progress.trail[-1]
-        is_enough = len(progress.trail) >= rule.catch_up
+        is_enough = len(progress.trail) >= rule.catch_up and self._came_in_for(last, progress)
         return last if is_enough and self._in_room(last, grey, stay) else None
+
+    def _came_in_for(self, checkpoint: int, progress: Progress) -> bool:
+        """The room behind can look like the room ahead, but is entered by another side."""
+        if not progress.leapt or progress.entered_at is None:
+            return True
+        door = self.course.positions[
+            np.searchsorted(self.course.visits, self.course.visits[checkpoint])
+        ]
+        return not math.dist(progress.entered_at, door) > self.settings.matching.leap
 
     def _in_room(self, checkpoint: int, grey: np.ndarray, stay: int | None = None) -> bool:
         """`stay` is the one that the avatar seems still to be in, having crossed no edge."""
@@ -93,17 +112,20 @@ class Matcher:
         return self.rooms is None or self.rooms.shows(visit, grey, None if stay == visit else stay)
 
     def _first_match(
-        self, cursor: int, embedding: np.ndarray | None, grey: np.ndarray, stay: int | None
+        self, progress: Progress, cursor: int, embedding: np.ndarray | None, stay: int | None
     ) -> int | None:
-        course = self.course
+        course, grey = self.course, progress.seen.grey
         window = course.embeddings[cursor : cursor + self.rule.look_ahead]
         alike = [-1.0] * len(window) if embedding is None else window.dot(embedding).tolist()
         for checkpoint, similarity in enumerate(alike, cursor):
-            if checkpoint in course.gates:  # the change is the checkpoint, and nothing passes it
+            # The change is the checkpoint, and nothing passes it until it has been made.
+            if checkpoint in course.gates and checkpoint >= progress.passed:
                 pixels, before, after = course.gates[checkpoint]
                 done = completeness(grey.ravel()[pixels], before, after)
                 shown = done > self.settings.changes.shown
-                return checkpoint if shown and self._in_room(checkpoint, grey, stay) else None
+                if not shown or self._is_a_far_gate(checkpoint, progress.position, grey):
+                    return None
+                return checkpoint if self._in_room(checkpoint, grey, stay) else None
             if similarity > self.rule.threshold and self._in_room(checkpoint, grey, stay):
                 return checkpoint
         return None
@@ -112,7 +134,7 @@ class Matcher:
         self, checkpoint: int, position: tuple[float, float] | None, grey: np.ndarray
     ) -> bool:
         """A key is also "gone" in the room next door, which may look much the same."""
-        if position is None or checkpoint not in self.course.gates:
+        if position is None:
             return False
         is_far = math.dist(position, self.course.positions[checkpoint]) > self.reach
         return is_far and self.is_at_hand(checkpoint, grey.shape[1])
@@ -124,20 +146,22 @@ class Matcher:
         return not np.hypot(xs - x, ys - y).min() > self.reach
 
     def _rejoin(self, cursor: int, embedding: np.ndarray, grey: np.ndarray) -> int | None:
-        """Where a respawned avatar is, within this room and between the same lasting changes.
+        """Where a respawned avatar is in this room. The route's origin counts as checkpoint -1.
 
-        Going back is preferred to going on. The route's origin counts as checkpoint -1.
+        Going back is preferred to going on, and both to going back past a lasting change.
         """
         course, threshold, last = self.course, self.rule.threshold, max(cursor - 1, 0)
         start, stop = course.stretches[cursor]
-        similarities = course.embeddings[start:stop].dot(embedding).tolist()
-        alike = [at for at, similarity in enumerate(similarities, start) if similarity > threshold]
-        behind = [at for at in alike if at < cursor]
-        if start == 0 and course.origin @ embedding > threshold:
-            behind.insert(0, -1)
+        door = int(np.searchsorted(course.visits, course.visits[last]))
+        similarities = course.embeddings[door:stop].dot(embedding).tolist()
+        alike = [at for at, similarity in enumerate(similarities, door) if similarity > threshold]
+        if door == 0 and course.origin @ embedding > threshold:
+            alike.insert(0, -1)
+        behind = [at for at in alike if start <= max(at, 0) and at < cursor]
         # Dying is a fair shortcut only back from a lasting change, and only if the avatar is seen.
         trusted = start in course.gates and not np.isnan(course.positions[last, 0])
         ahead = [at for at in alike if at >= cursor] if trusted else []
-        if not (behind or ahead) or not self._in_room(last, grey):
-            return None
-        return behind[-1] if behind else ahead[0]
+        is_shown = course.respawns[cursor : cursor + self.rule.look_ahead + 1].any()
+        earlier = [] if is_shown else [at for at in alike if at < start]
+        found = [*behind[-1:], *ahead[:1], *earlier[-1:]]
+        return found[0] if found and self._in_room(last, grey) else None

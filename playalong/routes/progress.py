@@ -46,6 +46,9 @@ class Progress:
     leapt: bool = False  # across the screen, since the last checkpoint
     fell_at: np.ndarray | None = None  # set from a lost life until the route is found again
     trail: tuple[int, ...] = ()  # checkpoints beyond the look-ahead that it has just passed
+    passed: int = 0  # as `reached`, which training lowers. Changes before this have been made.
+    slips: int = 0  # lives lost where the video loses none
+    excused: int = -1  # the last of the video's respawns that a lost life was put down to
 
     # With several videos.
     branches: tuple["Progress", ...] = ()  # its place on each other video's route
@@ -67,8 +70,9 @@ class Progress:
     def move_to(self, cursor: int) -> None:
         self.earned = cursor > self.reached
         self.cursor, self.reached = cursor, max(cursor, self.reached)
+        self.passed = max(cursor, self.passed)
         self.steps_since_checkpoint, self.leapt, self.trail = 0, False, ()
 
     def hurry(self, cursor: int) -> None:
         """Believe that a run has got this far."""
-        self.cursor = self.reached = cursor
+        self.cursor = self.reached = self.passed = cursor

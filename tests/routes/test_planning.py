@@ -276,3 +276,37 @@ def test_a_fall_and_a_respawn_above_it_is_not_a_new_room():
 def test_the_videos_last_frame_always_matches_the_last_checkpoint(end):
     embeddings = embed(np.column_stack([np.linspace(5, end, 60), np.full(60, 30)]))
     assert plan_course(embeddings, RULE).embeddings[-1] @ embeddings[-1] >= RULE.threshold
+
+
+def test_one_death_in_the_video_excuses_one_lost_life():
+    course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
+    player = Film().walk(CORNER, KEY, (35, 80)).show((35, 80), lives=2).show((35, 80), lives=1)
+    player.follow(course)
+    assert player.slips == 1
+
+
+def test_a_respawn_that_the_way_on_never_passes_goes_back_behind_the_key():
+    course = Film().walk(CORNER, KEY, (10, 40)).course()
+    (gate,) = course.gates
+    player, progress, cursors = Film().walk(CORNER, KEY, (10, 60)).die(), Progress(), []
+    respawn = len(player.frames) - 1
+    player.walk(CORNER, KEY, (10, 40))
+    for at, frame, lives in zip(player.positions, player.frames, player.lives[1:], strict=True):
+        progress.position = at
+        advance(course, RULE, progress, embed(np.array([at], float))[0], frame[..., 0], lives)
+        cursors.append(progress.cursor)
+    assert cursors[respawn - 1] > gate and cursors[respawn] == 0
+    assert cursors[respawn:] == sorted(cursors[respawn:]) and cursors[-1] == len(course)
+
+
+@pytest.mark.parametrize(("entered_at", "catches_up"), [((4, 30), True), ((76, 30), False)])
+def test_catching_up_in_a_twin_room_needs_the_videos_door(entered_at, catches_up):
+    film = Film(start=(6, 30)).walk(DOOR).show((4, 30)).walk(DOOR)
+    positions, frames = np.array(film.positions, float), np.array(film.frames)
+    course = plan_course(embed(positions), RULE, frames, Avatar(positions, SIZE))
+    progress = Progress(1, 1, position=entered_at, entered_at=entered_at, leapt=True)
+    # The first room's own checkpoints lie along the same floor, so they are moved out of the way.
+    course.embeddings[: course.first_room] = 0
+    for embedding in course.embeddings[-4:]:
+        advance(course, RULE, progress, embedding, frames[0, ..., 0])
+    assert (progress.cursor == len(course)) == catches_up
