@@ -65,7 +65,7 @@ def train(options: Options, case: str, game: str, seed: int, kind: str) -> Row:
     flags = HELP.get(kind, ("--reward-only", "--reward", kind))
     flags += ("--steps", steps, "--seed", seed, "--workers", 1, "--out", run)
     trained = command("imitate", route_for(options, game), "--env", game, *flags)
-    judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed)
+    judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed, "--no-sharpen")
     left_room = float(np.mean(np.array(judged["scores"]) >= DOOR_SCORE))
     return {
         "success": left_room if game == "montezuma" else judged["win_rate"],

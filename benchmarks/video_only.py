@@ -75,7 +75,13 @@ def teach(options: Options, game: str, method: str, clip: str | None, seed: int)
     video = video_for(clip)[0] if clip else videos[0]
     trained = command("imitate", video, "--env", game, *flags, "--out", run)
     judged = command(
-        "rollout", run, "--episodes", EPISODES // (2 if clip else 1), "--seed", 100 + seed
+        "rollout",
+        run,
+        "--episodes",
+        EPISODES // (2 if clip else 1),
+        "--seed",
+        100 + seed,
+        "--no-sharpen",
     )
     left_room = np.array(judged["checkpoints"]) > trained["route"]["first_room"]
     left_room &= np.array(judged["scores"]) >= DOOR_SCORE

@@ -9,6 +9,7 @@ import torch
 from playalong.agents.distilled.stacks import Stacks
 from playalong.agents.interface import Interface
 from playalong.agents.observations import Memory, Observer, StateObserver
+from playalong.agents.tuning import PlaySettings
 from playalong.core.errors import InputError
 from playalong.games.adapter import Game, Moment, lives_in
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
@@ -71,9 +72,10 @@ class Agent:
         greedy: bool = False,
         game: Game | None = None,
         interface: Interface = Interface(),
+        play: PlaySettings | None = None,
     ) -> None:
         self.policy, self.episodes, self.actions, self.greedy = policy, episodes, actions, greedy
-        self._game, self.interface = game, interface
+        self._game, self.interface, self.play = game, interface, play
         self._states: dict[int, np.ndarray] = {}  # a recurrent policy's: (2, layers, size)
         self._keys: Keys | None = None
         self.reset()
@@ -125,14 +127,31 @@ class Agent:
     def advise(self, episodes: Sequence[int]) -> tuple[list[Any], np.ndarray]:
         """Its choices, and what a student should learn: each action's chance, or the action."""
         seen, count = self.episodes.observe(episodes), len(self.actions)
-        if self.interface.bounds or self._states or not hasattr(self.policy, "get_distribution"):
+        if not self._gives_chances:
             choices = self._choose(episodes, seen)
             return choices, np.array(choices) if self.interface.bounds else np.eye(count)[choices]
-        with torch.inference_mode():
-            chances = self.policy.get_distribution(self.policy.obs_to_tensor(seen)[0]).distribution
-            return chances.sample().tolist(), chances.probs.numpy()
+        return self._sample(episodes, seen)
+
+    @property
+    def _gives_chances(self) -> bool:
+        is_other = self.interface.bounds or self._states
+        return not is_other and hasattr(self.policy, "get_distribution")
+
+    @torch.inference_mode()
+    def _sample(self, episodes: Sequence[int], seen: Any) -> tuple[list[Any], np.ndarray]:
+        logits = self.policy.get_distribution(
+            self.policy.obs_to_tensor(seen)[0]
+        ).distribution.logits
+        if play := self.play:
+            waits = [self.episodes.progress(each).steps_since_checkpoint for each in episodes]
+            scales = np.interp(waits, play.stuck_steps, (play.sharpness, play.stuck_sharpness))
+            logits = logits * torch.tensor(scales, dtype=logits.dtype)[:, None]
+        chances = torch.distributions.Categorical(logits=logits)
+        return chances.sample().tolist(), chances.probs.numpy()
 
     def _choose(self, episodes: Sequence[int], seen: Any) -> list[Any]:
+        if self.play and self._gives_chances and not self.greedy:
+            return self._sample(episodes, seen)[0]
         state, greedy = None, self.greedy or self.interface.bounds is not None
         if self._states:
             state = tuple(np.stack([self._states[episode] for episode in episodes], axis=2))

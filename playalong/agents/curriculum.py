@@ -45,7 +45,7 @@ class Curriculum(VecEnvWrapper):
         self.uses_snapshots = bool(
             not (settings.true_start_only or self._is_free) and games and games[0].has_snapshots
         )
-        self._checkpoints, self._most_lives = len(venv.reward.route), 0
+        self._checkpoints = len(venv.reward.route)
         self._episodes = [Episode() for _ in range(self.num_envs)]
         self._unproven: list[list[Start]] = [[] for _ in range(self.num_envs)]
         self._steps = 0
@@ -67,11 +67,13 @@ class Curriculum(VecEnvWrapper):
                 episode.ending = TIME_LIMIT if info["TimeLimit.truncated"] else GAME_OVER
             else:
                 episode.ending = self._early_ending(episode, progress)
-                if self.uses_snapshots and progress.steps_since_checkpoint == 0:
+                is_typical = progress.slips <= self._tuning.slips_kept
+                if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
                     self._remember(index)
             # A game with no lives just ends. Near the route's end, that may well be a win.
             ended_early = episode.ending == GAME_OVER and progress.cursor < last_stretch
-            if progress.died_off_route or (ended_early and not self._is_free):
+            # The video's own deaths cost too, so that they are copied only where they save more.
+            if progress.life_lost or (ended_early and not self._is_free):
                 rewards[index] -= self._death_penalty(progress)
             if not episode.ending:
                 continue
@@ -119,13 +121,14 @@ class Curriculum(VecEnvWrapper):
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
         self._unproven[index].clear()
-        lives = progress.lives or 0
-        self._most_lives = max(self._most_lives, lives)
-        can_go_on = self._episodes[index].ending == LIFE_LOST and 2 * lives > self._most_lives
-        if can_go_on and self.starts.rng.random() < self._tuning.recovery_share:
+        tuning = self._tuning
+        can_go_on = self._episodes[index].ending == LIFE_LOST and bool(progress.lives)
+        share = tuning.drill_recovery_share if self.uses_snapshots else tuning.recovery_share
+        if can_go_on and self.starts.rng.random() < share:
             progress.reached = progress.steps_since_checkpoint = 0  # ground lost pays again
             return Episode(from_start=False, first_checkpoint=progress.cursor)
-        start = self.starts.choose() if self.uses_snapshots else None
+        drills = self.uses_snapshots and not self._is_true_start_due(index)
+        start = self.starts.choose() if drills else None
         if start is None:
             if not was_reset:
                 self.venv.restart(index)
@@ -134,6 +137,11 @@ class Curriculum(VecEnvWrapper):
         self._reward.restore_state(index, start.progress)
         self.venv.memories[index] = start.memory
         return Episode(from_start=False, first_checkpoint=start.progress.cursor)
+
+    def _is_true_start_due(self, index: int) -> bool:
+        """For a share of the games. A share of the episodes would cost a long route's square."""
+        others = sum(each.from_start for at, each in enumerate(self._episodes) if at != index)
+        return others + self.starts.rng.random() < self._tuning.true_start_share * self.num_envs
 
     def _remember(self, index: int) -> None:
         unproven, memory = self._unproven[index], self.venv.memories[index]

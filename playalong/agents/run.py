@@ -69,7 +69,10 @@ class RunRecord:
             if saved["format_version"] == 1:  # where this flag also turned cloning off
                 saved["settings"]["cloning"] = not saved["settings"]["true_start_only"]
             saved.setdefault("tuning", {}).setdefault("observation", {}).setdefault("embedding", 0)
-            saved["tuning"].setdefault("curriculum", {}).setdefault("daring", 0)
+            curriculum = saved["tuning"].setdefault("curriculum", {})
+            curriculum.setdefault("daring", 0)
+            curriculum.setdefault("drill_recovery_share", curriculum.get("recovery_share", 0.1))
+            saved["tuning"].setdefault("play", {"sharpness": 1, "stuck_sharpness": 1})
             return msgspec.convert(saved, cls, strict=False)
 
 
@@ -136,9 +139,9 @@ class Run:
         observer = make_observer(self.reward, choices, interface, tuning.observation)
         model = untrained_model(observer.space, choices, self.record.settings, tuning)
         load_weights(self.folder, model)
-        return Agent(
-            model.policy, Episodes(self.reward, observer), actions, greedy, game, interface
-        )
+        episodes = Episodes(self.reward, observer)
+        play = None if self.route.featurizer.sees_motion else tuning.play  # its waits mean nothing
+        return Agent(model.policy, episodes, actions, greedy, game, interface, play)
 
 
 def require_agent(path: PathLike) -> None:

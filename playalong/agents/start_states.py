@@ -68,7 +68,7 @@ class StartStates:
 
     def choose(self) -> Start | None:
         """A snapshot to start from, or None for the game's true start."""
-        if not self._starts or self.rng.random() < self.settings.true_start_share:
+        if not self._starts:
             return None
         known = slice(0, self.furthest + self.settings.run_up)
         # The root looks past the first obstacle, so that several are practised at once.

@@ -67,7 +67,7 @@ class CloningSettings(Settings):
 @dataclass(frozen=True)
 class CurriculumSettings(Settings):
     true_start_share: float = 0.1
-    """Of episodes. Those are the ones that are reported."""
+    """Of the games being played. Theirs are the episodes that are reported."""
     starts_per_checkpoint: int = 12
     proof: int = 3
     """Checkpoints that must follow a snapshot, to show that it is not already doomed."""
@@ -94,6 +94,10 @@ class CurriculumSettings(Settings):
     """The share of the death penalty that is let off at a checkpoint that every try fails."""
     recovery_share: float = 0.1
     """Of lost lives that are played on from, since real games go on after a slip."""
+    drill_recovery_share: float = 0.25
+    """The same with snapshots, where few episodes pass a place of respawning."""
+    slips_kept: int = 1
+    """The most behind a snapshot. Otherwise they would all drift towards the last life."""
 
 
 @dataclass(frozen=True)
@@ -120,12 +124,23 @@ class MomentumSettings(Settings):
 
 
 @dataclass(frozen=True)
+class PlaySettings(Settings):
+    """A trained policy's logits are scaled, since the noise that it learned by now costs lives."""
+
+    sharpness: float = 3
+    stuck_sharpness: float = 0.7
+    stuck_steps: tuple[int, int] = (30, 90)
+    """Without a checkpoint, over which the first gives way to the second."""
+
+
+@dataclass(frozen=True)
 class AgentTuning(Settings):
     observation: ObservationSettings = ObservationSettings()
     network: NetworkSettings = NetworkSettings()
     cloning: CloningSettings = CloningSettings()
     curriculum: CurriculumSettings = CurriculumSettings()
     momentum: MomentumSettings = MomentumSettings()
+    play: PlaySettings = PlaySettings()
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""
     final_strength: float = 0.1

@@ -25,6 +25,8 @@ class Options:
     """The same for your own reward."""
     greedy: bool = False
     """Always take the likeliest action, rather than sampling."""
+    sharpen: bool = True
+    """Favour likely actions more than in training, and less when stuck."""
     patience: int = 300
     """If its score cannot fall, cut a game after this many steps without a checkpoint."""
     seed: int = 0

@@ -97,6 +97,7 @@ def rollout(
     reward: RewardSource | None = None,
     window: bool = False,
     greedy: bool = False,
+    sharpen: bool = True,
     patience: int = PATIENCE,
     seed: int = 0,
     force: bool = False,
@@ -114,6 +115,7 @@ def rollout(
         maker, patience = GameMaker.for_saved(loaded.game, env), patience * loaded.patiences
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
         agent = loaded.agent(games[0].actions, greedy, None)
+        agent.play = agent.play if sharpen else None
         if window:
             _show(agent, games[0], seed, patience)
         figures = summarise(play_episodes(agent, games, episodes, seed, patience))

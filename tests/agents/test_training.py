@@ -1,17 +1,20 @@
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import torch
 from gymnasium.spaces import Discrete
 from hall import RIGHT, Hall, hall_route
 
 import playalong as pa
-from playalong.agents.agent import Episodes
+from playalong.agents.agent import Agent, Episodes
 from playalong.agents.episodes import Episode
 from playalong.agents.learning import STALL_STEPS, stalled_at
 from playalong.agents.observations import Observer
 from playalong.agents.start_states import StartStates
 from playalong.agents.training import Training
+from playalong.agents.tuning import AgentTuning, CurriculumSettings, PlaySettings
 from playalong.games.maker import GameMaker
 from playalong.routes.progress import Detection, Progress
 
@@ -111,4 +114,29 @@ def test_episodes_start_before_the_stretch_that_fails():
     assert (
         np.mean([start is not None and 24 < start.progress.cursor <= 30 for start in starts]) > 0.75
     )
-    assert None in starts
+
+
+def test_a_set_share_of_steps_is_played_from_the_true_start():
+    # With no run-up, or a drill in so short a hall would often begin at the start.
+    tuning = AgentTuning(curriculum=CurriculumSettings(run_up=1, proof=0))
+    reward, settings = pa.CheckpointReward(hall_route()), pa.AgentSettings(envs=10)
+    walled = GameMaker(partial(Hall, wall=30))
+    curriculum = Training(walled, reward, settings, tuning).learner().curriculum
+    curriculum.reset()
+    infos = [info for _ in range(900) for info in curriculum.step(np.full(10, RIGHT))[3]]
+    episodes = [info["finished"] for info in infos[3000:] if "finished" in info]
+    share = np.average([e.from_start for e in episodes], weights=[e.steps for e in episodes])
+    assert 0.05 < share < 0.2
+
+
+def test_a_playing_agent_is_surer_than_in_training_until_it_is_stuck():
+    route, game = hall_route(), pa.Game(Hall())
+    policy = learner(Hall, route).model.policy
+    policy.action_net.weight.data.zero_()
+    policy.action_net.bias.data[:] = torch.tensor([1.0, 0, 0, 0])
+    episodes = Episodes(pa.CheckpointReward(route), Observer(route, Discrete(4)))
+    agent = Agent(policy, episodes, game.actions, play=PlaySettings())
+    agent.begin(0, game.reset())
+    for waited, scale in ((0, 3), (200, 0.7)):
+        episodes.progress(0).steps_since_checkpoint = waited
+        assert np.isclose(agent.advise([0])[1][0, 0], np.exp(scale) / (np.exp(scale) + 3))
