@@ -80,6 +80,10 @@ class CheckpointArrays:
         ends = np.searchsorted(rooms, rooms[np.maximum(cursors - 1, 0)] + 1, "right")
         return np.minimum(ends, gates[np.searchsorted(gates, cursors)]).tolist()
 
+    def first_in_room_of(self, checkpoint: int) -> int:
+        """The checkpoint at which the video came into this one's room."""
+        return int(np.searchsorted(self.visits, self.visits[checkpoint]))
+
     def requiring_all_but(self, checkpoints: Collection[int]) -> "CheckpointArrays":
         return replace(self, unproven=np.array(sorted(checkpoints), np.int64))
 

@@ -101,9 +101,7 @@ class Matcher:
         """The room behind can look like the room ahead, but is entered by another side."""
         if not progress.leapt or progress.entered_at is None:
             return True
-        door = self.course.positions[
-            np.searchsorted(self.course.visits, self.course.visits[checkpoint])
-        ]
+        door = self.course.positions[self.course.first_in_room_of(checkpoint)]
         return not math.dist(progress.entered_at, door) > self.settings.matching.leap
 
     def _in_room(self, checkpoint: int, grey: np.ndarray, stay: int | None = None) -> bool:
@@ -152,7 +150,7 @@ class Matcher:
         """
         course, threshold, last = self.course, self.rule.threshold, max(cursor - 1, 0)
         start, stop = course.stretches[cursor]
-        door = int(np.searchsorted(course.visits, course.visits[last]))
+        door = course.first_in_room_of(last)
         similarities = course.embeddings[door:stop].dot(embedding).tolist()
         alike = [at for at, similarity in enumerate(similarities, door) if similarity > threshold]
         if door == 0 and course.origin @ embedding > threshold:
