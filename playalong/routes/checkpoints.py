@@ -37,6 +37,8 @@ class CheckpointArrays:
     change_after: np.ndarray
     # Checkpoints whose change is not required, since no search has yet shown that it can be made.
     unproven: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    # (visits, pixels), as `find_backdrops` gives; empty unless the frames are the game's own.
+    backdrops: np.ndarray = field(default_factory=lambda: np.empty((0, 0), np.int16))
 
     def __post_init__(self) -> None:
         lists = (self.frame_numbers, self.positions, self.respawns, self.visits)

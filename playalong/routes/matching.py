@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from playalong.routes.backdrops import Backdrops
 from playalong.routes.changes import completeness
 from playalong.routes.checkpoints import CheckpointArrays
 from playalong.routes.progress import Progress
@@ -25,7 +26,9 @@ class Matcher:
 
     @cached_property
     def rooms(self) -> Rooms | None:
-        return Rooms(self.course.rooms, self.settings.rooms) if len(self.course.rooms) else None
+        course, settings = self.course, self.settings
+        exact = Backdrops(course.backdrops, settings.backdrops) if len(course.backdrops) else None
+        return Rooms(course.rooms, settings.rooms, exact) if len(course.rooms) else None
 
     def advance(self, progress: Progress) -> None:
         """Move `progress` on by the frame that it has just `seen`."""
@@ -107,6 +110,8 @@ class Matcher:
     def _in_room(self, checkpoint: int, grey: np.ndarray, stay: int | None = None) -> bool:
         """`stay` is the one that the avatar seems still to be in, having crossed no edge."""
         visit = self.course.visits[checkpoint]
+        if stay == visit and len(self.course.backdrops):  # a pit may have opened since it came in
+            return True
         return self.rooms is None or self.rooms.shows(visit, grey, None if stay == visit else stay)
 
     def _first_match(
@@ -118,15 +123,30 @@ class Matcher:
         for checkpoint, similarity in enumerate(alike, cursor):
             # The change is the checkpoint, and nothing passes it until it has been made.
             if checkpoint in course.gates and checkpoint >= progress.passed:
-                pixels, before, after = course.gates[checkpoint]
-                done = completeness(grey.ravel()[pixels], before, after)
-                shown = done > self.settings.changes.shown
-                if not shown or self._is_a_far_gate(checkpoint, progress.position, grey):
+                is_made = self._is_made(checkpoint, progress)
+                if not is_made or self._is_a_far_gate(checkpoint, progress.position, grey):
                     return None
                 return checkpoint if self._in_room(checkpoint, grey, stay) else None
             if similarity > self.rule.threshold and self._in_room(checkpoint, grey, stay):
                 return checkpoint
         return None
+
+    def _is_made(self, gate: int, progress: Progress) -> bool:
+        """A score that has drifted never shows the video's digits, but still changes there."""
+        (pixels, before, after), grey = self.course.gates[gate], progress.seen.grey
+        levels, settings = grey.ravel()[pixels], self.settings.score_line
+        if completeness(levels, before, after) > self.settings.changes.shown:
+            return True
+        if not self.rule.catch_up:
+            return False
+        occasion = gate, progress.entered_at  # another room may have another background
+        if progress.display is None or progress.display[0] != occasion:
+            is_display = not self.is_at_hand(gate, grey.shape[1])
+            is_drifted = is_display and np.abs(levels - before).max() > settings.contrast
+            progress.display = occasion, levels.astype(np.float32) if is_drifted else None
+        if (was := progress.display[1]) is None:
+            return False
+        return bool((np.abs(levels - was) > settings.contrast).mean() >= settings.redrawn)
 
     def _is_a_far_gate(
         self, checkpoint: int, position: tuple[float, float] | None, grey: np.ndarray
@@ -160,6 +180,7 @@ class Matcher:
         trusted = start in course.gates and not np.isnan(course.positions[last, 0])
         ahead = [at for at in alike if at >= cursor] if trusted else []
         is_shown = course.respawns[cursor : cursor + self.rule.look_ahead + 1].any()
-        earlier = [] if is_shown else [at for at in alike if at < start]
+        # Only catching up gets it forward again, if the respawn turns out to be a short cut.
+        earlier = [at for at in alike if at < start] if self.rule.catch_up and not is_shown else []
         found = [*behind[-1:], *ahead[:1], *earlier[-1:]]
         return found[0] if found and self._in_room(last, grey) else None

@@ -1,11 +1,12 @@
 """Choosing a video's checkpoints."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from playalong.routes.backdrops import UNKNOWN, find_backdrops
 from playalong.routes.changes import Change, ChangeFinder, completeness
 from playalong.routes.checkpoints import CheckpointArrays, centred
 from playalong.routes.rooms import (
@@ -53,11 +54,13 @@ def plan_checkpoints(
     opening: np.ndarray | None = None,
     idle_view: np.ndarray | None = None,
     settings: RouteSettings = RouteSettings(),
+    is_drawn: bool = False,
 ) -> Plan:
     """Pick checkpoints from one embedding a frame. Landmarks need the `frames` too.
 
     `opening` embeds the game's start, to which a lost life returns. A video may begin after it.
     A change that `idle_view` shows too comes about by itself, and so is not required.
+    Frames that are drawn by the game itself can tell look-alike rooms apart.
     """
     mean = embeddings.mean(axis=0) if rule.centre else np.zeros_like(embeddings[0])
     embeddings, tuning = centred(embeddings, mean), settings.planning
@@ -121,6 +124,11 @@ def plan_checkpoints(
         change_after=joined([change.after for _, change in gates], np.float32),
         unproven=np.setdiff1d([at for at, _ in gates], required).astype(np.int64),
     )
+    if is_drawn and frames is not None and len(marks.rooms):
+        backdrops = find_backdrops(frames, marks.visits, settings.backdrops)
+        for change in marks.far_changes:  # a thing in hand is no part of a room
+            backdrops[:, change.pixels] = UNKNOWN
+        course = replace(course, backdrops=backdrops)
     return Plan(course, dropped)
 
 

@@ -47,6 +47,7 @@ class Progress:
     fell_at: np.ndarray | None = None  # set from a lost life until the route is found again
     trail: tuple[int, ...] = ()  # checkpoints beyond the look-ahead that it has just passed
     passed: int = 0  # as `reached`, which training lowers. Changes before this have been made.
+    display: tuple[Any, np.ndarray | None] | None = None  # a gate's pixels, if they had drifted
     slips: int = 0  # lives lost where the video loses none
     excused: int = -1  # the last of the video's respawns that a lost life was put down to
 

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from playalong.core.frames import FrameFormat, prepare_frames
+from playalong.routes.backdrops import Backdrops
 from playalong.routes.settings import RoomSettings
 
 
@@ -113,6 +114,7 @@ class Rooms:
 
     thumbnails: np.ndarray
     settings: RoomSettings
+    backdrops: Backdrops | None = None
 
     def shows(self, visit: int, grey: np.ndarray, left: int | None = None) -> bool:
         """Whether a grey frame looks like this stay's room, and no more like the one before.
@@ -127,5 +129,7 @@ class Rooms:
         rivals = rivals - rivals.mean(axis=1, keepdims=True)
         spread = (rivals**2).sum(axis=1) + seen @ seen + len(seen) * settings.contrast_floor**2
         likeness = 1 - ((rivals - seen) ** 2).sum(axis=1) / spread
+        if self.backdrops is not None:
+            return likeness[1] > settings.same_room and self.backdrops.favour(visit, grey, left)
         lead = -settings.rival_margin if left is None else settings.rival_margin
         return bool(likeness[1] > max(settings.same_room, likeness[0] + lead))

@@ -138,7 +138,7 @@ class Route:
         game = Game(env) if isinstance(env, gym.Env) else None if env is None else GameMaker(env)()
         chosen, prepared = fitted_to(videos, featurizer, game, effort, minutes, seed, progress)
         of_game: dict[str, Any] = {}
-        start: dict[str, Any] = {}
+        start: dict[str, Any] = {"drawn": True} if isinstance(video, DrawnVideo) else {}
         if game is not None:
             size, of_game["game"] = chosen.frame_format, describe_game(game.env)
             if _settled(rule, chosen).landmarks:
@@ -159,8 +159,7 @@ class Route:
                 for frames, source in prepared
             ]
         )
-        is_drawn = isinstance(video, DrawnVideo)
-        return replace(made, video_frames=video.video_frames) if is_drawn else made
+        return replace(made, video_frames=video.video_frames) if "drawn" in start else made
 
     @classmethod
     def from_embeddings(
@@ -218,7 +217,9 @@ class Route:
         rule = uncalibrated(rule, source.get("calibrated", {}))
         fitted = calibrated(rule, embeddings) if avatar is None else {}
         rule = replace(rule, **fitted)  # type: ignore[arg-type]
-        plan = plan_checkpoints(embeddings, rule, frames, avatar, opening, idle_view, settings)
+        plan = plan_checkpoints(
+            embeddings, rule, frames, avatar, opening, idle_view, settings, "drawn" in source
+        )
         source = {**source, "dropped": plan.dropped, "calibrated": fitted}
         made = cls(featurizer, rule, plan.course, frames, game, source, None, None, settings)
         return replace(made, idle_view=idle_view)._checked()

@@ -127,7 +127,10 @@ def _without_counters(
     trusted = ~restless & (at_deaths < counts / 2)
     kept = []
     for change in changes:
-        own = trusted[change.pixels // shape[1]]
+        rows, columns = np.divmod(change.pixels, shape[1])
+        own, ticking = trusted[rows], columns[restless[rows]]
+        if len(ticking) and np.ptp(ticking) > settings.widest_clock * shape[1]:
+            own = restless[rows]
         if own.sum() >= max(settings.fewest_pixels, settings.trusted_share * len(own)):
             parts = (change.pixels[own], change.before[own], change.after[own])
             kept.append(Change(change.frame, *parts, False))

@@ -49,6 +49,21 @@ class RoomSettings(Settings):
 
 
 @dataclass(frozen=True)
+class BackdropSettings(Settings):
+    frames: int = 40
+    """Of each stay, evenly spread."""
+    contrast: int = 20
+    """Grey levels."""
+    steady: float = 0.9
+    """Of those frames, in which a pixel must have its usual level."""
+    least_share: float = 0.003
+    """Of the screen, in which two rooms must differ. Less may be a key, or an enemy at rest."""
+    votes: int = 48
+    """Pixels looked at for each pair of rooms."""
+    majority: float = 0.7
+
+
+@dataclass(frozen=True)
 class ChangeSettings(Settings):
     window: int = 16
     """Samples compared on each side of a change. An enemy comes back within that."""
@@ -89,6 +104,10 @@ class ScoreLineSettings(Settings):
     fewest_ticks: int = 8
     trusted_share: float = 0.3
     """Of a change's pixels that must lie outside clocks and the count of lives."""
+    widest_clock: float = 0.5
+    """Of the screen. A wider change is new scenery."""
+    redrawn: float = 0.35
+    """Of a change's pixels that must be seen to change, once a score differs from the video's."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +157,7 @@ class MatchingSettings(Settings):
 class RouteSettings(Settings):
     planning: PlanningSettings = PlanningSettings()
     rooms: RoomSettings = RoomSettings()
+    backdrops: BackdropSettings = BackdropSettings()
     changes: ChangeSettings = ChangeSettings()
     score_line: ScoreLineSettings = ScoreLineSettings()
     matching: MatchingSettings = MatchingSettings()

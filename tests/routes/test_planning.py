@@ -310,3 +310,69 @@ def test_catching_up_in_a_twin_room_needs_the_videos_door(entered_at, catches_up
     for embedding in course.embeddings[-4:]:
         advance(course, RULE, progress, embedding, frames[0, ..., 0])
     assert (progress.cursor == len(course)) == catches_up
+
+
+def test_without_catching_up_a_respawn_never_goes_back_behind_the_key():
+    rule = replace(RULE, catch_up=0)  # as a search follows it
+    course, progress = Film().walk(CORNER, KEY, (10, 40)).course(rule), Progress()
+    player = Film().walk(CORNER, KEY, (10, 60)).die()
+    for at, frame, lives in zip(player.positions, player.frames, player.lives[1:], strict=True):
+        progress.position = at
+        advance(course, rule, progress, embed(np.array([at], float))[0], frame[..., 0], lives)
+    assert progress.cursor > max(course.gates)
+
+
+def street(windows):
+    """Rooms that differ only in where a small window is, under a score that counts them."""
+    film, frames = Film(start=(4, 30)), []
+    for number, window in enumerate(windows):
+        first = len(film.frames) - (not number)
+        film.show((4, 30)).walk(DOOR)
+        for frame in film.frames[first:]:
+            frames.append(frame.copy())
+            frames[-1][45:51, window : window + 4] = 200
+    frames, positions = np.array(frames), np.array(film.positions, float)
+    return frames, (embed(positions), RULE, frames, Avatar(positions, SIZE))
+
+
+@pytest.mark.parametrize("is_drawn", [False, True])
+def test_the_games_own_pixels_tell_look_alike_rooms_apart(is_drawn):
+    frames, arguments = street([10, 20, 30])
+    course = plan_checkpoints(*arguments, is_drawn=is_drawn).course
+    door, paid = course.first_room, []
+    for frame in frames[[5, len(frames) // 2, -5]]:
+        progress = Progress(door, door, position=course.positions[door], leapt=True)
+        paid.append(advance(course, RULE, progress, course.embeddings[door], frame[..., 0]))
+    assert paid == [0, 1, not is_drawn]
+
+
+def test_new_scenery_is_a_change_even_in_rows_that_a_clock_shares():
+    film = Film().walk(CORNER, KEY, CORNER)
+    frames, positions = np.array(film.frames), np.array(film.positions, float)
+    frames[40:, 13:16, 5:9] = frames[40:, 13:16, 70:74] = 200
+    for number, frame in enumerate(frames):
+        frame[13:16, 40:42] = 31 * (number // 4 % 9)
+    course = plan_course(embed(positions), RULE, frames, Avatar(positions, SIZE))
+    assert course.frame_numbers[course.unproven].tolist() == [40]
+
+
+@pytest.mark.parametrize(
+    ("levels", "rule", "passes"),
+    [
+        ([0, 200], RULE, True),
+        ([0, 60], RULE, False),  # it had the video's score, and now has another
+        ([60, 60], RULE, False),
+        ([60, 0], RULE, True),
+        ([60, 0], replace(RULE, catch_up=0), False),
+    ],
+)
+def test_a_score_that_has_drifted_counts_when_it_changes(levels, rule, passes):
+    film = Film().walk(CORNER, (30, 80))
+    frames, positions = np.array(film.frames), np.array(film.positions, float)
+    frames[30:, 8:11, 70:74] = 200
+    course = plan_course(embed(positions), RULE, frames, Avatar(positions, SIZE))
+    (gate,) = (course := course.requiring_all_but(())).gates
+    progress, grey = Progress(gate, gate), frames[0, ..., 0].copy()
+    for grey[8:11, 70:74] in levels:
+        advance(course, rule, progress, np.zeros_like(course.origin), grey, reach=15)
+    assert (progress.cursor > gate) == passes

@@ -127,6 +127,8 @@ class Exploration:
         cursors: list[int] = []
         cells: list[Cell] = []
         deadline = pause + patience
+        # Leave to die is for the place that held the search up, and not for what comes next.
+        stall = max(each.progress.cursor for each in goal.starts) + self._route.rule.look_ahead
         while len(actions) < deadline:
             if hold <= 0:
                 if rng.random() < aim:
@@ -146,7 +148,7 @@ class Exploration:
             finished = progress.cursor == len(self._route)
             if progress.life_lost:
                 findings.fatal.update(range(before[1], progress.cursor))
-            is_fatal = progress.died_off_route and not goal.leeway.may_die
+            is_fatal = progress.died_off_route and not (goal.leeway.may_die and before[1] <= stall)
             if not finished and (moment.over or is_fatal):
                 for earlier in cells:
                     earlier.tries = max(0, settings.doomed_steps - (steps - earlier.steps)) / 2
