@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from playalong.agents.distilled.stacks import Stacks
+from playalong.agents.guide import Guide
 from playalong.agents.interface import Interface
 from playalong.agents.observations import Memory, Observer, StateObserver
 from playalong.agents.tuning import PlaySettings
@@ -77,6 +78,7 @@ class Agent:
         self.policy, self.episodes, self.actions, self.greedy = policy, episodes, actions, greedy
         self._game, self.interface, self.play = game, interface, play
         self._states: dict[int, np.ndarray] = {}  # a recurrent policy's: (2, layers, size)
+        self._guides: dict[int, Guide] = {}
         self._keys: Keys | None = None
         self.reset()
 
@@ -107,7 +109,7 @@ class Agent:
             episodes.begin(0, moment)
         else:
             episodes.step([0], [self._choice], [moment])
-        return episodes.observe([0])
+        return self._seen([0])
 
     def take(self, choice: Any, game: Game) -> Moment:
         return game.hold(self.interface.action(choice, self.actions), self.interface.hold)
@@ -116,17 +118,24 @@ class Agent:
         self.episodes.begin(episode, moment)
         self._forget(episode)
 
+    def _seen(self, episodes: Sequence[int]) -> Any:
+        for episode in self._guides.keys() & episodes:
+            self._guides[episode].help(self.episodes.progress(episode))
+        return self.episodes.observe(episodes)
+
     def _forget(self, episode: int) -> None:
+        if self.play and isinstance(self.episodes, Episodes) and self.episodes.reward.needs_hints:
+            self._guides[episode] = Guide(self.episodes.reward.route, self.play)
         if shape := getattr(self.policy, "lstm_hidden_state_shape", None):
             self._states[episode] = np.zeros((2, shape[0], shape[2]), np.float32)
 
     def choose(self, episodes: Sequence[int]) -> list[Any]:
         """For each episode, the number of one of `actions`, or a continuous action."""
-        return self._choose(episodes, self.episodes.observe(episodes))
+        return self._choose(episodes, self._seen(episodes))
 
     def advise(self, episodes: Sequence[int]) -> tuple[list[Any], np.ndarray]:
         """Its choices, and what a student should learn: each action's chance, or the action."""
-        seen, count = self.episodes.observe(episodes), len(self.actions)
+        seen, count = self._seen(episodes), len(self.actions)
         if not self._gives_chances:
             choices = self._choose(episodes, seen)
             return choices, np.array(choices) if self.interface.bounds else np.eye(count)[choices]

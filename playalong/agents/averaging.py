@@ -14,6 +14,7 @@ from stable_baselines3.common.logger import Logger
 from playalong.agents.episodes import Episode
 from playalong.agents.models import anneal, saved_tensors, take_tensors
 from playalong.agents.training import Learner, Training
+from playalong.core.process import keeping_freed_memory, may_tune, owning_the_process
 from playalong.core.workers import Line
 
 
@@ -32,7 +33,10 @@ class LearnerCallback(BaseCallback):
     def learn(self) -> None:
         model = self._learner.model
         model.set_logger(Logger(None, []))
-        model.learn(2**62, callback=self, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
+        if may_tune():  # checking each distribution's arguments takes as long as sampling it
+            torch.distributions.Distribution.set_default_validate_args(False)
+        with keeping_freed_memory():
+            model.learn(2**62, callback=self, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
         """Agree on weights and `_strength`; return the other workers' finished episodes."""
@@ -96,4 +100,5 @@ def learn_in_worker(training: Training, number: int, line: Line) -> None:
     learner = training.learner(number)
     tensors, learner.model.num_timesteps = line.receive()
     take_tensors(learner.model, tensors)
-    _WorkerCallback(training, learner, line).learn()
+    with owning_the_process():
+        _WorkerCallback(training, learner, line).learn()

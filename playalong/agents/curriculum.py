@@ -7,6 +7,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT, Episode
 from playalong.agents.failures import note_unpaid
+from playalong.agents.mishaps import Mishaps
 from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
 from playalong.agents.vector_env import AgentObservations
@@ -46,6 +47,8 @@ class Curriculum(VecEnvWrapper):
             not (settings.true_start_only or self._is_free) and games and games[0].has_snapshots
         )
         self._checkpoints = len(venv.reward.route)
+        is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
+        self._mishaps = Mishaps(self._reward.route) if is_guided and games else None
         self._episodes = [Episode() for _ in range(self.num_envs)]
         self._unproven: list[list[Start]] = [[] for _ in range(self.num_envs)]
         self._steps = 0
@@ -56,6 +59,7 @@ class Curriculum(VecEnvWrapper):
         return self.venv.reset()
 
     def step_wait(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, list[dict]]:
+        before = dict(self.venv.memories)
         observations, rewards, dones, infos = self.venv.step_wait()
         last_stretch = self._checkpoints - self._reward.route.rule.look_ahead
         for index, (episode, info) in enumerate(zip(self._episodes, infos, strict=True)):
@@ -75,6 +79,9 @@ class Curriculum(VecEnvWrapper):
             # The video's own deaths cost too, so that they are copied only where they save more.
             if progress.life_lost or (ended_early and not self._is_free):
                 rewards[index] -= self._death_penalty(progress)
+            elif self._mishaps:
+                views = progress.cursor, before[index].grey, progress.seen.grey
+                rewards[index] -= self._tuning.mishap_cost * self._mishaps.pixels_changed(*views)
             if not episode.ending:
                 continue
             if not was_reset:

@@ -30,7 +30,9 @@ class RouteExtractor(BaseFeaturesExtractor):
         nn.init.normal_(self.stretch.weight, std=0.1)
         self.norm = nn.LayerNorm(width)
         self.register_buffer("bins", torch.linspace(0, 1, settings.position_bins))
-        self.register_buffer("gains", torch.tensor([settings.scene_gain, 1.0, 1.0])[:, None, None])
+        views, side, _ = shapes["picture"]
+        gains = [settings.scene_gain] + (views - 1) * [(settings.usual_side / side) ** 2]
+        self.register_buffer("gains", torch.tensor(gains)[:, None, None])
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         # Levels come unscaled, since each pass over the pictures costs a tenth of an update.

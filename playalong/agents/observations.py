@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.agents.interface import Interface
-from playalong.agents.tuning import ObservationSettings
+from playalong.agents.tuning import ObservationSettings, View
 from playalong.core.errors import InputError
 from playalong.rewards.base import Reward
 from playalong.routes.progress import NOTHING, Detection, Progress
@@ -36,11 +36,10 @@ class Memory(NamedTuple):
 class Observer:
     """Builds observations from pixels alone.
 
-    There are three pictures: the scene, what changed in the last few steps, and what changed in
-    the last few seconds. The last two show a dim laser as clearly as a bright enemy, and time it.
-    They follow the avatar, or the point that the embedding stands for, the third at twice the
-    width, so that what is learned in one room serves in the next. With neither, they are the
-    whole screen.
+    One picture is the scene. The others are of how lately each pixel changed, which shows a dim
+    laser as clearly as a bright enemy, and times it. They follow the avatar, or the point that
+    the embedding stands for, so that what is learned in one room serves in the next. With
+    neither, they are the whole screen.
     """
 
     def __init__(
@@ -62,14 +61,17 @@ class Observer:
         self._is_continuous = isinstance(actions, gym.spaces.Box)
         self._one_hot = np.eye(gym.spaces.flatdim(actions))
         self._folded = 0 if self._follows_avatar else min(settings.embedding, len(course.mean))
-        self._recent, self._lasting = (
-            np.round(128 + 127 * _SIGNS * fade**_AGES).astype(np.uint8) for fade in settings.fades
-        )
+        side, (recent, lasting) = settings.side, settings.fades
+        views: Sequence[View] = View(side), View(side, recent), View(2 * side, lasting)
+        if route.avatar is not None and settings.avatar_views:
+            side, views = settings.avatar_side, settings.avatar_views
+        self._views = [(view, _levels_of(view)) for view in views]
+        self._shape, self._widest = (len(views), side, side), max(view.span for view in views)
         ahead = np.minimum(np.arange(len(course) + 1)[:, None] + range(targets), len(course) - 1)
         self._targets = (course.positions if points is None else points)[ahead]
         self._flags = np.hstack([np.isin(ahead, list(course.gates)), course.respawns[ahead]])
         self.space = gym.spaces.Dict(
-            picture=gym.spaces.Box(0, 255, (3, settings.side, settings.side), np.uint8),
+            picture=gym.spaces.Box(0, 255, self._shape, np.uint8),
             position=gym.spaces.Box(0, 1, (2,), np.float32),
             hints=gym.spaces.Box(-2, 2, (3 + 4 * targets + len(self._one_hot),), np.float32),
             checkpoint=gym.spaces.Box(0, len(course), (1,), np.float32),
@@ -115,7 +117,7 @@ class Observer:
             if self._is_continuous
             else self._one_hot[[memory.action for memory in now]],
         ]
-        pictures = np.empty((len(now), 3, settings.side, settings.side), np.uint8)
+        pictures = np.empty((len(now), *self._shape), np.uint8)
         for memory, place in zip(now, pictures, strict=True):
             self._draw(memory, place)
         seen = {
@@ -131,17 +133,20 @@ class Observer:
         return seen
 
     def _draw(self, memory: Memory, into: np.ndarray) -> None:
-        scene, near, wide, side = memory.grey, memory.history, memory.history, self._settings.side
-        if self._follows_avatar:
-            scene = _around(scene, memory.position, side, 0)
-            wide = _around(wide, memory.position, 2 * side, _OLDEST)
-            near = wide[side // 2 : -side // 2, side // 2 : -side // 2]
-        tables = ((scene, _BRIGHTNESS), (near, self._recent), (wide, self._lasting))
-        for (picture, table), place in zip(tables, into, strict=True):
+        history, follows = memory.history, self._follows_avatar
+        if follows:
+            history = _around(history, memory.position, self._widest, _OLDEST)
+        for (view, table), place in zip(self._views, into, strict=True):
+            picture, rim = history, follows * (self._widest - view.span) // 2
+            if view.fade is None:
+                picture = memory.grey
+                picture = _around(picture, memory.position, view.span, 0) if follows else picture
+            elif rim:
+                picture = history[rim:-rim, rim:-rim]
             if picture.shape == place.shape:
                 cv2.LUT(picture, table, place)
             else:
-                cv2.resize(cv2.LUT(picture, table), (side, side), place, 0, 0, cv2.INTER_AREA)
+                cv2.resize(cv2.LUT(picture, table), place.shape, place, 0, 0, cv2.INTER_AREA)
 
 
 class StateObserver:
@@ -184,6 +189,13 @@ def make_observer(
     if interface.state is None:
         return Observer(reward.route, actions, settings, reward.needs_hints)
     return StateObserver(reward.route, interface.state, settings, reward.needs_hints)
+
+
+def _levels_of(view: View) -> np.ndarray:
+    """A table from grey levels, or from histories, to what is shown."""
+    if view.fade is None:
+        return _BRIGHTNESS
+    return np.round(128 + 127 * (_SIGNS if view.signed else 1) * view.fade**_AGES).astype(np.uint8)
 
 
 def _fold(vector: np.ndarray, length: int) -> np.ndarray:

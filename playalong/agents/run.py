@@ -68,11 +68,15 @@ class RunRecord:
         with reading(path, "run") as saved:
             if saved["format_version"] == 1:  # where this flag also turned cloning off
                 saved["settings"]["cloning"] = not saved["settings"]["true_start_only"]
-            saved.setdefault("tuning", {}).setdefault("observation", {}).setdefault("embedding", 0)
+            observation = saved.setdefault("tuning", {}).setdefault("observation", {})
+            observation.setdefault("embedding", 0)
+            observation.setdefault("avatar_views", ())
             curriculum = saved["tuning"].setdefault("curriculum", {})
             curriculum.setdefault("daring", 0)
+            curriculum.setdefault("mishap_cost", 0)
             curriculum.setdefault("drill_recovery_share", curriculum.get("recovery_share", 0.1))
             saved["tuning"].setdefault("play", {"sharpness": 1, "stuck_sharpness": 1})
+            saved["tuning"]["play"].setdefault("moves", 0)
             return msgspec.convert(saved, cls, strict=False)
 
 

@@ -7,9 +7,32 @@ from playalong.core.settings import Settings
 
 
 @dataclass(frozen=True)
+class View(Settings):
+    """One of the agent's pictures: the scene, or how lately each pixel changed."""
+
+    span: int
+    """Prepared pixels. 32 are about three avatars."""
+    fade: float | None = None
+    """A step's fading of a change. None for the scene, which must come first."""
+    signed: bool = True
+    """Whether darkening is negative. A flickering laser then sums to nothing."""
+
+
+@dataclass(frozen=True)
 class ObservationSettings(Settings):
+    avatar_views: tuple[View, ...] = (
+        View(32),
+        View(32, 0.65),
+        View(32, 0.65, False),
+        View(32, 0.9, False),
+        View(64, 0.8, False),
+        View(64, 0.93),
+    )
+    """Where the featurizer finds the avatar. Without any, or elsewhere, see `side` and `fades`."""
+    avatar_side: int = 16
+    """Of those pictures. They can be coarse, since the avatar's own place is given exactly."""
     side: int = 32
-    """Of the pictures, and of the near window in prepared pixels: about three avatars."""
+    """Of three pictures: the scene, recent changes, and lasting ones at twice the width."""
     targets: int = 3
     """Checkpoints ahead whose places are hints."""
     target_pixels: float = 8
@@ -20,7 +43,7 @@ class ObservationSettings(Settings):
     changed: int = 12
     """Grey levels. A laser in a dark room changes by little more."""
     fades: tuple[float, float] = (0.65, 0.93)
-    """A step's fading of a change, over a few steps and over a few seconds."""
+    """A step's fading of those changes, over a few steps and over a few seconds."""
     embedding: int = 256
     """With no point to follow, the frame's embedding is shown, folded to at most this length."""
     embedding_gain: float = 6
@@ -42,6 +65,8 @@ class NetworkSettings(Settings):
     """So that knowing the checkpoint counts for as much as the picture."""
     scene_gain: float = 0.25
     """Walls would drown out a small enemy, so the scene counts for less than what changes."""
+    usual_side: int = 32
+    """Of pictures whose changes count as they are. A coarser one's cells count by their area."""
     value_weight: float = 0.05
     """Returns are large, and would swamp the layer that both heads share."""
     target_update_steps: int = 256
@@ -92,6 +117,8 @@ class CurriculumSettings(Settings):
     """Of an episode of fixed length, beside the patience: about twice what the video takes."""
     daring: float = 1
     """The share of the death penalty that is let off at a checkpoint that every try fails."""
+    mishap_cost: float = 0.2
+    """For each pixel of a score or an inventory that changes where the video's does not."""
     recovery_share: float = 0.1
     """Of lost lives that are played on from, since real games go on after a slip."""
     drill_recovery_share: float = 0.25
@@ -131,6 +158,14 @@ class PlaySettings(Settings):
     stuck_sharpness: float = 0.7
     stuck_steps: tuple[int, int] = (30, 90)
     """Without a checkpoint, over which the first gives way to the second."""
+    astray: int = 15
+    """Steps without a checkpoint, after which the route is taken up in whatever room it is in."""
+    stuck: int = 60
+    """The same within the room. After twice as many, a lasting change is no longer required."""
+    rooms: int = 4
+    """Stays either way, in which it is looked for."""
+    moves: int = 4
+    """Of the cursor, while it gets no further. 0 turns all this off."""
 
 
 @dataclass(frozen=True)

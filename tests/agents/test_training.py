@@ -54,12 +54,22 @@ def test_cloning_makes_the_searchs_action_likelier_where_the_agent_fails(demo_ro
 def test_the_observation_shows_how_long_ago_a_dim_thing_vanished():
     observer, grey = Observer(hall_route(), Discrete(4)), np.zeros((105, 80), np.uint8)
     lit = grey.copy()
-    lit[50:70, 46:48] = 20
+    lit[50:70, 44:48] = 20
     memory, traces = observer.remember(Detection(None, lit, 40, 60, 9)), []
     for _ in range(25):
         memory = observer.remember(Detection(None, grey, 40, 60, 9), 0, memory)
-        traces.append(int(observer.observe([memory], [Progress()])["picture"][0, 2].min()))
+        traces.append(int(observer.observe([memory], [Progress()])["picture"][0, -1].min()))
     assert traces[0] == 1 and all(np.diff(traces) > 0) and traces[-1] < 110
+
+
+def test_a_flickering_thing_looks_the_same_at_every_step_in_some_view():
+    observer, frames = Observer(hall_route(), Discrete(4)), np.zeros((2, 105, 80), np.uint8)
+    frames[0, 50:70:2, 46:48] = frames[1, 51:70:2, 46:48] = 60
+    memory, pictures = None, []
+    for step in range(4):
+        memory = observer.remember(Detection(None, frames[step % 2], 40, 60, 9), 0, memory)
+        pictures.append(observer.observe([memory], [Progress()])["picture"][0, 1:])
+    assert any(a.max() == 255 and np.array_equal(a, b) for a, b in zip(*pictures[2:], strict=True))
 
 
 def test_a_death_costs_the_penalty_and_a_step_back_is_no_negative_failure():
@@ -135,7 +145,7 @@ def test_a_playing_agent_is_surer_than_in_training_until_it_is_stuck():
     policy.action_net.weight.data.zero_()
     policy.action_net.bias.data[:] = torch.tensor([1.0, 0, 0, 0])
     episodes = Episodes(pa.CheckpointReward(route), Observer(route, Discrete(4)))
-    agent = Agent(policy, episodes, game.actions, play=PlaySettings())
+    agent = Agent(policy, episodes, game.actions, play=PlaySettings(moves=0))
     agent.begin(0, game.reset())
     for waited, scale in ((0, 3), (200, 0.7)):
         episodes.progress(0).steps_since_checkpoint = waited

@@ -1,0 +1,50 @@
+"""Getting a playing agent back on its route. Training just ends such an episode."""
+
+import numpy as np
+
+from playalong.agents.tuning import PlaySettings
+from playalong.routes.progress import Progress
+from playalong.routes.route import Route
+
+
+class Guide:
+    """Moves one episode's cursor to where the agent really is. None of this is paid."""
+
+    def __init__(self, route: Route, settings: PlaySettings) -> None:
+        self._route, self._settings = route, settings
+        self._reached = self._moves = 0
+
+    def help(self, progress: Progress) -> None:
+        settings, waited = self._settings, progress.steps_since_checkpoint
+        if progress.reached > self._reached:
+            self._reached, self._moves = progress.reached, 0
+        if not settings.moves or progress.fell_at is not None:
+            return
+        window = range(progress.cursor, progress.cursor + self._route.rule.look_ahead)
+        gates = [at for at in window if at >= progress.passed and at in self._route.course.gates]
+        if gates and (2 * self._moves >= settings.moves or waited >= 2 * settings.stuck):
+            progress.move_to(gates[0] + 1)  # it may be false, or not on offer in this game
+        elif self._moves < settings.moves and self._is_lost(progress):
+            found = self._place(progress)
+            if found is not None and abs(found - progress.cursor) > len(window):
+                progress.move_to(found + 1)
+                self._reached, self._moves = progress.reached, self._moves + 1
+
+    def _is_lost(self, progress: Progress) -> bool:
+        waited, rooms = progress.steps_since_checkpoint, self._route.rooms
+        if waited < self._settings.astray or rooms is None:
+            return waited >= self._settings.stuck
+        sought = self._route.course.visits[max(progress.cursor - 1, 0) : progress.cursor + 1]
+        grey = progress.seen.grey
+        return waited >= self._settings.stuck or not any(rooms.shows(v, grey) for v in sought)
+
+    def _place(self, progress: Progress) -> int | None:
+        """A checkpoint that it is at: in the nearest stay, and there behind rather than ahead."""
+        course, rooms, cursor = self._route.course, self._route.rooms, progress.cursor
+        away = np.abs(course.visits - course.visits[max(cursor - 1, 0)])
+        near = np.flatnonzero(away <= self._settings.rooms)
+        alike = near[course.embeddings[near] @ progress.seen.embedding > self._route.rule.threshold]
+        for at in sorted(alike.tolist(), key=lambda k: (away[k], k >= cursor, abs(k - cursor))):
+            if rooms is None or rooms.shows(course.visits[at], progress.seen.grey):
+                return at
+        return None
