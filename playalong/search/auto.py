@@ -25,6 +25,8 @@ class AutoSettings(Settings):
     borne_out: float = 0.7
     long_run: int = 7200
     """Decoded frames that are not worth finding again, so the beam goes on with all the budget."""
+    route_share: float = 0.5
+    """Of a video. A long run that shows so much is enough for a route."""
     retrace_share: float = 0.4
     """For each try at a run in whole steps."""
     retrace_frames: tuple[int, int] = (40, 200_000)
@@ -47,11 +49,13 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
         if is_done or (task.is_for_a_route and explored.standing >= best.standing):
             return sitting.closed(explored)
         best = max(explored, best, key=lambda each: each.standing)
-    if not best.reproduced:
+    # Training clones a finer run just as well, and has plenty to learn from a long one.
+    will_do = task.is_for_a_route and is_long
+    if not best.reproduced and not (will_do and best.matched >= settings.route_share):
         best = renderer.loosely(best, in_one_pass=is_long)
-    return sitting.closed(
-        _in_whole_steps(sitting, renderer, best, settings) if best.is_finer else best
-    )
+    if best.is_finer and not will_do:
+        best = _in_whole_steps(sitting, renderer, best, settings)
+    return sitting.closed(best)
 
 
 def _along_the_route(task: FollowTask) -> Demonstration:
@@ -69,7 +73,7 @@ def _explored(sitting: Sitting, settings: AutoSettings) -> Demonstration | None:
     """None where the video gives no route for Go-Explore to follow."""
     task = sitting.task()
     try:
-        if task.route.avatar is None and not task.is_for_a_route:
+        if task.route.avatar is None:
             return None
     except InputError:
         return None

@@ -14,6 +14,7 @@ from playalong.core.settings import Settings
 from playalong.core.workers import Line, worker_count, working
 from playalong.games.adapter import Game, Moment
 from playalong.games.maker import GameMaker
+from playalong.games.probing import idle_action
 from playalong.games.snapshots import Snapshot
 from playalong.routes.detections import Detector
 from playalong.routes.progress import Progress
@@ -33,9 +34,14 @@ class BeyondSettings(Settings):
     try_steps: int = 40
     release: float = 0.15
     """The chance, each step, that a held action ends."""
-    doomed_steps: int = 10
+    pauses: float = 0.3
+    """The share of tries that begin by waiting, for up to `longest_pause` steps."""
+    longest_pause: int = 32
+    doomed_steps: int = 5
     """Before a death, when it is often too late."""
-    level_weight: float = 0.5
+    small_room: float = 40
+    """Cells. One in a room with so many is tried twice as often as in a large one."""
+    level_weight: float = 0.35
     """Of a score's cells together, against the next higher score's. A key can be wasted."""
     life_weight: float = 2
     """The same for each life in hand."""
@@ -80,18 +86,20 @@ class _Explorer:
         self._rng = np.random.default_rng([seed, number])
         self._levels: dict[float, dict[tuple[int, ...], _Cell]] = {}
         self._rooms: list[np.ndarray] = []
-        self._room = 0
+        self._room, self._idle = 0, idle_action(game)
 
     def search(self, run: Sequence[int], budget: Budget) -> tuple[ScoredRun, int]:
         """The best run, which may branch off `run` anywhere, and the steps taken."""
         progress = Progress(lives=self._game.reset(self._seed).lives)
         start = _Cell(self._game.snapshot(), progress, None, 0, 0.0)
         self._levels.setdefault(0.0, {}).setdefault((), start)
-        steps = self._play(start, run, may_die=True)
+        steps, tuned = self._play(start, run, may_die=True), self._settings
         while not budget.is_spent(steps):
-            holds = self._rng.geometric(self._settings.release, self._settings.try_steps)
+            holds = self._rng.geometric(tuned.release, tuned.try_steps)
             actions = self._rng.choice(self._game.actions, len(holds)).repeat(holds)
-            steps += self._play(self._choose(), actions[: len(holds)].tolist())
+            pause = self._rng.integers(tuned.longest_pause) * (self._rng.random() < tuned.pauses)
+            tried = [self._idle] * pause + actions[: len(holds)].tolist()
+            steps += self._play(self._choose(), tried)
         best = max(self._levels[max(self._levels)].values(), key=lambda cell: cell.rank)
         found = best.trajectory.whole()[0] if best.trajectory else []
         return ScoredRun(best.score, best.progress.lives or 0, found), steps
@@ -101,9 +109,12 @@ class _Explorer:
         while len(scores) > 1 and sum(map(len, self._levels.values())) > tuned.most_cells:
             del self._levels[scores.pop()]
         level = min(self._rng.geometric(1 - tuned.level_weight), len(scores)) - 1
-        cells = list(self._levels[scores[level]].values())
+        known = self._levels[scores[level]]
+        cells, rooms = list(known.values()), np.array([key[0] if key else 0 for key in known])
         lives, tries = np.array([(cell.progress.lives or 0, cell.tries) for cell in cells]).T
         weights = tuned.life_weight ** (lives - lives.max()) / (1 + tries) ** 2
+        # A room of which little is known may have a hazard at its door, and takes more tries.
+        weights *= (1 + tuned.small_room / np.bincount(rooms)[rooms]) ** 2
         cell = cells[self._rng.choice(len(cells), p=weights / weights.sum())]
         cell.tries += 1
         return cell

@@ -25,7 +25,8 @@ from playalong.search.judging.verdict import GOAL_BY_GOAL, Verdict
 from playalong.search.render.whole_steps import leading_steps
 
 RUN_COUNTS = ("refits", "lives_lost", "checkpoints_dropped", "changes_waived")
-_DRAWN_SHARE = 0.5  # of the video. A run that shows less would make too short a route.
+# Of the video. A run that shows less than both would make too short a route.
+_DRAWN_SHARE, _DRAWN_SECONDS = 0.5, 45
 
 
 def demonstrate(follower: Follower, task: FollowTask) -> Demonstration:
@@ -80,7 +81,7 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
             yield moment
 
     can_draw = bool(found.registration) and not isinstance(task.plan, Reward)
-    if not can_draw or (found.matched < _DRAWN_SHARE and not len(task.after)):
+    if not can_draw or not (len(task.after) or _shows_enough(found, game)):
         try:
             cursors = run_trial(task.reward, moments()).cursors
             lost = int((np.diff(lives) < 0).sum())
@@ -100,6 +101,14 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
     course, marks = refine(route.course, route.rule.look_ahead, passed, deaths, ())
     counts = {"lives_lost": len(deaths), "checkpoints_dropped": len(route) - len(course)}
     return _holding(task, replace(route, course=course), found, marks, game, **counts)
+
+
+def _shows_enough(found: Demonstration, game: Game) -> bool:
+    frames, parting = np.array(found.by_step(found.video_frames, game)), None
+    if found.verdict is not None:
+        parting = found.verdict.parting
+    steps = 0 if parting is None else int((frames < parting.video_frame).sum())
+    return found.matched >= _DRAWN_SHARE or steps >= _DRAWN_SECONDS * game.steps_per_second
 
 
 def _holding(
