@@ -49,6 +49,9 @@ def video_for(name: str) -> tuple[Path, str]:
     """The video and game of a clip or an action log. Any other name is a game with a solver."""
     if name in FINAL_SCORES:
         return SHARED / "footage" / "montezuma" / name, "montezuma"
+    if name in ATARI_CLIPS:
+        game = ATARI_CLIPS[name][0].title().replace("_", "")
+        return SHARED / "footage" / "atari" / f"{name}.gif", f"ALE/{game}-v5"
     video, env = RECORDED / f"{name}.mp4", RECORDINGS.get(name, name)
     player = (
         ("--actions", SHARED / "actions" / f"{name}.txt") if name in RECORDINGS else ("--solver",)

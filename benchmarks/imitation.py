@@ -15,6 +15,7 @@ from harness import ROOT, Row, measure, playalong, python, table, wanted
 from playalong import make_game
 
 RANDOM_EPISODES = 200
+HARDEST_STRETCHES = 3
 
 
 @dataclass(frozen=True)
@@ -23,18 +24,21 @@ class Case:
     minutes: float
     seed: int = 0
     episodes: int = 50
+    flags: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return f"{Path(self.video).stem}-{self.minutes:g}-{self.seed}"
 
 
 CASES = [
     Case("michalnand.gif", 10),
-    Case("pitfall-48990.skip1", 12),
-    *(Case("kerkhoff.gif", 6, seed) for seed in range(3)),
     *(Case(clip, 3) for clip in ("coach.gif", "victorsun.mp4", "kapturowski.gif", "hauf3n.mp4")),
     Case("zelda", 3, episodes=100),
     *(Case(game, 2, episodes=100) for game in ("zelda-maze", "doorkey")),
     Case("coinrun", 1.25, episodes=100),
 ]
-BASELINES = [case for case in CASES if case.video.startswith("zelda")] + [CASES[2]]
+BASELINES = [case for case in CASES if case.video.startswith("zelda")] + [Case("kerkhoff.gif", 6)]
 
 
 @dataclass
@@ -46,10 +50,10 @@ class Options:
 
 
 def imitation(options: Options, case: Case) -> Row:
-    run, (video, env) = options.work / f"{Path(case.video).stem}-{case.seed}", video_for(case.video)
+    run, (video, env) = options.work / case.folder, video_for(case.video)
     command = partial(playalong, log=run.with_suffix(".log"), jobs=1)
     flags = ("--env", env, "--minutes", case.minutes, "--seed", case.seed, "--out", run)
-    trained = command("imitate", video, *flags)
+    trained = command("imitate", video, *flags, *case.flags)
     judged = command("rollout", run, "--episodes", case.episodes, "--seed", 100 + case.seed)
     route = trained["route"]
     left_room = np.array(judged["checkpoints"]) > route["first_room"]
@@ -61,7 +65,9 @@ def imitation(options: Options, case: Case) -> Row:
         "checkpoints": route["checkpoints"],
         "featurizer_game_steps": route["featurizer_game_steps"],
         "scouting_game_steps": route["source"].get("scouting", {}).get("game_steps", 0),
+        "beyond": route["source"].get("beyond"),
         "audit_passed": trained["audit"]["passed"],
+        "failures": trained["failures"][:HARDEST_STRETCHES],
         **{name: judged[name] for name in ("mean_score", "win_rate", "cut", "scores")},
     }
     if env == "montezuma":  # the door's 300 points confirm what the route believes
@@ -93,9 +99,6 @@ def main(options: Options) -> None:
     cases = {f"{c.video} seed {c.seed}": partial(imitation, options, c) for c in CASES}
     cases |= {f"game reward: {c.video}": partial(baseline, options, c) for c in BASELINES}
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
-    for name, row in rows.items():
-        if name.startswith("pitfall"):  # only treasure adds to its score
-            row["win_rate"] = float(np.mean(np.array(row["scores"]) > 0))
     steps = ("agent_steps", "featurizer_game_steps", "scouting_game_steps")
     table(rows, ("minutes", "mean_score", "win_rate", "left_room_1", *steps, "peak_megabytes"))
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import imitation
 import numpy as np
 import tyro
 from harness import ROOT, Row, measure, python, table, wanted
@@ -24,7 +23,6 @@ STAGES = {
     "own loop": ("own_loop", "one_worker"),
 }
 SIZES, ROUNDS = (1, 10), 3
-WHOLE_JOB = "video to agent"
 
 
 @dataclass
@@ -79,8 +77,6 @@ def main(options: Options) -> None:
     }
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
     table(lines(rows), ("ratio", "range", "our rate", "its rate", "our MB", "its MB"))
-    if wanted({WHOLE_JOB: None}, options.only):
-        imitation.main(imitation.Options(only=("kerkhoff.gif seed",)))
 
 
 if __name__ == "__main__":
