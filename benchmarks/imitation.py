@@ -49,6 +49,10 @@ class Options:
     """Run only the cases whose names contain one of these."""
 
 
+def failed(stretch: Row) -> int:
+    return stretch["died"] + stretch["stalled"] + stretch["unpaid"]
+
+
 def imitation(options: Options, case: Case) -> Row:
     run, (video, env) = options.work / case.folder, video_for(case.video)
     command = partial(playalong, log=run.with_suffix(".log"), jobs=1)
@@ -67,7 +71,7 @@ def imitation(options: Options, case: Case) -> Row:
         "scouting_game_steps": route["source"].get("scouting", {}).get("game_steps", 0),
         "beyond": route["source"].get("beyond"),
         "audit_passed": trained["audit"]["passed"],
-        "failures": trained["failures"][:HARDEST_STRETCHES],
+        "failures": sorted(trained["failures"], key=failed, reverse=True)[:HARDEST_STRETCHES],
         **{name: judged[name] for name in ("mean_score", "win_rate", "cut", "scores")},
     }
     if env == "montezuma":  # the door's 300 points confirm what the route believes

@@ -32,7 +32,8 @@ class Rule(Settings):
     """After a lost life, pick up the route where the avatar comes back, without paying."""
     catch_up: int = 3
     """After missing more than the look-ahead, passing this many later checkpoints in order picks
-    up the route, though never past a lasting change. 0 turns that off."""
+    up the route, though never past a lasting change. It also lets a score that has drifted from
+    the video's count by changing. 0 turns both off."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
