@@ -51,7 +51,7 @@ from playalong.workflows.route import SEARCH_IMPORTS, make_route, route_figures
 
 DEFAULT_MINUTES = 20.0
 CLOSING_EPISODES = 10
-_ROUTE_SHARE, _SHORT_ROUTE_SHARE, _SHORT_ROUTE_MINUTES = 0.12, 0.35, 1.0
+_ROUTE_SHARE = 0.35  # at most. A route cut short caps the agent, however long it then learns.
 _EXPLORING_SHARE = 0.25
 _CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
 _REPORT_SECONDS = 4
@@ -172,9 +172,7 @@ def _unfinished_run(
 
 
 def _reward_for(inputs: Inputs, whole: Budget, settings: AgentSettings) -> Reward:
-    minutes = whole.minutes and max(
-        _ROUTE_SHARE * whole.minutes, min(_SHORT_ROUTE_SHARE * whole.minutes, _SHORT_ROUTE_MINUTES)
-    )
+    minutes = whole.minutes and _ROUTE_SHARE * whole.minutes
     budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
     with inputs.game() as game:  # with momentum, a run from one start is no use from another
         search = not settings.reward_only and not (
