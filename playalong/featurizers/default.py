@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +17,19 @@ from playalong.games.probing import has_momentum, replays_exactly, scrolls_when_
 from playalong.games.snapshots import ReplayedSnapshots
 
 
-def choose_featurizer(game: Game, effort: float) -> Featurizer:
+def choose_featurizer(game: Game, effort: float, starts: Sequence[Any] = ()) -> Featurizer:
     if has_momentum(game) and not scrolls_when_played(game):
         return MomentsFeaturizer.for_game(game.env)
-    return _of_place(game, effort)
+    return _of_place(game, effort, starts)
 
 
-def _of_place(game: Game, effort: float) -> Featurizer:
+def _of_place(game: Game, effort: float, starts: Sequence[Any] = ()) -> Featurizer:
     """Control where its avatar can be found by trying several actions from one state."""
     if scrolls_when_played(game) or not (game.has_snapshots or replays_exactly(game)):
         return SceneryFeaturizer()
-    return ControlFeaturizer.for_game(game.env, play_steps=math.ceil(effort * PLAY_STEPS))
+    control = ControlFeaturizer.for_game(game.env, play_steps=math.ceil(effort * PLAY_STEPS))
+    control.starts = starts
+    return control
 
 
 def fit_chosen(

@@ -42,7 +42,8 @@ def fitted_to(
     if featurizer is not None:
         chosen = as_featurizer(featurizer, None if game is None else game.env)
     elif game is not None:
-        chosen = choose_featurizer(game, effort)
+        snapshots = videos[0].snapshots if isinstance(videos[0], DrawnVideo) else None
+        chosen = choose_featurizer(game, effort, snapshots() if snapshots else ())
     else:
         raise InputError(f"{source_name(videos[0])}: a route needs a featurizer or an env")
     prepared = [_prepared(video, game, chosen.frame_format) for video in videos]

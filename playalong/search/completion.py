@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ from playalong.search.render.whole_steps import leading_steps
 RUN_COUNTS = ("refits", "lives_lost", "checkpoints_dropped", "changes_waived")
 # Of the video. A run that shows less than both would make too short a route.
 _DRAWN_SHARE, _DRAWN_SECONDS = 0.5, 45
+_SNAPSHOTS = 100
 
 
 def demonstrate(follower: Follower, task: FollowTask) -> Demonstration:
@@ -92,8 +94,14 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
     assert task.clip is not None and not isinstance(task.plan, Reward)
     shown = np.array([found.video_frames[0], *found.by_step(found.video_frames, game)], np.int32)
     pictures = lambda: (moment.picture for moment in moments())  # noqa: E731
+
+    def snapshots() -> list[Any]:
+        along = islice(found.replay(game), 0, len(shown) - 1, 1 + len(shown) // _SNAPSHOTS)
+        return [game.snapshot() for _ in along]
+
+    starts = snapshots if task.is_for_a_route else None
     route = task.plan.route_of(
-        DrawnVideo(source_name(task.clip), pictures, shown, found.registration)
+        DrawnVideo(source_name(task.clip), pictures, shown, found.registration, starts)
     )
     # The run is the route's own video, so it passes each checkpoint at that checkpoint's frame.
     passed = np.searchsorted(route.course.frame_numbers, range(1, len(lives)), "right").tolist()

@@ -79,9 +79,15 @@ class RoutePlanner:
         return self._reward
 
     def route_of(self, video: DrawnVideo) -> Route:
-        fitted = self._reward and self._reward.route.featurizer
+        fitted = (self._reward and self._reward.route.featurizer) or self._featurizer()
+        if (
+            video.snapshots
+            and self._inputs.featurizer is None
+            and type(fitted) is SceneryFeaturizer
+        ):
+            fitted = None  # play from the start may never have got past an opening scene
         try:
-            return self._planned(video, fitted or self._featurizer())
+            return self._planned(video, fitted)
         except InputError:
             if self._inputs.featurizer is not None:
                 raise

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,11 @@ import pytest
 from stock_atari import ASTERIX_PLAY, save_gif, stock
 
 import playalong as pa
+from playalong.core.budget import Budget
 from playalong.datasets.video.decode import read_frames
+from playalong.search.auto import AutoSettings, auto
+from playalong.workflows.inputs import Inputs
+from playalong.workflows.route import make_route
 
 GAME = "ALE/Asterix-v5"
 QUICK = ("--env", GAME, "--featurizer", "scenery", "--json")
@@ -74,6 +78,15 @@ def test_a_run_that_only_single_frames_can_play_says_so_and_record_replays_it(cl
     assert figures["reproduced"] and figures["frameskip"] == 4
     assert stock("asterix", actions_of(out / "actions.txt"), 4)[1] == score
     assert np.array_equal(stock("asterix", actions_of(out / "actions.skip1.txt"))[0][-1], shown[-1])
+
+
+def test_a_route_keeps_a_long_run_of_single_frames_as_it_is(tmp_path):
+    shown, score = stock("asterix", np.concatenate([[0, 0], ASTERIX_PLAY, [0]]))
+    video, follower = save_gif(tmp_path / "a.gif", shown[::3]), AutoSettings(long_run=100)
+    options = {"featurizer": "scenery", "follower": partial(auto, settings=follower)}
+    route = make_route(Inputs.checked(video, GAME, **options), Budget(steps=7000), 1, search=True)
+    assert stock("asterix", route.frame_actions)[1] == score > 0
+    assert route.frame_cursors[-1] == len(route)
 
 
 def test_a_mid_game_clip_is_named_as_such_and_joins_an_earlier_run(

@@ -57,6 +57,8 @@ class DrawnVideo:
     video_frames: np.ndarray
     """The real video's frame for each picture."""
     description: dict[str, Any]
+    snapshots: Callable[[], list[Any]] | None = None
+    """Along the replay, for a featurizer that learns by playing."""
 
 
 def register_video(

@@ -90,6 +90,7 @@ class ControlFeaturizer(Featurizer):
         self.network = _Detector(self.frame_format.shape[2], self.tuning.offset)
         self._play = OwnPlay(self.frame_format, self.tuning.play)
         self._frozen: tuple[int, Locator] | None = None  # and when it was made
+        self.starts: Sequence[Any] = ()  # snapshots that `fit` plays from, if not the game's start
 
     @classmethod
     def for_game(cls, env: gym.Env | None, **settings: Any) -> Self:
@@ -114,7 +115,8 @@ class ControlFeaturizer(Featurizer):
         return self.network.avatar_size.cpu().numpy()
 
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
-        return self._play_then_task(videos, env, rng, self._play_budget.up_to(self.play_steps), ())
+        play = self._play_budget.up_to(self.play_steps)
+        return self._play_then_task(videos, env, rng, play, self.starts)
 
     def _play_then_task(
         self,
@@ -232,4 +234,5 @@ class ControlFeaturizer(Featurizer):
             **vars(self),
             "_play": OwnPlay(self.frame_format, self.tuning.play),
             "_frozen": None,
+            "starts": (),
         }

@@ -27,6 +27,9 @@ class Sighting:
         x, y, width, height = self.box
         return np.array([x + width / 2, y + height / 2])
 
+    def room(self, tuned: PlaySettings) -> int:
+        return int(self.background.mean() // tuned.room_levels)
+
 
 @dataclass
 class OwnPlay:
@@ -56,8 +59,7 @@ class OwnPlay:
                 for sighting, state in _compare(outcomes, tuned):
                     self.sightings.append(sighting)
                     visits[chosen] -= tuned.sighting_refund
-                    room = int(sighting.background.mean() // tuned.room_levels)
-                    place = (*(sighting.centre // tuned.cell), room)
+                    place = (*(sighting.centre // tuned.cell), sighting.room(tuned))
                     if place not in known:
                         known.add(place)
                         states.append(state)
@@ -83,13 +85,19 @@ class OwnPlay:
         return seen, step + 1
 
     def clean_sightings(self) -> list[Sighting]:
-        """Those of the usual size. The rest show overlaps, or two places at once."""
-        compact = [s for s in self.sightings if s.mask.mean() > self.tuned.least_fill]
+        """Those of the usual size. The rest show overlaps, or two places at once.
+
+        A room may have a usual size of its own, as where a map shows the avatar as a dot.
+        """
+        tuned = self.tuned
+        compact = [s for s in self.sightings if s.mask.mean() > tuned.least_fill]
         if not compact:
             return []
-        sizes = np.array([s.box[2:] for s in compact])
-        usual = np.median(sizes, axis=0)
-        fits = (np.abs(sizes - usual) <= np.maximum(1, self.tuned.size_slack * usual)).all(axis=1)
+        sizes, rooms = np.array([s.box[2:] for s in compact]), [s.room(tuned) for s in compact]
+        usual = np.tile(np.median(sizes, axis=0), (len(sizes), 1))
+        for room in np.flatnonzero(np.bincount(rooms) >= tuned.own_size_sightings):
+            usual[rooms == room] = np.median(sizes[rooms == room], axis=0)
+        fits = (np.abs(sizes - usual) <= np.maximum(1, tuned.size_slack * usual)).all(axis=1)
         return [sighting for sighting, fit in zip(compact, fits, strict=True) if fit]
 
 

@@ -35,6 +35,8 @@ class PlaySettings(Settings):
     """Of a sighting's box. An emptier one spans two things."""
     size_slack: float = 0.2
     """Of the usual size: what animation changes."""
+    own_size_sightings: int = 100
+    """In a room, for their own usual size to count there."""
     fewest_sightings: int = 10
     """Fewer are accidents."""
     refit_divisor: int = 3
