@@ -6,6 +6,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT, Episode
+from playalong.agents.evaluation import PATIENCE
 from playalong.agents.failures import note_unpaid
 from playalong.agents.mishaps import Mishaps
 from playalong.agents.settings import AgentSettings
@@ -15,8 +16,17 @@ from playalong.envs.batches import pick
 from playalong.envs.sb3_restart import put, require_restartable
 from playalong.games.adapter import Game
 from playalong.routes.progress import Progress
+from playalong.routes.route import Route
 
 _PAUSED, _COMPLETE = "paused", "route complete"
+
+
+def _patience_at_each(route: Route, least: int) -> np.ndarray:
+    """By cursor. An agent may not be able to hurry a wait or a death that the video shows."""
+    gaps = np.diff(route.course.frame_numbers, prepend=0)
+    # A checkpoint is often matched before the wait that the video makes just short of it.
+    longest = np.maximum(np.append(gaps, 0), np.append(0, gaps))
+    return np.maximum(least, np.minimum(longest, PATIENCE) + least // 2)
 
 
 class Curriculum(VecEnvWrapper):
@@ -47,6 +57,7 @@ class Curriculum(VecEnvWrapper):
             not (settings.true_start_only or self._is_free) and games and games[0].has_snapshots
         )
         self._checkpoints = len(venv.reward.route)
+        self._patience = _patience_at_each(venv.reward.route, settings.patience)
         is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
         self._mishaps = Mishaps(self._reward.route) if is_guided and games else None
         self._episodes = [Episode() for _ in range(self.num_envs)]
@@ -124,7 +135,7 @@ class Curriculum(VecEnvWrapper):
             return _COMPLETE
         if not episode.from_start and episode.steps >= self._tuning.longest_drill and not waited:
             return _PAUSED
-        return STALLED if waited >= self._settings.patience else ""
+        return STALLED if waited >= self._patience[progress.cursor] else ""
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
         self._unproven[index].clear()

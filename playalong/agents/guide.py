@@ -18,7 +18,12 @@ class Guide:
         settings, waited = self._settings, progress.steps_since_checkpoint
         if progress.reached > self._reached:
             self._reached, self._moves = progress.reached, 0
-        if not settings.moves or progress.fell_at is not None:
+        if not settings.moves:
+            return
+        if progress.fell_at is not None:  # the rule finds only a respawn in the same room
+            if self._is_elsewhere(progress) and (found := self._place(progress)) is not None:
+                progress.move_to(found + 1)
+                progress.fell_at, self._reached, self._moves = None, progress.reached, 0
             return
         window = range(progress.cursor, progress.cursor + self._route.rule.look_ahead)
         gates = [at for at in window if at >= progress.passed and at in self._route.course.gates]
@@ -31,12 +36,15 @@ class Guide:
                 self._reached, self._moves = progress.reached, self._moves + 1
 
     def _is_lost(self, progress: Progress) -> bool:
-        waited, rooms = progress.steps_since_checkpoint, self._route.rooms
-        if waited < self._settings.astray or rooms is None:
-            return waited >= self._settings.stuck
+        waited, settings = progress.steps_since_checkpoint, self._settings
+        return waited >= settings.stuck or (
+            waited >= settings.astray and self._is_elsewhere(progress)
+        )
+
+    def _is_elsewhere(self, progress: Progress) -> bool:
+        rooms, grey = self._route.rooms, progress.seen.grey
         sought = self._route.course.visits[max(progress.cursor - 1, 0) : progress.cursor + 1]
-        grey = progress.seen.grey
-        return waited >= self._settings.stuck or not any(rooms.shows(v, grey) for v in sought)
+        return rooms is not None and not any(rooms.shows(visit, grey) for visit in sought)
 
     def _place(self, progress: Progress) -> int | None:
         """A checkpoint that it is at: in the nearest stay, and there behind rather than ahead."""

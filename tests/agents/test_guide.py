@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hall import LEFT, RIGHT, STAY, USE, Hall, State, hall_route
+from hall import END, LEFT, RIGHT, STAY, USE, Hall, RedFinder, State, hall_route
 
 import playalong as pa
 from playalong.agents.guide import Guide
@@ -13,9 +13,9 @@ from playalong.agents.tuning import PlaySettings
 from playalong.games.maker import GameMaker
 
 
-def guided(actions, settings=PlaySettings()):
+def guided(actions, settings=PlaySettings(), route=None, hall=None):
     """The route, and the cursor and the pay after each action."""
-    route, hall = hall_route(), Hall()
+    route, hall = route or hall_route(), hall or Hall()
     reward, guide, cursors, paid = pa.CheckpointReward(route), Guide(route, settings), [], []
     reward.begin([0], [hall.reset()[0]], [3])
     for action in actions:
@@ -55,3 +55,48 @@ def test_a_display_that_changes_where_the_videos_does_not_costs_something(reward
     game.env.unwrapped.state = State(74, 2, True, False)
     rewards.append(curriculum.step(np.array([STAY]))[1][0])
     assert rewards[1:] == [0, 0 if reward_only else pytest.approx(-12 * 0.2)]
+
+
+class TwoRooms(Hall):
+    """Past the hall's end is a brighter one, where a trap sends the avatar back to the first."""
+
+    def reset(self, **options):
+        self.is_beyond = False
+        return super().reset(**options)
+
+    def draw(self):
+        frame = super().draw()
+        frame[20:45] = 200 * self.is_beyond
+        return frame
+
+    def step(self, action):
+        is_trapped, state = self.is_beyond and action == USE, self.state
+        if is_trapped or state.x == END:
+            self.is_beyond = not is_trapped
+            self.state = state._replace(x=6, lives=state.lives - is_trapped)
+        return super().step(action)
+
+
+def test_an_agent_that_respawns_in_another_room_is_placed_there_at_once():
+    actions = [RIGHT] * 13 + [STAY] * 13 + [RIGHT] * 32
+    hall = TwoRooms()
+    frames = [hall.reset()[0], *(hall.step(action)[0] for action in actions)]
+    route = pa.Route.from_video(np.array(frames), RedFinder())
+    _, cursors, paid = guided([*actions, USE, RIGHT, RIGHT], route=route, hall=hall)
+    assert cursors[len(actions) - 1] == len(route) and route.course.visits[-1] == 1
+    assert cursors[-1] <= 2 and not any(paid[len(actions) :])
+
+
+def test_an_episode_may_wait_as_long_as_the_video_does():
+    hall = Hall()
+    actions = [RIGHT] * 5 + [STAY] * 100 + [RIGHT] * 5
+    frames = [hall.reset()[0], *(hall.step(action)[0] for action in actions)]
+    reward = pa.CheckpointReward(pa.Route.from_video(np.array(frames), RedFinder()))
+    curriculum = Training(GameMaker(Hall), reward, pa.AgentSettings(envs=1)).learner().curriculum
+
+    def first_end(actions):
+        curriculum.reset()
+        return [curriculum.step(np.array([action]))[2][0] for action in actions].index(True)
+
+    assert first_end([STAY] * 200) == 59
+    assert 105 < first_end([RIGHT] * 5 + [STAY] * 200) < 150
