@@ -80,11 +80,8 @@ class RoutePlanner:
 
     def route_of(self, video: DrawnVideo) -> Route:
         fitted = (self._reward and self._reward.route.featurizer) or self._featurizer()
-        if (
-            video.snapshots
-            and self._inputs.featurizer is None
-            and type(fitted) is SceneryFeaturizer
-        ):
+        is_default = self._inputs.featurizer is None and isinstance(fitted, Featurizer)
+        if video.snapshots and is_default and fitted.avatar is None:  # type: ignore[union-attr]
             fitted = None  # play from the start may never have got past an opening scene
         try:
             return self._planned(video, fitted)
