@@ -14,7 +14,7 @@ import tyro
 from harness import ROOT, Row, measure, playalong, table, wanted
 from imitation import Case
 
-TEACHER = Case("kerkhoff.gif", 15)
+TEACHER = Case("kerkhoff.gif", 15, seed=1)
 AIMS = {
     **{Case("kerkhoff.gif", 15, seed): 7000 for seed in range(3)},
     Case("montezuma-71500.skip1", 90): 20_000,
