@@ -51,7 +51,7 @@ class Matcher:
         is_a_rejoin = False
         if progress.fell_at is not None and embedding @ progress.fell_at < unrelated:
             if is_a_rejoin := match is None:
-                match = self._rejoin(progress.cursor, embedding, grey)
+                match = self._rejoin(progress)
             if match is not None:
                 progress.fell_at = None
         if match is None and rule.catch_up and is_seen and progress.fell_at is None:
@@ -63,8 +63,9 @@ class Matcher:
 
     def _excuse(self, progress: Progress) -> None:
         """Each of the video's deaths accounts for one lost life, and no more."""
+        late = bool(self.rule.catch_up)  # a fall may pass one more checkpoint than the video's did
         first, stop = (
-            max(progress.cursor, progress.excused + 1),
+            max(progress.cursor - late, progress.excused + 1),
             progress.cursor + self.rule.look_ahead + 1,
         )
         ahead = self.course.respawns[first:stop]
@@ -163,11 +164,19 @@ class Matcher:
         ys, xs = np.divmod(self.course.gates[gate][0], width)
         return not np.hypot(xs - x, ys - y).min() > self.reach
 
-    def _rejoin(self, cursor: int, embedding: np.ndarray, grey: np.ndarray) -> int | None:
+    def _may_be_a_short_cut(self, progress: Progress) -> bool:
+        """Where the video dies too, the way on may lead from the respawn and not round again."""
+        first = max(0, progress.cursor - self.rule.look_ahead)
+        is_shown = self.course.respawns[first : progress.cursor + self.rule.look_ahead + 1].any()
+        is_soon = progress.steps_since_checkpoint < self.settings.matching.short_cut_steps
+        return bool(self.rule.catch_up and is_shown and is_soon)
+
+    def _rejoin(self, progress: Progress) -> int | None:
         """Where a respawned avatar is in this room. The route's origin counts as checkpoint -1.
 
         Going back is preferred to going on, and both to going back past a lasting change.
         """
+        cursor, (embedding, grey) = progress.cursor, progress.seen[:2]
         course, threshold, last = self.course, self.rule.threshold, max(cursor - 1, 0)
         start, stop = course.stretches[cursor]
         door = course.first_in_room_of(last)
@@ -179,8 +188,9 @@ class Matcher:
         # Dying is a fair shortcut only back from a lasting change, and only if the avatar is seen.
         trusted = start in course.gates and not np.isnan(course.positions[last, 0])
         ahead = [at for at in alike if at >= cursor] if trusted else []
-        is_shown = course.respawns[cursor : cursor + self.rule.look_ahead + 1].any()
         # Only catching up gets it forward again, if the respawn turns out to be a short cut.
-        earlier = [at for at in alike if at < start] if self.rule.catch_up and not is_shown else []
+        earlier = [at for at in alike if at < start] if self.rule.catch_up else []
+        if self._may_be_a_short_cut(progress):
+            behind = earlier = []
         found = [*behind[-1:], *ahead[:1], *earlier[-1:]]
         return found[0] if found and self._in_room(last, grey) else None

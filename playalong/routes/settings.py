@@ -141,6 +141,8 @@ class MatchingSettings(Settings):
     """A new route raises `leap` to this, for a game with a large avatar."""
     unrelated: float = 0.05
     """A cosine. The throes of a death stay closer than this to where it began."""
+    short_cut_steps: int = 45
+    """To go on from a respawn that the video has too, before being sent back along the route."""
     together: int = 6
     """Steps. Two videos' ways that both earn within so many are taken to share that place."""
     wary_every: int = 8

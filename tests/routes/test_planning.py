@@ -285,6 +285,26 @@ def test_one_death_in_the_video_excuses_one_lost_life():
     assert player.slips == 1
 
 
+def test_a_fall_that_passes_one_more_checkpoint_is_still_the_videos_death():
+    course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
+    for late, slips in [(1, 0), (2, 1)]:
+        cursor = int(course.respawns.argmax()) + late
+        progress = Progress(cursor, cursor, lives=3, passed=cursor)
+        advance(course, RULE, progress, 0 * course.origin, Film().frames[0][..., 0], lives=2)
+        assert progress.slips == slips
+
+
+@pytest.mark.parametrize(("waited", "goes_back"), [(15, False), (45, True)])
+def test_a_death_that_the_video_has_too_gets_time_to_prove_a_short_cut(waited, goes_back):
+    film = Film().walk(CORNER, (35, 80)).walk((10, 40))
+    course = film.course()
+    cursor = len(course) - 2
+    course.respawns[cursor] = True
+    progress = Progress(cursor, cursor, 3, waited, last_seen=course.embeddings[cursor - 1])
+    advance(course, RULE, progress, course.embeddings[0], film.frames[0][..., 0], lives=2)
+    assert (progress.cursor < cursor) == goes_back and not progress.slips
+
+
 def test_a_respawn_that_the_way_on_never_passes_goes_back_behind_the_key():
     course = Film().walk(CORNER, KEY, (10, 40)).course()
     (gate,) = course.gates
