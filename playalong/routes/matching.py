@@ -33,7 +33,7 @@ class Matcher:
     def advance(self, progress: Progress) -> None:
         """Move `progress` on by the frame that it has just `seen`."""
         course, rule, unrelated = self.course, self.rule, self.settings.matching.unrelated
-        embedding, grey = progress.seen[:2]
+        embedding = progress.seen.embedding
         if progress.life_lost:
             self._excuse(progress)
         before = progress.last_seen
