@@ -28,6 +28,7 @@ from playalong.search.render.whole_steps import leading_steps
 RUN_COUNTS = ("refits", "lives_lost", "checkpoints_dropped", "changes_waived")
 # Of the video. A run that shows less than both would make too short a route.
 _DRAWN_SHARE, _DRAWN_SECONDS = 0.5, 45
+_EARNED_SHARE = 0.5  # of what a run shows. A route that pays it less cannot be followed.
 _SNAPSHOTS = 100
 
 
@@ -87,7 +88,9 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
         try:
             cursors = run_trial(task.reward, moments()).cursors
             lost = int((np.diff(lives) < 0).sum())
-            return _holding(task, task.route, found, cursors, game, lives_lost=lost)
+            earned = (1 + max(cursors, default=0)) / len(task.route)
+            if not can_draw or earned >= _EARNED_SHARE * found.matched:
+                return _holding(task, task.route, found, cursors, game, lives_lost=lost)
         except InputError:
             if not can_draw:
                 raise

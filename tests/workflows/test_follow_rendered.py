@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import playalong as pa
 from playalong.core.budget import Budget
 from playalong.datasets.video.decode import read_frames
 from playalong.search.auto import AutoSettings, auto
+from playalong.search.demonstration import Demonstration
+from playalong.search.render.follower import render
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import make_route
 
@@ -87,6 +90,25 @@ def test_a_route_keeps_a_long_run_of_single_frames_as_it_is(tmp_path):
     route = make_route(Inputs.checked(video, GAME, **options), Budget(steps=7000), 1, search=True)
     assert stock("asterix", route.frame_actions)[1] == score > 0
     assert route.frame_cursors[-1] == len(route)
+
+
+@pytest.mark.parametrize(("can_be_earned", "frames"), [(True, 47), (False, 36)])
+def test_a_short_run_replaces_only_a_route_that_does_not_pay_it(
+    screens, tmp_path, can_be_earned, frames
+):
+    def partly(task):
+        found = render(task)
+        return replace(found, verdict=replace(found.verdict, matched=0.4, reproduced=False))
+
+    def noise(frames, rng=np.random.default_rng(0)):
+        return rng.normal(size=(len(frames), 64))
+
+    video = save_gif(tmp_path / "a.gif", screens[:141:3])
+    options = {"featurizer": "scenery" if can_be_earned else noise, "follower": partly}
+    inputs = Inputs.checked(video, GAME, rule="paper", every=2, **options)
+    route = make_route(inputs, Budget(steps=7000), 1, search=True)
+    assert len(route.frames) == frames
+    assert Demonstration.in_route(route).cursors[-1] > len(route) / 2
 
 
 def test_a_mid_game_clip_is_named_as_such_and_joins_an_earlier_run(
