@@ -28,7 +28,6 @@ from playalong.search.render.whole_steps import leading_steps
 RUN_COUNTS = ("refits", "lives_lost", "checkpoints_dropped", "changes_waived")
 # Of the video. A run that shows less than both would make too short a route.
 _DRAWN_SHARE, _DRAWN_SECONDS = 0.5, 45
-_EARNED_SHARE = 0.5  # of what a run shows. A route that pays it less cannot be followed.
 _SNAPSHOTS = 100
 
 
@@ -84,13 +83,14 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
             yield moment
 
     can_draw = bool(found.registration) and not isinstance(task.plan, Reward)
+    own = None  # the video's own route
     if not can_draw or not (len(task.after) or _shows_enough(found, game)):
         try:
             cursors = run_trial(task.reward, moments()).cursors
             lost = int((np.diff(lives) < 0).sum())
-            earned = (1 + max(cursors, default=0)) / len(task.route)
-            if not can_draw or earned >= _EARNED_SHARE * found.matched:
-                return _holding(task, task.route, found, cursors, game, lives_lost=lost)
+            own = _holding(task, task.route, found, cursors, game, lives_lost=lost)
+            if own.avatar is not None or not (can_draw and task.is_for_a_route):
+                return own
         except InputError:
             if not can_draw:
                 raise
@@ -106,6 +106,8 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
     route = task.plan.route_of(
         DrawnVideo(source_name(task.clip), pictures, shown, found.registration, starts)
     )
+    if own is not None and route.avatar is None:  # the run's snapshots showed none either
+        return own
     # The run is the route's own video, so it passes each checkpoint at that checkpoint's frame.
     passed = np.searchsorted(route.course.frame_numbers, range(1, len(lives)), "right").tolist()
     deaths = np.flatnonzero(np.diff(lives) < 0).tolist()

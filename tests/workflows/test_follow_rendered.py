@@ -13,8 +13,9 @@ from stock_atari import ASTERIX_PLAY, save_gif, stock
 import playalong as pa
 from playalong.core.budget import Budget
 from playalong.datasets.video.decode import read_frames
+from playalong.featurizers.default import choose_featurizer
+from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.search.auto import AutoSettings, auto
-from playalong.search.demonstration import Demonstration
 from playalong.search.render.follower import render
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import make_route
@@ -92,23 +93,24 @@ def test_a_route_keeps_a_long_run_of_single_frames_as_it_is(tmp_path):
     assert route.frame_cursors[-1] == len(route)
 
 
-@pytest.mark.parametrize(("can_be_earned", "frames"), [(True, 47), (False, 36)])
-def test_a_short_run_replaces_only_a_route_that_does_not_pay_it(
-    screens, tmp_path, can_be_earned, frames
+@pytest.mark.parametrize(
+    ("given", "method", "frames"), [(None, "control", 36), ("scenery", "scenery", 47)]
+)
+def test_a_short_run_becomes_the_video_only_if_it_shows_an_avatar(
+    screens, tmp_path, monkeypatch, given, method, frames
 ):
     def partly(task):
         found = render(task)
         return replace(found, verdict=replace(found.verdict, matched=0.4, reproduced=False))
 
-    def noise(frames, rng=np.random.default_rng(0)):
-        return rng.normal(size=(len(frames), 64))
+    def past_an_opening(game, effort, starts):
+        return choose_featurizer(game, effort / 3, starts) if starts else SceneryFeaturizer()
 
+    monkeypatch.setattr("playalong.routes.footage.choose_featurizer", past_an_opening)
     video = save_gif(tmp_path / "a.gif", screens[:141:3])
-    options = {"featurizer": "scenery" if can_be_earned else noise, "follower": partly}
-    inputs = Inputs.checked(video, GAME, rule="paper", every=2, **options)
+    inputs = Inputs.checked(video, GAME, featurizer=given, follower=partly)
     route = make_route(inputs, Budget(steps=7000), 1, search=True)
-    assert len(route.frames) == frames
-    assert Demonstration.in_route(route).cursors[-1] > len(route) / 2
+    assert (route.featurizer.method, len(route.frames)) == (method, frames)
 
 
 def test_a_mid_game_clip_is_named_as_such_and_joins_an_earlier_run(
