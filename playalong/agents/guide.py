@@ -48,6 +48,8 @@ class Guide:
 
     def _place(self, progress: Progress) -> int | None:
         """A checkpoint that it is at: in the nearest stay, and there behind rather than ahead."""
+        if not progress.reached:  # it is still in the opening, which the route may come back to
+            return None
         course, rooms, cursor = self._route.course, self._route.rooms, progress.cursor
         away = np.abs(course.visits - course.visits[max(cursor - 1, 0)])
         near = np.flatnonzero(away <= self._settings.rooms)

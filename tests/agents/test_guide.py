@@ -87,6 +87,16 @@ def test_an_agent_that_respawns_in_another_room_is_placed_there_at_once():
     assert cursors[-1] <= 2 and not any(paid[len(actions) :])
 
 
+def test_an_agent_that_has_reached_nothing_is_not_placed_where_the_route_comes_back():
+    hall = TwoRooms()
+    actions = [RIGHT] * 13 + [STAY] * 13 + [RIGHT] * 32 + [USE] + [RIGHT] * 4
+    frames = [hall.reset()[0], *(hall.step(action)[0] for action in actions)]
+    route = pa.Route.from_video(np.array(frames), RedFinder(), rule=pa.Rule(cut_loops=False))
+    route = replace(route, course=route.course.take(np.flatnonzero(route.course.visits > 0)))
+    assert route.course.visits[-1] > route.course.visits[0]
+    assert not any(guided([RIGHT] + [STAY] * 70, route=route, hall=hall)[1])
+
+
 def test_an_episode_may_wait_as_long_as_the_video_does():
     hall = Hall()
     actions = [RIGHT] * 5 + [STAY] * 100 + [RIGHT] * 5

@@ -104,12 +104,13 @@ def test_a_short_run_becomes_the_video_only_if_it_shows_an_avatar(
         return replace(found, verdict=replace(found.verdict, matched=0.4, reproduced=False))
 
     def past_an_opening(game, effort, starts):
-        return choose_featurizer(game, effort / 3, starts) if starts else SceneryFeaturizer()
+        return choose_featurizer(game, 0.1, starts) if starts else SceneryFeaturizer()
 
+    monkeypatch.setattr("playalong.workflows.planner._LEAST_EFFORT", 0.1)
     monkeypatch.setattr("playalong.routes.footage.choose_featurizer", past_an_opening)
     video = save_gif(tmp_path / "a.gif", screens[:141:3])
     inputs = Inputs.checked(video, GAME, featurizer=given, follower=partly)
-    route = make_route(inputs, Budget(steps=7000), 1, search=True)
+    route = make_route(inputs, Budget(steps=3000), 1, search=True)
     assert (route.featurizer.method, len(route.frames)) == (method, frames)
 
 
