@@ -56,4 +56,5 @@ def extended(route: Route, inputs: Inputs, budget: Budget, workers: int | None) 
         tidy = demonstrate(lambda _: Demonstration(actions, seed, steps=tidy.steps), task)
     assert tidy.route is not None
     tidy.route.source["scouting"]["game_steps"] += searched.get("game_steps", 0)
-    return tidy.route
+    minutes = round(route.source.get("minutes", 0) + budget.seconds_spent / 60, 2)
+    return replace(tidy.route, source={**tidy.route.source, "minutes": minutes})
