@@ -18,6 +18,7 @@ from playalong.search.demonstration import Demonstration
 from playalong.search.explore.follower import explore
 from playalong.search.follower import FollowTask
 from playalong.workflows.inputs import Inputs
+from playalong.workflows.route import with_minutes
 
 _FINDING_SHARE = 0.75  # the rest is for a tidier run along the new route
 
@@ -56,5 +57,4 @@ def extended(route: Route, inputs: Inputs, budget: Budget, workers: int | None) 
         tidy = demonstrate(lambda _: Demonstration(actions, seed, steps=tidy.steps), task)
     assert tidy.route is not None
     tidy.route.source["scouting"]["game_steps"] += searched.get("game_steps", 0)
-    minutes = round(route.source.get("minutes", 0) + budget.seconds_spent / 60, 2)
-    return replace(tidy.route, source={**tidy.route.source, "minutes": minutes})
+    return with_minutes(tidy.route, budget, route)

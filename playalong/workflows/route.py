@@ -61,7 +61,12 @@ def make_route(
     else:
         route = planner.reward().route
     assert route is not None
-    minutes = route.source.get("minutes", 0) + budget.seconds_spent / 60
+    return with_minutes(route, budget, route)
+
+
+def with_minutes(route: Route, budget: Budget, earlier: Route) -> Route:
+    """`route`, noting the minutes of `earlier` and those spent since."""
+    minutes = earlier.source.get("minutes", 0) + budget.seconds_spent / 60
     return replace(route, source={**route.source, "minutes": round(minutes, 2)})
 
 
