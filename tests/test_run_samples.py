@@ -48,6 +48,13 @@ def test_a_version_1_run_pays_and_acts_as_it_did(sample):
     assert np.allclose(found["chances"], expected["chances"], atol=2e-3)
 
 
+def test_a_version_1_run_would_resume_with_its_own_curriculum(sample):
+    tuning = Run.load(sample).record.tuning
+    drills = tuning.curriculum
+    assert (drills.proof, drills.drill, tuning.hesitation.steps) == (3, 96, 0)
+    assert drills.caution == drills.pause_share == drills.recovery_pause_share == 0
+
+
 def test_the_commands_open_a_version_1_run_and_route(sample, cli):
     assert len(cli("rollout", sample, "--episodes", 1, "--patience", 5, "--json").figures["scores"])
     assert cli("audit", sample / "route", "--episodes", 1, "--json").figures["lasting_changes"]

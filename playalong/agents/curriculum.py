@@ -5,16 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
+from playalong.agents.drills import Drills
 from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT, Episode
 from playalong.agents.evaluation import PATIENCE
 from playalong.agents.failures import note_unpaid
 from playalong.agents.mishaps import Mishaps
 from playalong.agents.settings import AgentSettings
-from playalong.agents.start_states import Start, StartStates
+from playalong.agents.start_states import StartStates
 from playalong.agents.vector_env import AgentObservations
 from playalong.envs.batches import pick
 from playalong.envs.sb3_restart import put, require_restartable
 from playalong.games.adapter import Game
+from playalong.games.probing import idle_action
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
@@ -29,12 +31,16 @@ def _patience_at_each(route: Route, least: int) -> np.ndarray:
     return np.maximum(least, np.minimum(longest, PATIENCE) + least // 2)
 
 
+def _idle_choice(game: Game) -> int | None:
+    return None if game.is_continuous else game.actions.index(idle_action(game))
+
+
 class Curriculum(VecEnvWrapper):
     """Ends an episode at a death that the video does not have, a stall, or the route's end.
 
     Under a reward that does not pay for checkpoints, a fixed length takes the place of the last
-    two, which would teach the route by themselves. A finished episode is in `info["finished"]`.
-    Snapshots need the `games`. The reward learns after each rollout.
+    two, which would teach the route by themselves. A finished episode is in `info["finished"]`,
+    beside `info["ended_in_death"]`. Snapshots need the `games`. The reward learns after a rollout.
     """
 
     venv: AgentObservations
@@ -47,7 +53,7 @@ class Curriculum(VecEnvWrapper):
         settings: AgentSettings,
     ) -> None:
         super().__init__(venv)
-        self.starts, self._games, self._settings = starts, games, settings
+        self.starts, self._settings = starts, settings
         self._reward, self._tuning = venv.reward, starts.settings
         # With momentum, a run need not pass the checkpoints, and so they say nothing of failure.
         self._is_free = (
@@ -60,8 +66,11 @@ class Curriculum(VecEnvWrapper):
         self._patience = _patience_at_each(venv.reward.route, settings.patience)
         is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
         self._mishaps = Mishaps(self._reward.route) if is_guided and games else None
+        can_wait = is_guided and games and not self._reward.route.featurizer.sees_motion
+        self.idle = _idle_choice(games[0]) if can_wait else None
+        self.strength = 1.0  # of exploration, which the learner lowers
+        self._drills = Drills(venv, games, starts, self.idle, settings.patience)
         self._episodes = [Episode() for _ in range(self.num_envs)]
-        self._unproven: list[list[Start]] = [[] for _ in range(self.num_envs)]
         self._steps = 0
         require_restartable(venv)
 
@@ -84,9 +93,11 @@ class Curriculum(VecEnvWrapper):
                 episode.ending = self._early_ending(episode, progress)
                 is_typical = progress.slips <= self._tuning.slips_kept
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
-                    self._remember(index)
+                    self._drills.remember(index)
             # A game with no lives just ends. Near the route's end, that may well be a win.
             ended_early = episode.ending == GAME_OVER and progress.cursor < last_stretch
+            died = episode.ending == LIFE_LOST or (ended_early and episode.has_slipped)
+            info["ended_in_death"] = died
             # The video's own deaths cost too, so that they are copied only where they save more.
             if progress.life_lost or (ended_early and not self._is_free):
                 rewards[index] -= self._death_penalty(progress)
@@ -95,6 +106,10 @@ class Curriculum(VecEnvWrapper):
                 rewards[index] -= self._tuning.mishap_cost * self._mishaps.pixels_changed(*views)
             if not episode.ending:
                 continue
+            is_stalled = episode.ending == STALLED and episode.has_slipped
+            if self.idle is not None and (died or is_stalled):
+                caution = self._tuning.caution * (1 - self.strength)
+                rewards[index] -= caution * self._death_penalty(progress)
             if not was_reset:
                 progress.truncated = episode.ending == _PAUSED
                 rewards[index] += self._reward.pay_at_end(progress)
@@ -133,38 +148,29 @@ class Curriculum(VecEnvWrapper):
             return STALLED if episode.steps >= length else ""
         if progress.cursor == self._checkpoints and waited >= self._tuning.last_steps:
             return _COMPLETE
-        if not episode.from_start and episode.steps >= self._tuning.longest_drill and not waited:
+        if not episode.from_start and episode.steps >= self._tuning.drill and not waited:
             return _PAUSED
         return STALLED if waited >= self._patience[progress.cursor] else ""
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
-        self._unproven[index].clear()
+        self._drills.end(index)
         tuning = self._tuning
         can_go_on = self._episodes[index].ending == LIFE_LOST and bool(progress.lives)
         share = tuning.drill_recovery_share if self.uses_snapshots else tuning.recovery_share
         if can_go_on and self.starts.rng.random() < share:
             progress.reached = progress.steps_since_checkpoint = 0  # ground lost pays again
+            if self.uses_snapshots:
+                self._drills.go_on(index)
             return Episode(from_start=False, first_checkpoint=progress.cursor)
         drills = self.uses_snapshots and not self._is_true_start_due(index)
-        start = self.starts.choose() if drills else None
+        start = self._drills.begin(index) if drills else None
         if start is None:
             if not was_reset:
                 self.venv.restart(index)
             return Episode()
-        self._games[index].restore(start.snapshot, same_chance=False)
-        self._reward.restore_state(index, start.progress)
-        self.venv.memories[index] = start.memory
         return Episode(from_start=False, first_checkpoint=start.progress.cursor)
 
     def _is_true_start_due(self, index: int) -> bool:
         """For a share of the games. A share of the episodes would cost a long route's square."""
         others = sum(each.from_start for at, each in enumerate(self._episodes) if at != index)
         return others + self.starts.rng.random() < self._tuning.true_start_share * self.num_envs
-
-    def _remember(self, index: int) -> None:
-        unproven, memory = self._unproven[index], self.venv.memories[index]
-        unproven.append(
-            Start(self._games[index].snapshot(), self._reward.clone_state(index), memory)
-        )
-        if len(unproven) > self._tuning.proof:
-            self.starts.add(unproven.pop(0))

@@ -31,8 +31,8 @@ class RouteExtractor(BaseFeaturesExtractor):
         self.norm = nn.LayerNorm(width)
         self.register_buffer("bins", torch.linspace(0, 1, settings.position_bins))
         views, side, _ = shapes["picture"]
-        gains = [settings.scene_gain] + (views - 1) * [(settings.usual_side / side) ** 2]
-        self.register_buffer("gains", torch.tensor(gains)[:, None, None])
+        gains = torch.tensor([settings.scene_gain] + (views - 1) * [1.0])
+        self.register_buffer("gains", gains[:, None, None] * (settings.usual_side / side) ** 2)
 
     def forward(self, observations: dict[str, torch.Tensor]) -> torch.Tensor:
         # Levels come unscaled, since each pass over the pictures costs a tenth of an update.

@@ -1,6 +1,7 @@
 """Where training episodes begin: just before the stretches that hold the agent back."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +18,11 @@ class Start:
     snapshot: Snapshot
     progress: Progress
     memory: Memory
+
+    def with_time_left(self, patience: int) -> Self:
+        """It may follow a long wait, and an episode must not begin already stalled."""
+        self.progress.steps_since_checkpoint %= 1 + patience // 2
+        return self
 
 
 class StartStates:

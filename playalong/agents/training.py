@@ -8,6 +8,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from playalong.agents.agent import Episodes
 from playalong.agents.cloning import Cloning
 from playalong.agents.curriculum import Curriculum
+from playalong.agents.hesitation import Hesitation
 from playalong.agents.interface import Interface
 from playalong.agents.models import make_model
 from playalong.agents.observations import Observer, StateObserver
@@ -19,6 +20,8 @@ from playalong.games.maker import GameMaker
 from playalong.rewards.base import Reward
 from playalong.search.demonstration import Demonstration
 
+_LAG = 3  # checkpoints that a replay may fall behind the search
+
 
 @dataclass(frozen=True)
 class Learner:
@@ -26,6 +29,7 @@ class Learner:
     curriculum: Curriculum
     reward: Reward
     cloning: Cloning | None
+    hesitation: Hesitation | None
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,18 @@ class Training:
         starts = StartStates(len(route), np.random.default_rng(seed), self.tuning.curriculum)
         seen = AgentObservations(paid, self.tuning.observation, self.interface)
         curriculum = Curriculum(seen, games, starts, settings)
-        # Cloning needs a policy that gives each observation its own chances.
-        clones = settings.cloning and settings.algorithm in ("ppo", "a2c")
-        clones = clones and self.interface.state is None
+        # Labels need a policy that gives each observation its own chances.
+        takes_labels = settings.algorithm in ("ppo", "a2c") and self.interface.state is None
+        clones, hesitation = takes_labels and settings.cloning, None
+        if takes_labels and curriculum.idle is not None and self.tuning.hesitation.steps:
+            hesitation = Hesitation(curriculum.idle, self.tuning.hesitation)
         cloning, demonstration = None, Demonstration.in_route(route)
         if route.featurizer.sees_motion:  # its run is from one start of many
             demonstration = None
         if demonstration is not None and (clones or curriculum.uses_snapshots):
             cloning = self._study(demonstration, seen.observer, curriculum)
         model = make_model(curriculum, settings, self.tuning, seed, self.device, self.workers)
-        return Learner(model, curriculum, paid.reward, cloning if clones else None)
+        return Learner(model, curriculum, paid.reward, cloning if clones else None, hesitation)
 
     def _study(
         self,
@@ -89,10 +95,8 @@ class Training:
                     and not moment.over
                 ):
                     start = Start(game.snapshot(), progress.copy(), episodes.memories[0])
-                    # The search may have dawdled, and an episode must not begin already stalled.
-                    start.progress.steps_since_checkpoint %= 1 + self.settings.patience // 2
-                    curriculum.starts.add_searched(start)
+                    curriculum.starts.add_searched(start.with_time_left(self.settings.patience))
                 # A refit may have moved the detector a little since the search passed here.
-                if cursors is not None and cursors[step] > progress.cursor + tuning.proof:
+                if cursors is not None and cursors[step] > progress.cursor + _LAG:
                     progress.hurry(int(cursors[step]))
         return Cloning(seen, choices, sought, self.tuning.cloning)

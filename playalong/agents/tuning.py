@@ -66,7 +66,7 @@ class NetworkSettings(Settings):
     scene_gain: float = 0.25
     """Walls would drown out a small enemy, so the scene counts for less than what changes."""
     usual_side: int = 32
-    """Of pictures whose changes count as they are. A coarser one's cells count by their area."""
+    """Of pictures that count as they are. A coarser one's cells count by their area."""
     value_weight: float = 0.05
     """Returns are large, and would swamp the layer that both heads share."""
     target_update_steps: int = 256
@@ -90,12 +90,20 @@ class CloningSettings(Settings):
 
 
 @dataclass(frozen=True)
+class HesitationSettings(Settings):
+    steps: int = 2
+    """Before a death, that are labelled idle. 0 turns this off."""
+    weight: float = 3
+    max_gradient: float = 0.5
+
+
+@dataclass(frozen=True)
 class CurriculumSettings(Settings):
     true_start_share: float = 0.1
     """Of the games being played. Theirs are the episodes that are reported."""
     starts_per_checkpoint: int = 12
-    proof: int = 3
-    """Checkpoints that must follow a snapshot, to show that it is not already doomed."""
+    proof: int = 0
+    """Checkpoints that must follow a snapshot. Any at all would keep only the lucky arrivals."""
     run_up: int = 6
     """Checkpoints before a failing one at which an episode may begin."""
     memory: float = 0.97
@@ -109,14 +117,29 @@ class CurriculumSettings(Settings):
     """Of starts, times the failure rate, that come from the search's run."""
     searched_every: int = 3
     """Steps between that run's snapshots, which may be in the middle of a wait."""
+    pause_share: float = 0.06
+    """Of drills, that are preceded by a pause. Each pause supplies the next few starts."""
+    recovery_pause_share: float = 0.25
+    """The same of respawns."""
+    longest_pause: int = 36
+    """Steps: a little over a laser's period."""
+    pause_proof: int = 8
+    """Further steps of standing still that a start must survive."""
+    pause_every: int = 5
+    """Steps between the starts that one pause supplies."""
+    drill: int = 48
+    """Steps after which an episode from a snapshot gives way to another, at its next checkpoint."""
     longest_drill: int = 96
-    """Steps after which an episode from a snapshot gives way to another."""
+    """The same under a reward that does not pay for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
     steps_a_checkpoint: int = 4
     """Of an episode of fixed length, beside the patience: about twice what the video takes."""
     daring: float = 1
     """The share of the death penalty that is let off at a checkpoint that every try fails."""
+    caution: float = 4
+    """Death penalties that are added to any slip, a stall too, as exploration falls to nothing.
+    From the start, they would teach the agent to wait for ever."""
     mishap_cost: float = 0.2
     """For each pixel of a score or an inventory that changes where the video's does not."""
     recovery_share: float = 0.1
@@ -173,6 +196,7 @@ class AgentTuning(Settings):
     observation: ObservationSettings = ObservationSettings()
     network: NetworkSettings = NetworkSettings()
     cloning: CloningSettings = CloningSettings()
+    hesitation: HesitationSettings = HesitationSettings()
     curriculum: CurriculumSettings = CurriculumSettings()
     momentum: MomentumSettings = MomentumSettings()
     play: PlaySettings = PlaySettings()

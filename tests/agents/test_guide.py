@@ -48,7 +48,7 @@ def test_a_display_that_changes_where_the_videos_does_not_costs_something(reward
         Training(GameMaker(Hall), pa.CheckpointReward(route), settings).learner().curriculum
     )
     curriculum.reset()
-    (game,), progress = curriculum._games, curriculum.venv.reward.progress(0)
+    (game,), progress = curriculum._drills._games, curriculum.venv.reward.progress(0)
     game.env.unwrapped.state = State(74, 0, True, True)
     progress.hurry(len(route))
     rewards = [curriculum.step(np.array([STAY]))[1][0] for _ in range(2)]
