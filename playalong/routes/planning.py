@@ -189,6 +189,9 @@ def _find_landmarks(
     deaths = np.searchsorted(samples, marks.respawns)
     for stay in _stays(marks, known, settings):
         own = np.intersect1d(samples, stay)
+        if idle_view is not None and avatar is not None and visits[stay[0]] == 0:
+            # A key may be taken in the first few moves. The idle view tells it from an enemy.
+            own = np.concatenate([own[:1].repeat(settings.changes.fewest_samples - 1), own])
         finder = ChangeFinder(frames, stay, own, known.positions, known.size, settings.changes)
         for change in finder.find():
             if idle_view is not None and visits[change.frame] == 0:

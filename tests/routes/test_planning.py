@@ -76,11 +76,12 @@ class Film:
         self.walk(DOOR).room = 1
         return self.show((4, 30))
 
-    def course(self, rule=RULE):
+    def course(self, rule=RULE, idle_view=None):
         positions = np.array(self.positions, float)
         avatar = Avatar(positions, SIZE, np.array(START))
         opening = embed(avatar.start[None])[0]
-        return plan_course(embed(positions), rule, np.array(self.frames), avatar, opening)
+        frames = np.array(self.frames)
+        return plan_course(embed(positions), rule, frames, avatar, opening, idle_view)
 
     def follow(self, course, rule=RULE):
         progress, self.paid, self.slips = Progress(), 0, 0
@@ -104,6 +105,13 @@ def test_the_key_is_the_only_lasting_change_and_cannot_be_skipped(speed):
     assert np.linalg.norm(course.positions[gate] - KEY) < 8
     assert fetch(Film()).follow(course) == len(course)
     assert fetch(Film(), (17, 80)).follow(course) <= gate
+
+
+@pytest.mark.parametrize("goes_by_itself", [False, True])
+def test_a_key_taken_in_the_first_moves_is_a_lasting_change(goes_by_itself):
+    film = Film(speed=6, start=(22, 80)).wait(1).walk(KEY, (10, 30), DOOR)
+    course = film.course(idle_view=film.frames[-goes_by_itself][..., 0])
+    assert len(course.gates) == (not goes_by_itself)
 
 
 def test_without_landmarks_the_key_can_be_skipped():
