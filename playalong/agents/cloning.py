@@ -10,6 +10,14 @@ from gymnasium.spaces import flatdim
 from playalong.agents.tuning import CloningSettings
 
 
+def descend(policy: Any, loss: torch.Tensor, max_gradient: float) -> None:
+    """One step of the policy's own optimizer, on a loss that is not the algorithm's."""
+    policy.optimizer.zero_grad()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(policy.parameters(), max_gradient)
+    policy.optimizer.step()
+
+
 class Cloning:
     """Holds what the agent would have seen before each of the search's actions.
 
@@ -57,7 +65,5 @@ class Cloning:
         last_actions = seen["hints"][:, -flatdim(policy.action_space) :]
         last_actions.copy_(last_actions[torch.randperm(len(steps))])
         actions = torch.as_tensor(self._actions[steps], device=policy.device)
-        policy.optimizer.zero_grad()
-        (-policy.get_distribution(seen).log_prob(actions).mean()).backward()
-        torch.nn.utils.clip_grad_norm_(policy.parameters(), self._settings.max_gradient)
-        policy.optimizer.step()
+        loss = -policy.get_distribution(seen).log_prob(actions).mean()
+        descend(policy, loss, self._settings.max_gradient)

@@ -42,25 +42,29 @@ class Drills:
         """Put game `index` at a start. None calls for the true start."""
         if self._paused:
             start: Start | None = self._paused.pop()
-        elif (start := self._starts.choose()) is not None:
-            self._pause(index, start, self._tuning.pause_share)
+        elif (start := self._starts.choose()) and self._will_pause(self._tuning.pause_share):
+            self._pause(index, start)
         if start is not None:
             self._restore(index, start)
         return start
 
     def go_on(self, index: int) -> None:
         """Game `index` has just lost a life, and will be played on."""
-        if self._pause(index, start := self._here(index), self._tuning.recovery_pause_share):
+        if self._will_pause(self._tuning.recovery_pause_share):
+            self._pause(index, start := self._here(index))
             self._restore(index, start)
 
-    def _pause(self, index: int, start: Start, share: float) -> bool:
-        """With this chance, stand still from `start`, and keep some of the safe moments."""
+    def _will_pause(self, share: float) -> bool:
+        return self._idle is not None and self._starts.rng.random() < share
+
+    def _pause(self, index: int, start: Start) -> None:
+        """Stand still from `start`, and keep some of the moments that prove safe."""
+        assert self._idle is not None
         tuning, venv, game = self._tuning, self._venv, self._games[index]
-        if self._idle is None or self._starts.rng.random() >= share:
-            return False
+        first = self._starts.rng.integers(tuning.pause_every)
+        wanted, kept = range(first, tuning.longest_pause, tuning.pause_every), {}
         self._restore(index, start)
-        moments = []
-        for _ in range(tuning.longest_pause + tuning.pause_proof):
+        for step in range(tuning.longest_pause + tuning.pause_proof):
             moment = game.step(game.actions[self._idle])
             venv.reward.step([index], [moment.picture], [moment.lives])
             progress, before = venv.reward.progress(index), venv.memories[index]
@@ -69,10 +73,10 @@ class Drills:
             venv.memories[index] = venv.observer.remember(
                 progress.seen, self._idle, before, moment.observation
             )
-            moments.append(self._here(index).with_time_left(self._patience))
-        safe = moments[: max(0, len(moments) - tuning.pause_proof)]
-        self._paused += safe[self._starts.rng.integers(tuning.pause_every) :: tuning.pause_every]
-        return True
+            if step in wanted:
+                kept[step] = self._here(index).with_time_left(self._patience)
+            if step - tuning.pause_proof in kept:
+                self._paused.append(kept[step - tuning.pause_proof])
 
     def _here(self, index: int) -> Start:
         snapshot, memory = self._games[index].snapshot(), self._venv.memories[index]

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from playalong.agents.cloning import descend
 from playalong.agents.tuning import HesitationSettings
 
 
@@ -38,7 +39,5 @@ class Hesitation:
             return
         seen = {key: torch.stack([step[key] for step in fatal]) for key in fatal[0]}
         logs = policy.get_distribution(seen).distribution.logits[:, self._idle]
-        policy.optimizer.zero_grad()
-        (-logs.sum() * strength * self._settings.weight / steps).backward()
-        torch.nn.utils.clip_grad_norm_(policy.parameters(), self._settings.max_gradient)
-        policy.optimizer.step()
+        loss = -logs.sum() * strength * self._settings.weight / steps
+        descend(policy, loss, self._settings.max_gradient)

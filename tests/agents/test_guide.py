@@ -43,16 +43,15 @@ def test_a_change_that_it_cannot_make_is_given_up_in_the_end_and_not_paid():
 def test_a_display_that_changes_where_the_videos_does_not_costs_something(reward_only):
     route = hall_route()
     route = replace(route, course=route.course.requiring_all_but(()))  # as a search would leave it
-    settings = pa.AgentSettings(envs=1, reward_only=reward_only)
-    curriculum = (
-        Training(GameMaker(Hall), pa.CheckpointReward(route), settings).learner().curriculum
-    )
+    settings, halls = pa.AgentSettings(envs=1, reward_only=reward_only), []
+    maker = GameMaker(lambda: halls.append(Hall()) or halls[-1])
+    curriculum = Training(maker, pa.CheckpointReward(route), settings).learner().curriculum
     curriculum.reset()
-    (game,), progress = curriculum._drills._games, curriculum.venv.reward.progress(0)
-    game.env.unwrapped.state = State(74, 0, True, True)
+    progress = curriculum.venv.reward.progress(0)
+    halls[0].state = State(74, 0, True, True)
     progress.hurry(len(route))
     rewards = [curriculum.step(np.array([STAY]))[1][0] for _ in range(2)]
-    game.env.unwrapped.state = State(74, 2, True, False)
+    halls[0].state = State(74, 2, True, False)
     rewards.append(curriculum.step(np.array([STAY]))[1][0])
     assert rewards[1:] == [0, 0 if reward_only else pytest.approx(-12 * 0.2)]
 
