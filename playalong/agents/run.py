@@ -142,7 +142,13 @@ class Run:
             save_file(tensors, scratch)
         self.claim(name)
 
-    def agent(self, actions: list[int], greedy: bool = False, game: Game | None = None) -> Agent:
+    def agent(
+        self,
+        actions: list[int],
+        greedy: bool = False,
+        game: Game | None = None,
+        sharpen: bool = True,
+    ) -> Agent:
         """The agent as last saved, for a game with these actions."""
         tuning, interface = self.record.tuning, self.record.interface
         choices = interface.space(actions)
@@ -150,7 +156,8 @@ class Run:
         model = untrained_model(observer.space, choices, self.record.settings, tuning)
         load_weights(self.folder, model)
         episodes = Episodes(self.reward, observer)
-        play = None if self.route.featurizer.sees_motion else tuning.play  # its waits mean nothing
+        # With momentum, a wait for a checkpoint means nothing.
+        play = tuning.play if sharpen and not self.route.featurizer.sees_motion else None
         return Agent(model.policy, episodes, actions, greedy, game, interface, play)
 
 

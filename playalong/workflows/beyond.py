@@ -40,7 +40,7 @@ def extended(route: Route, inputs: Inputs, budget: Budget, workers: int | None) 
     source = {"beyond": {**figures, "settings": asdict(settings)}}
     if best.score <= before:
         print("Exploring found no higher score, so the route is the video's", file=sys.stderr)
-        return replace(route, source=route.source | source)
+        return with_minutes(replace(route, source=route.source | source), budget, route)
     with inputs.game(exact=True) as game, inputs.game() as usual:
         actions = best.actions + [idle_action(game)] * settings.settling_steps
         pictures = lambda: (m.picture for m in game.replay(actions, seed))  # noqa: E731

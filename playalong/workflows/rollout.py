@@ -37,14 +37,17 @@ class SavedAgent(NamedTuple):
 
 
 def open_agent(
-    path: PathLike, featurizer: FeaturizerSource | None, reward: RewardSource | None
+    path: PathLike,
+    featurizer: FeaturizerSource | None,
+    reward: RewardSource | None,
+    sharpen: bool = True,
 ) -> SavedAgent:
     """A run's, or a distilled one."""
     if is_saved(path, KIND):
         made = Distilled.load(path)
         return SavedAgent(partial(made.agent, path), made.game, made.actions, _PATIENCES_A_SCORE)
     run = Run.load(path, featurizer, reward)
-    return SavedAgent(run.agent, run.route.game, run.record.actions)
+    return SavedAgent(partial(run.agent, sharpen=sharpen), run.route.game, run.record.actions)
 
 
 def load_agent(
@@ -54,12 +57,13 @@ def load_agent(
     featurizer: FeaturizerSource | None = None,
     reward: RewardSource | None = None,
     greedy: bool = False,
+    sharpen: bool = True,
 ) -> Agent:
     """A run's agent, to play the bare game: `agent.reset()`, then `agent.act(observation, info)`.
 
     If the game's observations are not pictures, `env` must be the very env that is played.
     """
-    loaded = open_agent(run, featurizer, reward)
+    loaded = open_agent(run, featurizer, reward, sharpen)
     if isinstance(env, gym.Env):
         game = Game(env)
         return loaded.agent(game.actions, greedy, game)
@@ -111,11 +115,10 @@ def rollout(
     with sole_use_of(video), ExitStack() as stack:
         if video is not None:
             check_video_path(video, force=force)
-        loaded = open_agent(run, featurizer, reward)
+        loaded = open_agent(run, featurizer, reward, sharpen)
         maker, patience = GameMaker.for_saved(loaded.game, env), patience * loaded.patiences
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
         agent = loaded.agent(games[0].actions, greedy, None)
-        agent.play = agent.play if sharpen else None
         if window:
             _show(agent, games[0], seed, patience)
         figures = summarise(play_episodes(agent, games, episodes, seed, patience))

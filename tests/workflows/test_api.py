@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -75,6 +76,13 @@ def test_own_game_and_function_from_video_to_an_agent_on_the_bare_game(video, tm
             observation, reward, *_, info = env.step(agent.act(observation, info))
             rewards.append(reward)
         assert rewards == [0] * 6 + [10]
+
+    def odds(sharpen):
+        agent = pa.load_agent(tmp_path / "run", featurizer=columns, sharpen=sharpen)
+        agent.begin(0, pa.Game(env).reset(0))
+        return np.diff(np.log(agent.advise([0])[1][0]))
+
+    assert odds(True) == pytest.approx(3 * odds(False), abs=1e-3) and odds(False).any()
 
 
 def test_follow_gives_the_games_own_actions_and_record_replays_them(video, tmp_path):
