@@ -76,7 +76,9 @@ class Curriculum(VecEnvWrapper):
 
     def reset(self) -> dict[str, np.ndarray]:
         self._episodes = [Episode() for _ in range(self.num_envs)]
-        return self.venv.reset()
+        observations = self.venv.reset()
+        self.starts.lives = self._reward.progress(0).lives or 1
+        return observations
 
     def step_wait(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, list[dict]]:
         before = dict(self.venv.memories)

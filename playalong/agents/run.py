@@ -78,6 +78,7 @@ class RunRecord:
             curriculum.setdefault("pause_share", 0)
             curriculum.setdefault("recovery_pause_share", 0)
             curriculum.setdefault("caution", 0)
+            curriculum.setdefault("most_lives", 1)
             curriculum.setdefault("proof", 3)
             curriculum.setdefault("drill", curriculum.get("longest_drill", 96))
             saved["tuning"].setdefault("hesitation", {"steps": 0})

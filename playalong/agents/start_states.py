@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import gammaincc
 
 from playalong.agents.observations import Memory
 from playalong.agents.tuning import CurriculumSettings
@@ -35,6 +36,7 @@ class StartStates:
         settings: CurriculumSettings = CurriculumSettings(),
     ) -> None:
         self.rng, self.settings = rng, settings
+        self.lives = 1  # that a game begins with
         self._starts: dict[int, list[Start]] = {}
         self._searched: dict[int, list[Start]] = {}
         self._failures = np.append(
@@ -67,6 +69,14 @@ class StartStates:
         """The estimated chance of getting as far as each checkpoint without a slip."""
         return np.concatenate([[1], np.cumprod(1 - self._failures / self._attempts)[:-1]])
 
+    def reach(self) -> np.ndarray:
+        """The same before the lives run out, taking slips to be Poisson.
+
+        It is at least the root of `survival`, so that several obstacles are practised at once.
+        """
+        survival, lives = self.survival(), min(self.lives, self.settings.most_lives)
+        return np.maximum(survival**0.5, gammaincc(lives, -np.log(survival + 1e-300)))
+
     def failure_rates(self) -> np.ndarray:
         """Zero for a checkpoint that has hardly been tried."""
         is_known = self._attempts > self.settings.fair_trial
@@ -77,8 +87,7 @@ class StartStates:
         if not self._starts:
             return None
         known = slice(0, self.furthest + self.settings.run_up)
-        # The root looks past the first obstacle, so that several are practised at once.
-        weights = (self.survival() ** 0.5 * self._failures / self._attempts)[known] + 1e-9
+        weights = (self.reach() * self._failures / self._attempts)[known] + 1e-9
         if self._searched:
             weights[max(self._searched) :] *= self.settings.unsearched_weight
         trouble = self.rng.choice(len(weights), p=weights / weights.sum())

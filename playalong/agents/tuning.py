@@ -104,6 +104,8 @@ class CurriculumSettings(Settings):
     starts_per_checkpoint: int = 12
     proof: int = 0
     """Checkpoints that must follow a snapshot. Any at all would keep only the lucky arrivals."""
+    most_lives: int = 6
+    """Of a game's lives, that count in judging how far it gets, and so what is worth practising."""
     run_up: int = 6
     """Checkpoints before a failing one at which an episode may begin."""
     memory: float = 0.97

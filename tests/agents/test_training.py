@@ -3,6 +3,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 import torch
 from gymnasium.spaces import Discrete
 from hall import RIGHT, Hall, hall_route
@@ -124,6 +125,25 @@ def test_episodes_start_before_the_stretch_that_fails():
     assert (
         np.mean([start is not None and 24 < start.progress.cursor <= 30 for start in starts]) > 0.75
     )
+
+
+@pytest.mark.parametrize(("lives", "least", "most"), [(1, 0.15, 0.33), (6, 0.42, 0.6)])
+def test_practice_goes_as_far_as_the_games_lives_would(lives, least, most):
+    starts = StartStates(70, np.random.default_rng(0))
+    starts.lives = lives
+    for cursor in range(1, 70):
+        starts.add(SimpleNamespace(progress=SimpleNamespace(cursor=cursor)))
+    for episode in range(200):  # six hazards, each of which kills every other try
+        for first in range(0, 70, 10):
+            starts.note_episode(first, first + 9 + episode % 2, first < 60 and not episode % 2)
+    cursors = [starts.choose().progress.cursor for _ in range(300)]
+    assert least < np.mean(np.array(cursors) > 30) < most
+
+
+def test_the_curriculum_counts_the_lives_that_a_game_begins_with():
+    curriculum = learner(Hall, hall_route()).curriculum
+    curriculum.reset()
+    assert curriculum.starts.lives == 3
 
 
 def test_a_set_share_of_steps_is_played_from_the_true_start():
