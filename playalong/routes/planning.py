@@ -67,7 +67,7 @@ def plan_checkpoints(
     dropped = {"loops": 0, "opening": 0}
     marks = _Landmarks(np.zeros(len(embeddings), int))
     if rule.landmarks and frames is not None:
-        marks = _find_landmarks(embeddings, frames, avatar, idle_view, settings) or marks
+        marks = _find_landmarks(embeddings, frames, avatar, idle_view, settings, is_drawn) or marks
     usable = np.flatnonzero((marks.visits >= 0) & embeddings.any(axis=1))
     if rule.every:
         chosen = usable[:: rule.every]
@@ -168,6 +168,7 @@ def _find_landmarks(
     avatar: Avatar | None,
     idle_view: np.ndarray | None,
     settings: RouteSettings,
+    is_drawn: bool,
 ) -> _Landmarks | None:
     small = thumbnails(frames, settings.rooms)
     if len(frames) < 2 or scrolls(small, settings.rooms):
@@ -209,7 +210,7 @@ def _find_landmarks(
         far = find_display_changes(
             frames, visits, samples, avatar.positions, avatar.size, marks.respawns, settings
         )
-        marks.far_changes = _one_at_a_time(far, marks.gates, samples)
+        marks.far_changes = _one_at_a_time(far, marks.gates, samples, is_drawn)
         marks.events += [change.frame for change in marks.far_changes]
     marks.events.sort()
     if avatar:
@@ -217,11 +218,23 @@ def _find_landmarks(
     return marks
 
 
-def _one_at_a_time(far: list[Change], gates: list[Change], samples: np.ndarray) -> list[Change]:
-    """Of far changes that come together, the last; and none that only echoes a gate."""
-    taken = np.searchsorted(samples, [gate.frame for gate in gates])
+def _one_at_a_time(
+    far: list[Change], gates: list[Change], samples: np.ndarray, is_drawn: bool
+) -> list[Change]:
+    """Of far changes that come together, the last; and none that only echoes a gate.
+
+    In the game's own pixels, one that comes first is kept: a thief who is caught for points
+    vanishes just as well by running away.
+    """
+    frames = np.array([gate.frame for gate in gates])
+    taken = np.searchsorted(samples, frames)
     latest = {int(np.searchsorted(samples, change.frame)): change for change in far}
-    return [change for at, change in latest.items() if not (np.abs(taken - at) <= 2).any()]
+
+    def is_an_echo(at: int, change: Change) -> bool:
+        near = frames[np.abs(taken - at) <= 2]
+        return bool((near <= change.frame).any() if is_drawn else len(near))
+
+    return [change for at, change in latest.items() if not is_an_echo(at, change)]
 
 
 def _stays(marks: _Landmarks, avatar: Avatar, settings: RouteSettings) -> list[np.ndarray]:

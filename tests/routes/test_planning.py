@@ -234,6 +234,20 @@ def test_a_score_line_gives_an_unproven_change_but_a_clock_and_the_lives_do_not(
     assert course.frame_numbers[course.unproven].tolist() == [scored_at]
 
 
+@pytest.mark.parametrize(("is_drawn", "delay"), [(True, -2), (True, 0), (True, 2), (False, -2)])
+def test_a_drawn_score_that_comes_before_a_change_is_no_echo_of_it(is_drawn, delay):
+    film = fetch(Film())
+    course, frames = film.course(), np.array(film.frames)
+    (taken_at,) = course.frame_numbers[list(course.gates)].tolist()
+    frames[taken_at + delay :, 8:11, 70:74] = 200
+    positions = np.array(film.positions, float)
+    arguments = embed(positions), RULE, frames, Avatar(positions, SIZE)
+    course = plan_checkpoints(*arguments, is_drawn=is_drawn).course
+    scored_at = [taken_at + delay] * (is_drawn and delay < 0)
+    assert course.frame_numbers[course.unproven].tolist() == scored_at
+    assert course.frame_numbers[list(course.gates)].tolist() == [taken_at]
+
+
 def test_walking_back_across_a_room_does_not_pass_for_entering_its_twin():
     film = Film(start=(6, 30)).walk(DOOR).show((4, 30)).walk(DOOR)
     positions, frames = np.array(film.positions, float), np.array(film.frames)
