@@ -44,16 +44,19 @@ class Backdrops:
         self._levels, self._settings = levels, settings
         self._telling: dict[int, tuple[np.ndarray, ...]] = {}
 
-    def favour(self, visit: int, grey: np.ndarray, left: int | None) -> bool:
-        """Whether no other room fits a frame better, and this one fits better than that `left`."""
+    def favour(self, visit: int, grey: np.ndarray, stay: int | None) -> bool:
+        """Whether no other room fits a frame better, and this fits better than any other `stay`."""
         if visit not in self._telling:
             self._telling[visit] = self._rivals_of(visit)
-        rivals, pixels, own, theirs = self._telling[visit]
+        rivals, shares, pixels, own, theirs = self._telling[visit]
         seen = grey.ravel()[pixels]
         against = (np.abs(seen - theirs) < np.abs(seen - own)).mean(axis=1)
-        if left is not None and not (against[rivals == left] < 1 - self._settings.majority).any():
+        settings = self._settings
+        if stay == visit:
+            against = against[shares >= settings.least_share_in_a_stay]
+        elif stay is not None and not (against[rivals == stay] < 1 - settings.majority).any():
             return False
-        return not (against > self._settings.majority).any()
+        return not (against > settings.majority).any()
 
     def _rivals_of(self, visit: int) -> tuple[np.ndarray, ...]:
         levels, own, settings = self._levels, self._levels[visit], self._settings
@@ -64,4 +67,5 @@ class Backdrops:
         for row, rival in zip(pixels, rivals, strict=True):
             spread = np.linspace(0, counts[rival] - 1, len(row)).astype(int)
             row[:] = np.flatnonzero(differ[rival])[spread]
-        return rivals, pixels, own[pixels], levels[rivals[:, None], pixels]
+        theirs = levels[rivals[:, None], pixels]
+        return rivals, counts[rivals] / len(own), pixels, own[pixels], theirs

@@ -109,11 +109,7 @@ class Matcher:
         return not math.dist(progress.entered_at, door) > self.settings.matching.leap
 
     def _in_room(self, checkpoint: int, grey: np.ndarray, stay: int | None = None) -> bool:
-        """`stay` is the one that the avatar seems still to be in, having crossed no edge."""
-        visit = self.course.visits[checkpoint]
-        if stay == visit and len(self.course.backdrops):  # a pit may have opened since it came in
-            return True
-        return self.rooms is None or self.rooms.shows(visit, grey, None if stay == visit else stay)
+        return self.rooms is None or self.rooms.shows(self.course.visits[checkpoint], grey, stay)
 
     def _first_match(
         self, progress: Progress, cursor: int, embedding: np.ndarray | None, stay: int | None

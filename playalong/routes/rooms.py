@@ -116,20 +116,22 @@ class Rooms:
     settings: RoomSettings
     backdrops: Backdrops | None = None
 
-    def shows(self, visit: int, grey: np.ndarray, left: int | None = None) -> bool:
-        """Whether a grey frame looks like this stay's room, and no more like the one before.
+    def shows(self, visit: int, grey: np.ndarray, stay: int | None = None) -> bool:
+        """Whether a grey frame looks like this visit's room, and no more like the one before.
 
-        Given the stay that must have been `left`, it has to look clearly less like that one.
+        `stay` is the one that the avatar seems still to be in, having crossed no edge. If that is
+        another, the frame has to look clearly less like it.
         """
         settings = self.settings
         small = cv2.resize(grey, settings.thumbnail, interpolation=cv2.INTER_AREA)
         seen = small.ravel().astype(np.float32)
         seen -= seen.mean()
+        left = None if stay == visit else stay
         rivals = self.thumbnails[[max(0, visit - 1) if left is None else left, visit]]
         rivals = rivals - rivals.mean(axis=1, keepdims=True)
         spread = (rivals**2).sum(axis=1) + seen @ seen + len(seen) * settings.contrast_floor**2
         likeness = 1 - ((rivals - seen) ** 2).sum(axis=1) / spread
         if self.backdrops is not None:
-            return likeness[1] > settings.same_room and self.backdrops.favour(visit, grey, left)
+            return likeness[1] > settings.same_room and self.backdrops.favour(visit, grey, stay)
         lead = -settings.rival_margin if left is None else settings.rival_margin
         return bool(likeness[1] > max(settings.same_room, likeness[0] + lead))

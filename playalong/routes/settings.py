@@ -58,6 +58,8 @@ class BackdropSettings(Settings):
     """Of those frames, in which a pixel must have its usual level."""
     least_share: float = 0.003
     """Of the screen, in which two rooms must differ. Less may be a key, or an enemy at rest."""
+    least_share_in_a_stay: float = 0.1
+    """The same while the avatar has crossed no edge. Less may be a pit that has opened."""
     votes: int = 48
     """Pixels looked at for each pair of rooms."""
     majority: float = 0.7

@@ -364,8 +364,8 @@ def test_without_catching_up_a_respawn_never_goes_back_behind_the_key():
     assert progress.cursor > max(course.gates)
 
 
-def street(windows):
-    """Rooms that differ only in where a small window is, under a score that counts them."""
+def street(windows, walls=()):
+    """Rooms that differ only in where a small window is, and in which have a faint wall."""
     film, frames = Film(start=(4, 30)), []
     for number, window in enumerate(windows):
         first = len(film.frames) - (not number)
@@ -373,6 +373,7 @@ def street(windows):
         for frame in film.frames[first:]:
             frames.append(frame.copy())
             frames[-1][45:51, window : window + 4] = 200
+            frames[-1][55:75, :55] = 30 * (number in walls)
     frames, positions = np.array(frames), np.array(film.positions, float)
     return frames, (embed(positions), RULE, frames, Avatar(positions, SIZE))
 
@@ -386,6 +387,16 @@ def test_the_games_own_pixels_tell_look_alike_rooms_apart(is_drawn):
         progress = Progress(door, door, position=course.positions[door], leapt=True)
         paid.append(advance(course, RULE, progress, course.embeddings[door], frame[..., 0]))
     assert paid == [0, 1, not is_drawn]
+
+
+def test_a_room_left_by_no_edge_stops_paying_but_one_with_a_new_detail_does_not():
+    frames, arguments = street([10, 20, 30], walls=[2])
+    course = plan_checkpoints(*arguments, is_drawn=True).course
+    at, paid = course.first_room + 1, []
+    for frame in frames[[len(frames) // 2, 5, -5]]:
+        progress = Progress(at, at, position=course.positions[at], leapt=False)
+        paid.append(advance(course, RULE, progress, course.embeddings[at], frame[..., 0]))
+    assert paid == [1, 1, 0]
 
 
 def test_new_scenery_is_a_change_even_in_rows_that_a_clock_shares():
