@@ -136,7 +136,8 @@ class Matcher:
             return True
         if not self.rule.catch_up:
             return False
-        occasion = gate, progress.entered_at  # another room may have another background
+        # Another room may have another background, unless the change comes with the door.
+        occasion = gate, None if self.course.first_in_room_of(gate) == gate else progress.entered_at
         if progress.display is None or progress.display[0] != occasion:
             is_display = not self.is_at_hand(gate, grey.shape[1])
             is_drifted = is_display and np.abs(levels - before).max() > settings.contrast

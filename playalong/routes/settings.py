@@ -108,6 +108,8 @@ class ScoreLineSettings(Settings):
     """Of a change's pixels that must lie outside clocks and the count of lives."""
     widest_clock: float = 0.5
     """Of the screen. A wider change is new scenery."""
+    door_share: float = 0.2
+    """Of the doors, at which a row may change if a change there is to be points for going in."""
     redrawn: float = 0.35
     """Of a change's pixels that must be seen to change, once a score differs from the video's."""
 

@@ -429,3 +429,46 @@ def test_a_score_that_has_drifted_counts_when_it_changes(levels, rule, passes):
     for grey[8:11, 70:74] in levels:
         advance(course, rule, progress, np.zeros_like(course.origin), grey, reach=15)
     assert (progress.cursor > gate) == passes
+
+
+def test_things_that_fly_past_are_not_new_scenery():
+    film = Film().walk(CORNER, KEY, CORNER)
+    frames, positions = np.array(film.frames), np.array(film.positions, float)
+    for number, frame in enumerate(frames):
+        frame[13:16, 40:42] = 31 * (number // 4 % 9)
+        if 40 <= number < 52:
+            flown = (number - 40) // 2 * 2
+            frame[13:16, flown : flown + 2] = frame[13:16, 78 - flown : 80 - flown] = 200
+    course = plan_course(embed(positions), RULE, frames, Avatar(positions, SIZE))
+    assert not len(course.unproven)
+
+
+def street_with_a_delivery():
+    """Points come in the first room, and on entering the fourth. Each room has its own sign."""
+    frames, arguments = street([10, 20, 30, 40, 50, 60, 70])
+    positions = arguments[-1].positions
+    doors = np.flatnonzero(np.diff(positions[:, 0]) < 0) + 1
+    frames[20:, 8:11, 60:64] = frames[doors[2] :, 8:11, 70:74] = 200
+    frames[20:, 14:17, 60:64] = 200
+    for number, door in enumerate(doors):
+        frames[door:, 14:17, 30:34] = 200 * (1 - number % 2)
+    return frames, doors[2], plan_course(*arguments)
+
+
+def test_points_for_entering_a_room_are_a_change_and_its_sign_is_not():
+    _, door, course = street_with_a_delivery()
+    assert course.frame_numbers[course.unproven].tolist() == [20, door]
+    pixels = course.change_pixels[course.change_checkpoints == course.unproven[1]]
+    assert set(pixels // 80) == {8, 9, 10} and set(pixels % 80) == {70, 71, 72, 73}
+
+
+@pytest.mark.parametrize(("levels", "passes"), [((0, 0), 0), ((0, 200), 1), ((60, 0), 1)])
+def test_points_for_entering_a_room_are_required_of_a_drifted_score_too(levels, passes):
+    frames, door, course = street_with_a_delivery()
+    gate = max((course := course.requiring_all_but(())).gates)
+    progress = Progress(gate, gate)
+    for number, level, entered_at in zip((door - 1, door), levels, ((4, 30), (5, 30)), strict=True):
+        grey = frames[number, ..., 0].copy()
+        grey[8:11, 70:74], progress.entered_at = level, entered_at
+        advance(course, RULE, progress, np.zeros_like(course.origin), grey, reach=15)
+    assert progress.cursor == gate + passes
