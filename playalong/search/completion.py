@@ -95,11 +95,14 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
             if not can_draw:
                 raise
     assert task.clip is not None and not isinstance(task.plan, Reward)
+    whole, steps = found, len(found.by_step(found.actions, game))
+    if own is not None:  # a run that soon parts from the video goes on at random
+        found = _until_it_parts(found)
     shown = np.array([found.video_frames[0], *found.by_step(found.video_frames, game)], np.int32)
     pictures = lambda: (moment.picture for moment in moments())  # noqa: E731
 
     def snapshots() -> list[Any]:
-        along = islice(found.replay(game), 0, len(shown) - 1, 1 + len(shown) // _SNAPSHOTS)
+        along = islice(whole.replay(game), 0, steps, 1 + (steps + 1) // _SNAPSHOTS)
         return [game.snapshot() for _ in along]
 
     starts = snapshots if task.is_for_a_route else None
@@ -117,11 +120,18 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
 
 
 def _shows_enough(found: Demonstration, game: Game) -> bool:
-    frames, parting = np.array(found.by_step(found.video_frames, game)), None
-    if found.verdict is not None:
-        parting = found.verdict.parting
-    steps = 0 if parting is None else int((frames < parting.video_frame).sum())
+    shown = _until_it_parts(found)
+    steps = 0 if shown is found else len(shown.by_step(shown.actions, game))
     return found.matched >= _DRAWN_SHARE or steps >= _DRAWN_SECONDS * game.steps_per_second
+
+
+def _until_it_parts(found: Demonstration) -> Demonstration:
+    """The same, if it is not known to part from the video, or does so at once."""
+    parting = found.verdict and found.verdict.parting
+    kept = int((np.array(found.video_frames) < parting.video_frame).sum()) if parting else 0
+    if not kept:
+        return found
+    return replace(found, actions=found.actions[:kept], video_frames=found.video_frames[:kept])
 
 
 def _holding(

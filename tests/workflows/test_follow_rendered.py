@@ -16,6 +16,7 @@ from playalong.datasets.video.decode import read_frames
 from playalong.featurizers.default import choose_featurizer
 from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.search.auto import AutoSettings, auto
+from playalong.search.judging.verdict import Parting
 from playalong.search.render.follower import render
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import make_route
@@ -94,14 +95,16 @@ def test_a_route_keeps_a_long_run_of_single_frames_as_it_is(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("given", "method", "frames"), [(None, "control", 36), ("scenery", "scenery", 47)]
+    ("given", "method", "frames"), [(None, "control", 28), ("scenery", "scenery", 47)]
 )
-def test_a_short_run_becomes_the_video_only_if_it_shows_an_avatar(
+def test_a_short_run_becomes_the_video_until_it_parts_if_it_shows_an_avatar(
     screens, tmp_path, monkeypatch, given, method, frames
 ):
     def partly(task):
         found = render(task)
-        return replace(found, verdict=replace(found.verdict, matched=0.4, reproduced=False))
+        parting = Parting(36, screens[0], screens[0])  # 108 frames in, which is 27 steps
+        verdict = replace(found.verdict, matched=0.4, reproduced=False, parting=parting)
+        return replace(found, verdict=verdict)
 
     def past_an_opening(game, effort, starts):
         return choose_featurizer(game, 0.1, starts) if starts else SceneryFeaturizer()
@@ -112,6 +115,8 @@ def test_a_short_run_becomes_the_video_only_if_it_shows_an_avatar(
     inputs = Inputs.checked(video, GAME, featurizer=given, follower=partly)
     route = make_route(inputs, Budget(steps=3000), 1, search=True)
     assert (route.featurizer.method, len(route.frames)) == (method, frames)
+    if given is None:
+        assert len(route.frame_cursors) == np.ceil(len(route.frame_actions) / 4) == frames - 1
 
 
 def test_a_mid_game_clip_is_named_as_such_and_joins_an_earlier_run(
