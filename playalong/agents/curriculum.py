@@ -92,7 +92,7 @@ class Curriculum(VecEnvWrapper):
             if was_reset:
                 episode.ending = TIME_LIMIT if info["TimeLimit.truncated"] else GAME_OVER
             else:
-                episode.ending = self._early_ending(episode, progress)
+                episode.ending = self._early_ending(index, episode, progress)
                 is_typical = progress.slips <= self._tuning.slips_kept
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
                     self._drills.remember(index)
@@ -137,7 +137,7 @@ class Curriculum(VecEnvWrapper):
         rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
         return self._settings.death_penalty * (1 - self._tuning.daring * rate)
 
-    def _early_ending(self, episode: Episode, progress: Progress) -> str:
+    def _early_ending(self, index: int, episode: Episode, progress: Progress) -> str:
         waited = progress.steps_since_checkpoint
         if progress.died_off_route:
             return LIFE_LOST
@@ -152,7 +152,13 @@ class Curriculum(VecEnvWrapper):
             return _COMPLETE
         if not episode.from_start and episode.steps >= self._tuning.drill and not waited:
             return _PAUSED
-        return STALLED if waited >= self._patience[progress.cursor] else ""
+        patience = self._patience[progress.cursor]
+        if self.idle is not None and progress.lives:
+            memory = self.venv.memories[index]
+            episode.steps_idle = episode.steps_idle + 1 if memory.action == self.idle else 0
+            if waited >= patience:
+                patience *= 1 + (memory.steps_frozen - episode.steps_idle >= self._tuning.freeze)
+        return STALLED if waited >= patience else ""
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
         self._drills.end(index)

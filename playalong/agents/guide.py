@@ -16,7 +16,7 @@ class Guide:
 
     def help(self, progress: Progress) -> None:
         settings, waited = self._settings, progress.steps_since_checkpoint
-        if progress.reached > self._reached:
+        if progress.reached > self._reached or not progress.passed:
             self._reached, self._moves = progress.reached, 0
         if not settings.moves:
             return
@@ -48,7 +48,7 @@ class Guide:
 
     def _place(self, progress: Progress) -> int | None:
         """A checkpoint that it is at: in the nearest stay, and there behind rather than ahead."""
-        if not progress.reached:  # it is still in the opening, which the route may come back to
+        if not progress.passed:  # it is in the opening, which the route may come back to
             return None
         course, rooms, cursor = self._route.course, self._route.rooms, progress.cursor
         away = np.abs(course.visits - course.visits[max(cursor - 1, 0)])

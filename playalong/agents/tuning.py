@@ -135,6 +135,9 @@ class CurriculumSettings(Settings):
     """The same under a reward that does not pay for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
+    freeze: int = 8
+    """Steps of one picture, though the agent acts, that double the patience. Some games take a
+    life only after a pause."""
     steps_a_checkpoint: int = 4
     """Of an episode of fixed length, beside the patience: about twice what the video takes."""
     daring: float = 1

@@ -23,6 +23,7 @@ class Matcher:
     rule: Rule
     settings: RouteSettings = RouteSettings()
     reach: float = math.inf
+    opening: np.ndarray | None = None  # the game's first picture, in grey
 
     @cached_property
     def rooms(self) -> Rooms | None:
@@ -50,7 +51,10 @@ class Matcher:
         match = self._first_match(progress, progress.cursor, embedding if is_seen else None, stay)
         is_a_rejoin = False
         if progress.fell_at is not None and embedding @ progress.fell_at < unrelated:
-            if is_a_rejoin := match is None:
+            is_a_rejoin = match is None
+            if is_a_rejoin and self._is_back_at_the_start(progress):
+                match, progress.passed, progress.display = -1, 0, None
+            elif is_a_rejoin:
                 match = self._rejoin(progress)
             if match is not None:
                 progress.fell_at = None
@@ -167,6 +171,17 @@ class Matcher:
         is_shown = self.course.respawns[first : progress.cursor + self.rule.look_ahead + 1].any()
         is_soon = progress.steps_since_checkpoint < self.settings.matching.short_cut_steps
         return bool(self.rule.catch_up and is_shown and is_soon)
+
+    def _is_back_at_the_start(self, progress: Progress) -> bool:
+        """From another room. Such a game has put its rooms back too, as far as can be told."""
+        course, rooms, (embedding, grey) = self.course, self.rooms, progress.seen[:2]
+        if rooms is None or self.opening is None or not self.rule.catch_up:
+            return False
+        if progress.life_lost:  # wait a step, so that the slip is counted where it happened
+            return False
+        is_there = course.origin @ embedding > self.rule.threshold
+        left = course.visits[max(progress.cursor - 1, 0)]
+        return is_there and rooms.has_cut(left, self.opening, grey)
 
     def _rejoin(self, progress: Progress) -> int | None:
         """Where a respawned avatar is in this room. The route's origin counts as checkpoint -1.

@@ -123,8 +123,7 @@ class Rooms:
         another, the frame has to look clearly less like it.
         """
         settings = self.settings
-        small = cv2.resize(grey, settings.thumbnail, interpolation=cv2.INTER_AREA)
-        seen = small.ravel().astype(np.float32)
+        seen = self._small(grey)
         seen -= seen.mean()
         left = None if stay == visit else stay
         rivals = self.thumbnails[[max(0, visit - 1) if left is None else left, visit]]
@@ -135,3 +134,13 @@ class Rooms:
             return likeness[1] > settings.same_room and self.backdrops.favour(visit, grey, stay)
         lead = -settings.rival_margin if left is None else settings.rival_margin
         return bool(likeness[1] > max(settings.same_room, likeness[0] + lead))
+
+    def has_cut(self, visit: int, to: np.ndarray, grey: np.ndarray) -> bool:
+        """Whether a grey frame is no longer this visit's screen, but that of the frame `to`."""
+        screens = np.array([self.thumbnails[visit], self._small(to)])
+        old, new = changed_share(screens, self._small(grey), self.settings)
+        return bool(old > self.settings.cut_share >= new)
+
+    def _small(self, grey: np.ndarray) -> np.ndarray:
+        small = cv2.resize(grey, self.settings.thumbnail, interpolation=cv2.INTER_AREA)
+        return small.ravel().astype(np.float32)

@@ -105,7 +105,7 @@ class Route:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher(self.course, self.rule, self.settings, self.reach)
+        return Matcher(self.course, self.rule, self.settings, self.reach, self.idle_view)
 
     def source_frame(self, number: int) -> int:
         """Which frame of the video one of `frames` came from."""

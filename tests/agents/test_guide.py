@@ -10,6 +10,7 @@ import playalong as pa
 from playalong.agents.guide import Guide
 from playalong.agents.training import Training
 from playalong.agents.tuning import PlaySettings
+from playalong.core.frames import to_grey
 from playalong.games.maker import GameMaker
 
 
@@ -86,6 +87,23 @@ def test_an_agent_that_respawns_in_another_room_is_placed_there_at_once():
     assert cursors[-1] <= 2 and not any(paid[len(actions) :])
 
 
+@pytest.mark.parametrize("is_the_opening", [False, True])
+def test_a_respawn_at_the_games_start_begins_the_route_again_and_is_not_paid(is_the_opening):
+    walk = [RIGHT] * 7 + [USE] + [RIGHT] * 6 + [STAY] * 12 + [RIGHT] * 32
+    hall = TwoRooms()
+    frames = np.array([hall.reset()[0], *(hall.step(action)[0] for action in walk)])
+    opening = to_grey(frames[:1])[0] if is_the_opening else np.full((105, 80), 255, np.uint8)
+    route = replace(pa.Route.from_video(frames, RedFinder()), idle_view=opening)
+    reward, places, paid = pa.CheckpointReward(route), [], []
+    reward.begin([0], [hall.reset()[0]], [3])
+    for action in [*walk, USE, STAY, *[RIGHT] * 5]:
+        paid += reward.step([0], [hall.step(action)[0]], [hall.state.lives])
+        places.append((reward.progress(0).cursor, reward.progress(0).passed))
+    died, after = places[len(walk) : len(walk) + 2]
+    assert died == (len(route), len(route)) and not any(paid[len(walk) :])
+    assert after == ((0, 0) if is_the_opening else died)
+
+
 def test_an_agent_that_has_reached_nothing_is_not_placed_where_the_route_comes_back():
     hall = TwoRooms()
     actions = [RIGHT] * 13 + [STAY] * 13 + [RIGHT] * 32 + [USE] + [RIGHT] * 4
@@ -109,3 +127,33 @@ def test_an_episode_may_wait_as_long_as_the_video_does():
 
     assert first_end([STAY] * 200) == 59
     assert 105 < first_end([RIGHT] * 5 + [STAY] * 200) < 150
+
+
+class SlowToDie(Hall):
+    """`USE` freezes the game, and some steps later costs a life."""
+
+    def __init__(self, pause):
+        super().__init__()
+        self.pause = pause
+
+    def reset(self, **options):
+        self.frozen = 0
+        return super().reset(**options)
+
+    def step(self, action):
+        self.frozen += bool(self.frozen or action == USE)
+        if 0 < self.frozen <= self.pause:
+            return self.draw(), 0, False, False, {"lives": self.state.lives}
+        self.state = self.state._replace(lives=self.state.lives - bool(self.frozen))
+        self.frozen = 0
+        return super().step(action)
+
+
+@pytest.mark.parametrize(("pause", "ending"), [(70, ("life lost", 71)), (500, ("stalled", 120))])
+def test_a_game_that_freezes_before_it_takes_a_life_is_waited_for(pause, ending):
+    maker, reward = GameMaker(lambda: SlowToDie(pause)), pa.CheckpointReward(hall_route())
+    curriculum = Training(maker, reward, pa.AgentSettings(envs=1)).learner().curriculum
+    curriculum.reset()
+    infos = (curriculum.step(np.array([USE]))[3][0] for _ in range(200))
+    episode = next(info["finished"] for info in infos if "finished" in info)
+    assert (episode.ending, episode.steps) == ending
