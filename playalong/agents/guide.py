@@ -18,7 +18,7 @@ class Guide:
         settings, waited = self._settings, progress.steps_since_checkpoint
         if progress.reached > self._reached or not progress.passed:
             self._reached, self._moves = progress.reached, 0
-        if not settings.moves:
+        if not settings.moves or progress.life_lost:  # the rule has the first say on a respawn
             return
         if progress.fell_at is not None:  # the rule finds only a respawn in the same room
             if self._is_elsewhere(progress) and (found := self._place(progress)) is not None:

@@ -53,7 +53,8 @@ class Matcher:
         if progress.fell_at is not None and embedding @ progress.fell_at < unrelated:
             is_a_rejoin = match is None
             if is_a_rejoin and self._is_back_at_the_start(progress):
-                match, progress.passed, progress.display = -1, 0, None
+                match = -1
+                progress.start_over()
             elif is_a_rejoin:
                 match = self._rejoin(progress)
             if match is not None:
@@ -174,14 +175,12 @@ class Matcher:
 
     def _is_back_at_the_start(self, progress: Progress) -> bool:
         """From another room. Such a game has put its rooms back too, as far as can be told."""
-        course, rooms, (embedding, grey) = self.course, self.rooms, progress.seen[:2]
-        if rooms is None or self.opening is None or not self.rule.catch_up:
+        if self.rooms is None or self.opening is None or not self.rule.catch_up:
             return False
         if progress.life_lost:  # wait a step, so that the slip is counted where it happened
             return False
-        is_there = course.origin @ embedding > self.rule.threshold
-        left = course.visits[max(progress.cursor - 1, 0)]
-        return is_there and rooms.has_cut(left, self.opening, grey)
+        left = self.course.visits[max(progress.cursor - 1, 0)]
+        return self.rooms.has_cut(left, self.opening, progress.seen.grey)
 
     def _rejoin(self, progress: Progress) -> int | None:
         """Where a respawned avatar is in this room. The route's origin counts as checkpoint -1.

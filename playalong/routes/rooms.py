@@ -137,9 +137,11 @@ class Rooms:
 
     def has_cut(self, visit: int, to: np.ndarray, grey: np.ndarray) -> bool:
         """Whether a grey frame is no longer this visit's screen, but that of the frame `to`."""
-        screens = np.array([self.thumbnails[visit], self._small(to)])
-        old, new = changed_share(screens, self._small(grey), self.settings)
-        return bool(old > self.settings.cut_share >= new)
+        seen = self._small(grey)
+        screens = np.array([self.thumbnails[visit], np.full_like(seen, np.median(seen))])
+        old, blank = changed_share(screens, seen, self.settings)
+        new = changed_share(self._small(to), seen, self.settings)
+        return bool(old > self.settings.cut_share >= new and 2 * new < min(old, blank))
 
     def _small(self, grey: np.ndarray) -> np.ndarray:
         small = cv2.resize(grey, self.settings.thumbnail, interpolation=cv2.INTER_AREA)

@@ -92,7 +92,7 @@ def test_a_respawn_at_the_games_start_begins_the_route_again_and_is_not_paid(is_
     walk = [RIGHT] * 7 + [USE] + [RIGHT] * 6 + [STAY] * 12 + [RIGHT] * 32
     hall = TwoRooms()
     frames = np.array([hall.reset()[0], *(hall.step(action)[0] for action in walk)])
-    opening = to_grey(frames[:1])[0] if is_the_opening else np.full((105, 80), 255, np.uint8)
+    opening = to_grey(frames[:1])[0] if is_the_opening else np.zeros((105, 80), np.uint8)
     route = replace(pa.Route.from_video(frames, RedFinder()), idle_view=opening)
     reward, places, paid = pa.CheckpointReward(route), [], []
     reward.begin([0], [hall.reset()[0]], [3])
