@@ -156,8 +156,9 @@ class Curriculum(VecEnvWrapper):
         if self.idle is not None and progress.lives:
             memory = self.venv.memories[index]
             episode.steps_idle = episode.steps_idle + 1 if memory.action == self.idle else 0
-            if waited >= patience:
-                patience *= 1 + (memory.steps_frozen - episode.steps_idle >= self._tuning.freeze)
+            is_due = waited >= patience
+            if is_due and memory.steps_frozen - episode.steps_idle >= self._tuning.freeze:
+                patience *= 2
         return STALLED if waited >= patience else ""
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:

@@ -20,7 +20,7 @@ class Guide:
             self._reached, self._moves = progress.reached, 0
         if not settings.moves or progress.life_lost:  # the rule has the first say on a respawn
             return
-        if progress.fell_at is not None:  # the rule finds only a respawn in the same room
+        if progress.fell_at is not None:  # the rule looks only in this room and at the start
             if self._is_elsewhere(progress) and (found := self._place(progress)) is not None:
                 progress.move_to(found + 1)
                 progress.fell_at, self._reached, self._moves = None, progress.reached, 0

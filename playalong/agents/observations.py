@@ -35,7 +35,7 @@ class Memory(NamedTuple):
     @property
     def steps_frozen(self) -> int:
         """Since any pixel changed. 0 for an agent that sees none."""
-        return int((self.history % _DARKENED).min()) if self.history.size else 0
+        return int(_AGES[self.history].min()) if self.history.size else 0
 
 
 class Observer:

@@ -51,11 +51,7 @@ class Matcher:
         match = self._first_match(progress, progress.cursor, embedding if is_seen else None, stay)
         is_a_rejoin = False
         if progress.fell_at is not None and embedding @ progress.fell_at < unrelated:
-            is_a_rejoin = match is None
-            if is_a_rejoin and self._is_back_at_the_start(progress):
-                match = -1
-                progress.start_over()
-            elif is_a_rejoin:
+            if is_a_rejoin := match is None:
                 match = self._rejoin(progress)
             if match is not None:
                 progress.fell_at = None
@@ -183,10 +179,13 @@ class Matcher:
         return self.rooms.has_cut(left, self.opening, progress.seen.grey)
 
     def _rejoin(self, progress: Progress) -> int | None:
-        """Where a respawned avatar is in this room. The route's origin counts as checkpoint -1.
+        """Where a respawned avatar is on the route. The route's origin counts as checkpoint -1.
 
         Going back is preferred to going on, and both to going back past a lasting change.
         """
+        if self._is_back_at_the_start(progress):
+            progress.start_over()
+            return -1
         cursor, (embedding, grey) = progress.cursor, progress.seen[:2]
         course, threshold, last = self.course, self.rule.threshold, max(cursor - 1, 0)
         start, stop = course.stretches[cursor]
