@@ -19,8 +19,11 @@ ROOT = Path(__file__).resolve().parents[1]
 Row = dict[str, Any]
 
 
-def python(*arguments: object, log: Path, jobs: int) -> Row:
-    """Run Python on `arguments`; return the JSON that it prints, with its time and memory."""
+def python(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Row:
+    """Run Python on `arguments`; return the JSON that it prints, with its time and memory.
+
+    `code` is the copy of the project that it imports.
+    """
     # Threads that spin while waiting would slow every other job.
     threads = {"OMP_NUM_THREADS": "1"} if jobs > 1 else {}
     started = time.monotonic()
@@ -30,8 +33,8 @@ def python(*arguments: object, log: Path, jobs: int) -> Row:
             [sys.executable, *map(str, arguments)],
             stdout=subprocess.PIPE,
             stderr=errors,
-            cwd=ROOT,
-            env={**os.environ, **threads},
+            cwd=code,
+            env={**os.environ, **threads, "PYTHONPATH": str(code)},
         )
         assert child.stdout is not None
         output = child.stdout.read()
@@ -46,8 +49,8 @@ def python(*arguments: object, log: Path, jobs: int) -> Row:
     return {**json.loads(output), "cost": cost}
 
 
-def playalong(*arguments: object, log: Path, jobs: int) -> Row:
-    return python("-m", "playalong", *arguments, "--json", log=log, jobs=jobs)
+def playalong(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Row:
+    return python("-m", "playalong", *arguments, "--json", log=log, jobs=jobs, code=code)
 
 
 def measure(results: Path, cases: dict[str, Callable[[], Row]], jobs: int) -> dict[str, Row]:
