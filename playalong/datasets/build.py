@@ -17,6 +17,7 @@ from playalong.datasets.saved import array_file, describe
 from playalong.datasets.video.array import SAMPLE_RATE
 from playalong.datasets.video.decode import (
     Source,
+    frame_count,
     probe,
     source_has_sound,
     source_name,
@@ -29,9 +30,7 @@ def build_video(
     folder: Path, source: Source, frame_format: FrameFormat, framerate: float | None
 ) -> None:
     """Fill an empty folder with a dataset of this one video."""
-    name, info = source_name(source), probe(source)
-    rate = framerate or info.framerate
-    expected = math.ceil(info.seconds * rate) if info.seconds and rate else None
+    name, expected = source_name(source), frame_count(source, framerate)
     _check_room(folder, name, (expected or 0) * math.prod(frame_format.shape))
     times = array.array("d")
     problems: list[str] = []
@@ -46,6 +45,7 @@ def build_video(
     write_rows(array_file(folder, 0, "frames"), prepared(), np.uint8, frame_format.shape)
     np.save(array_file(folder, 0, "times"), np.frombuffer(times))
     if source_has_sound(source):
+        rate = framerate or probe(source).framerate
         seconds = times[-1] + (times[-1] - times[-2] if len(times) > 1 else 1 / (rate or 1))
         sound = stream_sound(source, SAMPLE_RATE, seconds)
         write_rows(array_file(folder, 0, "sound"), sound, np.float32)

@@ -20,7 +20,7 @@ from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import Source, as_clip
 from playalong.datasets.video.images import ImageSequence
 
-_DECODER_VERSION = 3  # raise it whenever a source would decode to other values
+_DECODER_VERSION = 4  # raise it whenever a source would decode to other values
 
 
 def cache_folder(cache_dir: PathLike | None) -> Path:

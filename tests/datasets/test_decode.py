@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 import warnings
@@ -284,3 +285,16 @@ def test_times_rise_whatever_the_timestamps(stamps):
     clock = Clock()
     times = [clock.time(stamp, 0.04) for stamp in stamps]
     assert np.all(np.diff(times) > 0)
+
+
+def test_a_gif_with_no_delays_gives_all_its_pictures(tmp_path):
+    from PIL import Image
+
+    pictures, data = 255 * np.eye(12, dtype=np.uint8)[:, None].repeat(8, axis=1), b""
+    for number, picture in enumerate(pictures):
+        Image.fromarray(picture).save(one := io.BytesIO(), "GIF", optimize=False)
+        data += one.getvalue()[13 + 768 if number else 0 : -1]  # the header and palette come once
+    (tmp_path / "old.gif").write_bytes(data + b";")
+    np.testing.assert_array_equal(
+        np.array(list(read_frames(tmp_path / "old.gif")))[..., 0], pictures
+    )

@@ -67,3 +67,62 @@ def test_tdc_trains_on_costars_files_and_passes_over_broken_ones(cli, tmp_path):
     trained = cli("train", "tdc", folder, *flags, "--out", tmp_path / "model")
     assert [trained.figures[key] for key in ("videos", "frames", "steps")] == [1, 24, 2]
     assert "failure.h5f: holds no" in trained.err and "3.h5f: cannot be read" in trained.err
+
+
+def frames_of(path, key=None):
+    return pa.generate_dataset(pa.Clip(path, key=key), None, *FRAMES.shape[2:0:-1])
+
+
+def test_robomimics_second_copy_of_a_camera_is_no_episode(tmp_path):
+    with h5py.File(path := tmp_path / "image.hdf5", "w") as file:
+        for demo in ("demo_0", "demo_1"):
+            file[f"data/{demo}/obs/agentview_image"] = FRAMES[:-1]
+            file[f"data/{demo}/next_obs/agentview_image"] = FRAMES[1:]
+    for key in (None, "agentview_image"):
+        np.testing.assert_array_equal(list(frames_of(path, key)), [FRAMES[:-1]] * 2)
+    np.testing.assert_array_equal(frames_of(path, "next_obs/agentview_image")[0], FRAMES[1:])
+
+
+@pytest.mark.parametrize("name", ["camera_{}/rgb", "data/demo_0/obs/cam{}/rgb", "images/{}/rgb"])
+def test_numbered_cameras_are_not_episodes(tmp_path, name):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file[name.format(0)], file[name.format(1)] = FRAMES, 255 - FRAMES
+    for key in (None, "rgb"):
+        with pytest.raises(pa.InputError, match="has several cameras"):
+            frames_of(path, key)
+    np.testing.assert_array_equal(list(frames_of(path, name.format(1))), [255 - FRAMES])
+
+
+def test_alohas_compressed_frames_keep_their_colours(tmp_path):
+    rows = [cv2.imencode(".png", frame)[1] for frame in FRAMES]  # as its recorder does, from RGB
+    with h5py.File(path := tmp_path / "episode_0.hdf5", "w") as file:
+        file.attrs["compress"] = True
+        file["observations/images/cam_high"] = [np.pad(row, (0, 999 - len(row))) for row in rows]
+    np.testing.assert_array_equal(frames_of(path)[0], FRAMES)
+
+
+@pytest.mark.parametrize(("convention", "rows"), [("opengl", -1), ("opencv", 1), (None, -1)])
+def test_liberos_frames_are_upright(tmp_path, convention, rows):
+    with h5py.File(path := tmp_path / "task_demo.hdf5", "w") as file:
+        file["data/demo_0/obs/agentview_rgb"] = FRAMES[:, ::rows]
+        if convention:
+            file["data"].attrs["macros_image_convention"] = convention
+    np.testing.assert_array_equal(frames_of(path)[0], FRAMES)
+
+
+@pytest.mark.parametrize(
+    ("shape", "cause"), [((2, 90_000, 90_000, 3), "pixels a side"), ((10**8, 8, 8, 3), "hours")]
+)
+def test_an_array_past_the_limits_is_refused_before_it_is_read(tmp_path, shape, cause):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_dataset("image", shape, np.uint8, chunks=(1, 8, 8, 3))
+    for read in (pa.generate_dataset, lambda path: next(read_frames(path))):
+        with pytest.raises(pa.InputError, match=rf"a\.h5: .*{cause}"):
+            read(path)
+
+
+def test_an_encoded_picture_past_the_limit_is_refused(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["image"] = [cv2.imencode(".png", np.zeros((4, 9000), np.uint8))[1]] * 2
+    with pytest.raises(pa.InputError, match="over the limit of 8192"):
+        pa.generate_dataset(path)

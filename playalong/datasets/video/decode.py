@@ -1,5 +1,6 @@
 """Frames and sound from any one source: a file, a Clip, numbered images or an array."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ from playalong.datasets.video.array import SAMPLE_RATE, Video
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.container import Report, open_video
 from playalong.datasets.video.hdf5 import episodes_in, is_hdf5
-from playalong.datasets.video.images import ImageSequence, only_sequence
+from playalong.datasets.video.images import ImageSequence, UntimedGif, only_sequence
 from playalong.datasets.video.limits import check_framerate, check_length, check_size
 from playalong.datasets.video.orientation import Orientation
 from playalong.datasets.video.sound import has_sound, sound_chunks
@@ -83,7 +84,9 @@ def timed_frames(
         return
     size = FrameFormat(*_full_size(clip))
     if _is_images(clip):
-        images = _image_frames(_sequence(clip), rate, report)
+        sequence = _sequence(clip)
+        check_length(name, _length_within(clip, sequence.count() / rate) or 0)
+        images = _image_frames(sequence, rate, report)
         yield from _chosen(clip, images, framerate, size, lambda frame: frame)
         return
     with open_video(clip.path) as file:
@@ -154,6 +157,17 @@ def probe(source: Source) -> VideoInfo:
         return VideoInfo(width, height, file.framerate, seconds)
 
 
+def frame_count(source: Source, framerate: float | None) -> int | None:
+    """How many frames `read_frames` will give, if a header tells."""
+    clip, info = as_clip(source), probe(source)
+    seconds, rate = info.seconds, framerate or info.framerate
+    if clip is not None and _is_images(clip):
+        rate = framerate or UNTIMED_FRAMERATE
+        seconds = _length_within(clip, _sequence(clip).count() / rate)
+        check_length(source_name(clip), seconds or 0)
+    return math.ceil(seconds * rate) if seconds and rate else None
+
+
 def read_sound(source: Source, sample_rate: int = SAMPLE_RATE) -> np.ndarray | None:
     """Float32 mono sound from the first frame to the end of the last, or None if there is none."""
     require_positive(sample_rate=sample_rate)
@@ -189,12 +203,18 @@ def stream_sound(source: Source, sample_rate: int, seconds: float) -> Iterator[n
 
 
 def _is_images(clip: Clip) -> bool:
-    return isinstance(clip.path, ImageSequence) or Path(clip.path).is_dir() or is_hdf5(clip.path)
+    is_listed = isinstance(clip.path, ImageSequence) or Path(clip.path).is_dir()
+    return is_listed or is_hdf5(clip.path) or _untimed_gif(clip) is not None
+
+
+def _untimed_gif(clip: Clip) -> UntimedGif | None:
+    is_a_file = not isinstance(clip.path, ImageSequence) and Path(clip.path).is_file()
+    return UntimedGif.at(clip.path) if is_a_file else None
 
 
 def _sequence(clip: Clip) -> ImageSequence:
     if isinstance(clip.path, ImageSequence) or not is_hdf5(clip.path):
-        return only_sequence(clip.path)
+        return _untimed_gif(clip) or only_sequence(clip.path)
     first, *others = episodes_in(clip.path, clip.key)
     if others:
         raise InputError(

@@ -1,20 +1,26 @@
-"""Folders of numbered images, read as videos."""
+"""Folders of numbered images, and GIFs with no times, read as videos."""
 
+import io
 import os
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike
+from playalong.datasets.video.limits import MAX_SIDE, check_size
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
 _NUMBER = re.compile(r"(\d+)")
+_UNREADABLE = (OSError, EOFError, IndexError, ValueError, Image.DecompressionBombError)
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,39 @@ class ImageSequence(os.PathLike[str]):
     def __fspath__(self) -> str:
         return self.name
 
+    def count(self) -> int:
+        return len(self.files)
+
     def images(self) -> Iterator[tuple[str, np.ndarray | None]]:
         """Each one's name, and its picture if it can be read."""
         return ((file.name, read_image(file)) for file in self.files)
+
+
+@dataclass(frozen=True)
+class UntimedGif(ImageSequence):
+    """A GIF with no delays between its pictures. FFmpeg would give only the first."""
+
+    @classmethod
+    def at(cls, path: PathLike) -> "UntimedGif | None":
+        with suppress(*_UNREADABLE), Image.open(path, formats=["GIF"]) as gif:
+            if "duration" not in gif.info and gif.is_animated:  # type: ignore[attr-defined]
+                return cls(os.fspath(path), (Path(path),))
+        return None
+
+    def count(self) -> int:
+        with suppress(*_UNREADABLE), Image.open(self.name) as gif:
+            return gif.n_frames  # type: ignore[attr-defined]
+        return 1
+
+    def images(self) -> Iterator[tuple[str, np.ndarray | None]]:
+        with Image.open(self.name) as gif:
+            for number in range(self.count()):
+                picture = None
+                check_size(self.name, *gif.size)
+                with suppress(*_UNREADABLE):
+                    gif.seek(number)
+                    picture = np.array(gif.convert("RGB"))
+                yield str(number), picture
 
 
 def natural_order(path: Path) -> tuple[list[str | int], str]:
@@ -85,12 +121,23 @@ def only_sequence(folder: PathLike) -> ImageSequence:
 def read_image(file: Path) -> np.ndarray | None:
     """Upright 8-bit RGB, or None if the file is not a readable image."""
     try:
-        return decode_image(np.fromfile(file, np.uint8))
+        return decode_image(str(file), np.fromfile(file, np.uint8))
     except OSError:
         return None
 
 
-def decode_image(encoded: np.ndarray) -> np.ndarray | None:
+def decode_image(name: str, encoded: np.ndarray) -> np.ndarray | None:
+    """Its size is checked from its header, since a small file can hold an enormous picture."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(io.BytesIO(encoded.data)) as image,
+        ):
+            check_size(name, *image.size)
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name}: is over the limit of {MAX_SIDE} pixels a side") from error
+    except OSError:  # OpenCV may still know the format
+        pass
     try:
         return cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
     except cv2.error:
