@@ -71,8 +71,13 @@ def find_crossings(
             continue
         # Before a respawn the avatar lies still or is gone; before a door it is moving.
         heading_out = (lately[0] - lately[-1]) * np.sign(move[axis]) > settings.least_speed
+        # A dying avatar may kick on the spot, which is no way out either.
+        is_wobbling = np.ptp(lately) <= settings.jitter and (
+            np.abs(np.diff(lately)).sum() > 2 * abs(lately[-1] - lately[0])
+        )
         at_edge = min(lately[-1], sides[axis] - lately[-1]) < settings.edge * avatar_size
-        if heading_out and (at_edge or abs(lately[-1] - lately[-2]) > settings.least_speed):
+        is_moving = abs(lately[-1] - lately[-2]) > settings.least_speed
+        if heading_out and not is_wobbling and (at_edge or is_moving):
             crossings.add(frame)
     return crossings
 

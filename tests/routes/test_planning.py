@@ -12,6 +12,8 @@ from playalong.featurizers.avatar.tracking import likeliest_path
 from playalong.routes.matching import Matcher
 from playalong.routes.planning import Avatar, plan_checkpoints
 from playalong.routes.progress import Detection, Progress
+from playalong.routes.rooms import find_crossings, find_jumps
+from playalong.routes.settings import RoomSettings
 
 SIZE = np.array([5.0, 10.0])
 START, KEY, CORNER, DOOR = (40, 30), (10, 80), (70, 80), (76, 30)
@@ -472,3 +474,11 @@ def test_points_for_entering_a_room_are_required_of_a_drifted_score_too(levels, 
         grey[8:11, 70:74], progress.entered_at = level, entered_at
         advance(course, RULE, progress, np.zeros_like(course.origin), grey, reach=15)
     assert progress.cursor == gate + passes
+
+
+@pytest.mark.parametrize("kicks", [(87, 88, 87, 88), (88, 87, 88, 87)])
+def test_a_death_that_kicks_on_the_spot_is_no_door_whichever_frame_it_ends_on(kicks):
+    rows = [*range(42, 88, 3), *kicks, 44, 46, 48]
+    positions, settings = np.array([(40.0, row) for row in rows]), RoomSettings()
+    jumps = find_jumps(positions, 8, settings)
+    assert len(jumps) == 1 and not find_crossings(positions, jumps, 8, (80, 105), settings)
