@@ -20,6 +20,7 @@ settings.load_profile("quick")
 torch.set_num_threads(1)
 workers._MOST_BY_DEFAULT = 1  # spawning takes seconds, so only the tests that ask for more get them
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ.setdefault("MUJOCO_GL", "osmesa")  # which draws with no screen
 
 
 def pytest_collection_finish():
