@@ -97,7 +97,8 @@ class Curriculum(VecEnvWrapper):
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
                     self._drills.remember(index)
             # A game with no lives just ends. Near the route's end, that may well be a win.
-            ended_early = episode.ending == GAME_OVER and progress.cursor < last_stretch
+            is_over = episode.ending == GAME_OVER and not episode.survived
+            ended_early = is_over and progress.cursor < last_stretch
             died = episode.ending == LIFE_LOST or (ended_early and episode.has_slipped)
             info["ended_in_death"] = died
             # The video's own deaths cost too, so that they are copied only where they save more.

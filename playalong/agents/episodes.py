@@ -29,18 +29,22 @@ class Episode:
     won: bool | None = None  # None if the game does not say
     unpaid: int = 0  # checkpoints whose places it has passed since the last that counted
     steps_idle: int = 0  # in a row, up to now
+    survived: bool = False  # its last step won or, if the game does not say, cost no life
 
     def add_step(self, score: float, pay: float, progress: Progress, info: dict[str, Any]) -> None:
         self.score += score
         self.imitation_return += pay
         self.steps += 1
         self.checkpoint, self.cursor, self.won = progress.reached, progress.cursor, won_in(info)
+        has_lives = bool(progress.lives) and not progress.life_lost
+        self.survived = has_lives if self.won is None else self.won
         if progress.died_off_route:
             self.deaths.append(progress.cursor)
 
     @property
     def has_slipped(self) -> bool:
-        return self.ending in (LIFE_LOST, STALLED, GAME_OVER) and not self.won
+        is_lost = self.ending == GAME_OVER and not self.survived
+        return (is_lost or self.ending in (LIFE_LOST, STALLED)) and not self.won
 
     @property
     def was_cut(self) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 
 from playalong.agents.settings import AgentSettings
 from playalong.core.errors import InputError
+from playalong.games.action_spaces import bounds
 from playalong.games.adapter import Game
-from playalong.games.continuous import bounds
 from playalong.routes.route import Route
 
 _SAMPLED_EPISODES, _SAMPLED_ACTIONS, _SAMPLED_HOLD = 12, 12, 16
@@ -24,6 +24,10 @@ class Interface:
     """The mean and deviation of the game's state vector, if the policy takes that."""
     hold: int = 1
     """The game's steps for each of the agent's."""
+    vectors: list[Any] | None = None
+    """For `MultiDiscrete` and `MultiBinary` actions, the array that each choice stands for."""
+    dtype: str = "float32"
+    """The dtype of the game's actions, if they are arrays."""
 
     @classmethod
     def of(cls, game: Game, route: Route, settings: AgentSettings) -> Self:
@@ -31,7 +35,9 @@ class Interface:
         if settings.observe == "auto":
             takes_state = game.has_state and route.featurizer.sees_motion
         limits = bounds(space).tolist() if isinstance(space, gym.spaces.Box) else None
-        return cls(limits, _state_statistics(game) if takes_state else None, route.hold)
+        vectors = None if limits or game.vectors is None else game.vectors.tolist()
+        state = _state_statistics(game) if takes_state else None
+        return cls(limits, state, route.hold, vectors, str(space.dtype))
 
     @property
     def observes(self) -> str:
@@ -41,13 +47,20 @@ class Interface:
         """What the policy chooses from."""
         if self.bounds is None:
             return gym.spaces.Discrete(len(actions))
-        return gym.spaces.Box(*np.array(self.bounds, np.float32).reshape(2, -1))
+        exact = np.reshape(self.bounds, (2, -1))
+        rounded = exact.astype(np.float32)
+        # The policy is float32, in which a bound such as 0.1 would lie outside a float64 space.
+        is_outside = np.array([rounded[0] < exact[0], rounded[1] > exact[1]])
+        return gym.spaces.Box(*np.where(is_outside, np.nextafter(rounded, rounded[::-1]), rounded))
 
     def action(self, choice: Any, actions: Sequence[int]) -> Any:
         """The game's action for the policy's choice."""
+        if self.vectors is not None:
+            return np.array(self.vectors[choice], self.dtype)
         if self.bounds is None:
             return actions[choice]
-        return np.array(choice, np.float32).reshape(np.shape(self.bounds)[1:])
+        action = np.reshape(choice, np.shape(self.bounds)[1:]).clip(*self.bounds)
+        return np.array(action if self.dtype.startswith("float") else action.round(), self.dtype)
 
     def choice(self, action: int, game: Game) -> Any:
         """The policy's choice for one of the game's `actions`."""

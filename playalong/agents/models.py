@@ -1,5 +1,6 @@
 """Stable-Baselines3 models on the default network, and their weights as tensors."""
 
+from collections import defaultdict
 from typing import Any
 
 import gymnasium as gym
@@ -120,18 +121,31 @@ def _weights(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
     return {name: tensor for name, tensor in state.items() if not name.startswith(_ALIASES)}
 
 
+def _optimizers(model: Any) -> dict[str, torch.optim.Optimizer]:
+    if not isinstance(model, SAC):
+        return {"optimizer": model.policy.optimizer}
+    named: dict[str, Any] = {
+        "actor_optimizer": model.actor.optimizer,
+        "critic_optimizer": model.critic.optimizer,
+        "entropy_optimizer": model.ent_coef_optimizer,
+    }
+    return named
+
+
 def saved_tensors(model: BaseAlgorithm, with_optimizer: bool = True) -> dict[str, torch.Tensor]:
     tensors = {f"policy/{name}": tensor.cpu().clone() for name, tensor in _weights(model).items()}
-    if with_optimizer and hasattr(model.policy, "optimizer"):  # sac has several, which start afresh
-        state = flatten_optimizer(model.policy.optimizer)
-        tensors.update({f"optimizer/{name}": tensor for name, tensor in state.items()})
+    # SAC learns this too, and keeps it outside the policy.
+    if (entropy := getattr(model, "log_ent_coef", None)) is not None:
+        tensors["algorithm/log_ent_coef"] = entropy.detach().cpu().clone()
+    for part, optimizer in _optimizers(model).items() if with_optimizer else ():
+        tensors |= {f"{part}/{name}": each for name, each in flatten_optimizer(optimizer).items()}
     return tensors
 
 
 def take_tensors(
     model: BaseAlgorithm, tensors: dict[str, torch.Tensor], other_route: bool = False
 ) -> None:
-    parts: dict[str, dict[str, torch.Tensor]] = {"policy": {}, "optimizer": {}}
+    parts: dict[str, dict[str, torch.Tensor]] = defaultdict(dict)
     for key, tensor in tensors.items():
         part, name = key.split("/")
         parts[part][name] = tensor
@@ -147,5 +161,8 @@ def take_tensors(
         raise InputError("its agent's weights are not finite")
     for name, tensor in own.items():
         tensor.copy_(saved[name])
-    if parts["optimizer"] and not other_route:
-        restore_optimizer(model.policy.optimizer, parts["optimizer"])
+    for name, tensor in parts["algorithm"].items():
+        getattr(model, name).data.copy_(tensor)
+    for part, optimizer in _optimizers(model).items():
+        if parts[part] and not other_route:
+            restore_optimizer(optimizer, parts[part])

@@ -28,18 +28,13 @@ from playalong.core.storage import (
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.adapter import Game
 from playalong.rewards.base import Reward
-from playalong.rewards.registry import DEFAULT_REWARD, RewardSource, make_reward, saved_reward
+from playalong.rewards.identity import SavedReward
+from playalong.rewards.registry import RewardSource
 from playalong.routes.route import Route
+from playalong.search.beyond import Explored
 
 AGENT_FILE, REPORT_FILE, LOG_FOLDER = "agent.safetensors", "report.html", "tensorboard"
 _REWARD_FILE = "reward.safetensors"
-
-
-@dataclass(frozen=True)
-class RewardName:
-    name: str = DEFAULT_REWARD
-    installed: bool = True
-    settings: dict[str, Any] | None = None
 
 
 @dataclass
@@ -50,11 +45,12 @@ class RunRecord:
     settings: AgentSettings
     version: str
     audit: dict[str, Any]
-    reward: RewardName = RewardName()
+    reward: SavedReward = SavedReward()
     tuning: AgentTuning = AgentTuning()
     actions: list[int] | None = None  # the game's, in the policy's order; not in version 1
     interface: Interface = Interface()
     used: dict[str, bool] = field(default_factory=dict)  # the search, cloning and snapshot starts
+    exploring: Explored | None = None  # until `--explore` has made its longer route
     finished: bool = False
     minutes: float = 0.0
     steps: int = 0
@@ -115,7 +111,7 @@ class Run:
         """`featurizer` and `reward` are the user's own code, if the run was made with any."""
         record = RunRecord.load(path)
         route = Route.load(Path(path, "route"), featurizer=featurizer)
-        made = make_reward(saved_reward(asdict(record.reward), reward, path), route)
+        made = record.reward.remade(reward, route, path)
         if made.network is not None and _REWARD_FILE in record.files:
             with reading(path, "run"):
                 made.network.load_state_dict(load(Path(path, _REWARD_FILE).read_bytes()))

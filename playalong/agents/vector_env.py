@@ -30,6 +30,9 @@ class _Pictures(gym.Wrapper):
         self.observation_space = gym.spaces.Box(0, 255, size.shape, np.uint8)
         self.action_space = interface.space(game.actions)
 
+    def close(self) -> None:
+        self._game.close()
+
     def _info(self, moment: Moment) -> dict[str, Any]:
         return {**moment.info, _STATE: moment.observation if self._interface.state else None}
 

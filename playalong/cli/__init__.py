@@ -27,7 +27,7 @@ COMMANDS = {
     "evaluate": "Measure how well a featurizer aligns videos, beside raw pixels",
     "plot": "Draw a featurizer's embeddings, alignments and saliency",
     "route": "Turn a video into checkpoints",
-    "audit": "Try known cheats against a route's reward",
+    "audit": "Check that a reward can be earned, and not by cheating",
     "rollout": "Score a trained agent from the game's true start",
     "distil": "Turn a run's agent into a plain policy that needs no route",
     "sweep": "Train and compare agents over clips, featurizers, rewards and seeds",

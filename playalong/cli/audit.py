@@ -11,12 +11,18 @@ import tyro
 class Options:
     route: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="ROUTE...")]
     """A run's folder, or a route's. Several routes are merged."""
+    good: tuple[Path, ...] = ()
+    """Videos or action files of successes. Each must earn more than any of --bad."""
+    bad: tuple[Path, ...] = ()
+    """Videos or action files of failures."""
     actions: tuple[Path, ...] = ()
-    """Action files to play against the route."""
+    """Other action files, whose returns are only listed."""
     video: tuple[Path, ...] = ()
-    """Other videos to play against it."""
+    """Other videos, whose returns are only listed."""
     frameskip: int | None = None
-    """Frames an action lasts. By default the N of .skipN. in the file's name, else 4."""
+    """Frames an action lasts. By default the N of .skipN. in its name, else the game's."""
+    steps_per_frame: float | None = None
+    """In a control task, the env's steps for each frame of those videos. By default, measured."""
     env: str | None = None
     """The game, if not the one that the route names."""
     featurizer: str | None = None
@@ -28,6 +34,7 @@ class Options:
     report: Path | None = None
     """Also write an HTML page."""
     seed: int = 0
+    """Seeds random play, and the reset that action files are played from."""
     force: bool = False
     """Replace an existing page."""
     json: bool = False
@@ -47,12 +54,18 @@ def describe(figures: dict[str, Any]) -> str:
     width = max((len(run["name"]) for run in figures["runs"]), default=0)
     lines = [
         f"{figures['checkpoints']} checkpoints, {figures['first_room']} in the first room",
-        f"{'':<{width}}  reached    paid    return  of first room",
+        f"{'':<{width}}  reached    paid    return  of the video's  correlation with time",
     ]
+    for run in figures["runs"]:
+        correlation = "" if run["time_correlation"] is None else f"{run['time_correlation']:23.2f}"
+        lines.append(
+            f"{run['name']:<{width}} {run['reached']:8.1f}{run['paid']:8.1f}"
+            f"{run['imitation_return']:10.1f}{run['share']:16.0%}{correlation}"
+        )
+    lines += ["Ranking, with returns over equal lengths:"] if figures["ranking"] else []
     lines += [
-        f"{run['name']:<{width}} {run['reached']:8.1f}{run['paid']:8.1f}"
-        f"{run['imitation_return']:10.1f}{run['first_room_share']:15.0%}"
-        for run in figures["runs"]
+        f"{place:4}. {row['label']:<4} {row['return']:10.1f}  {row['name']}"
+        for place, row in enumerate(figures["ranking"], 1)
     ]
     for key in ("lasting_changes", "ambiguous", "skippable"):
         numbers = ", ".join(map(str, figures[key])) or "none"

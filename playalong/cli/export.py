@@ -16,6 +16,8 @@ class Options:
     format: Literal["npz", "minari"] = "npz"
     env: str | None = None
     """The game, if it is your own."""
+    include_unreproduced: bool = False
+    """Also write the runs that did not reproduce their videos. The file marks them."""
     force: bool = False
     """Replace an earlier export."""
     json: bool = False
@@ -35,4 +37,5 @@ def describe(figures: dict[str, Any]) -> str:
         for name, total, shown in rows
     ]
     summary = f"{len(lines)} episode(s), {figures['steps']:,} steps"
+    lines += [f"Left out, as not known to reproduce its video: {n}" for n in figures["left_out"]]
     return "\n".join([*lines, f"{figures['out']}: {summary} at frame skip {figures['frameskip']}"])

@@ -50,7 +50,7 @@ def describe(figures: dict[str, Any]) -> str:
     return (
         f"{figures['actions']}: {figures['length']:,} actions at frame skip "
         f"{figures['frameskip']}, for a game score of {figures['score']:,.10g}\n"
-        f"Checkpoint {figures['checkpoint']:,} of {figures['checkpoints']:,}, after "
+        f"It shows {figures['matched']:.0%} of the video, after "
         f"{figures['search_steps']:,} steps and {figures['minutes']:.1f} minutes. "
         f"{'Reproduced' if figures['reproduced'] else 'Not reproduced'}.\n"
         f"{figures['reason']}\nVideo: {figures['video']}\nReport: {figures['report']}"

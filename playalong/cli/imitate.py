@@ -20,10 +20,10 @@ class Options(RouteOptions):
     """Agent steps, in place of --minutes. With a seed, this is repeatable."""
     start_from: Path | None = None
     """Begin with another run's agent, such as one trained on another level."""
-    require_audit: bool = False
-    """Stop, rather than warn, if the route fails its audit."""
+    ignore_audit: bool = False
+    """Train although the reward failed its audit."""
     device: str = "cpu"
-    """Where the agent's network runs."""
+    """Where the featurizer is fitted, and the agent's network runs."""
     # With a default instance, every algorithm would get ppo's steps_per_update.
     settings: tyro.conf.OmitArgPrefixes[AgentSettings] = field(kw_only=True)
     """How the agent is trained."""

@@ -41,8 +41,9 @@ class Options:
     """Record an Atari game's sound."""
     truth: Path | None = None
     """Also write each frame's emulator state to this .npz, for evaluation."""
-    seed: int = 0
-    """Picks the look, the random play and the game's own randomness."""
+    seed: int | None = None
+    """Picks the look, the random play and the game's own randomness.
+    By default 0, or the seed of the search that wrote --actions."""
     force: bool = False
     """Replace existing outputs."""
     json: bool = False

@@ -35,6 +35,8 @@ class RouteOptions:
     """Where to stop."""
     crop: tuple[str, ...] = ()
     """X,Y,WIDTH,HEIGHT of the game's screen, for when it is not found."""
+    steps_per_frame: float | None = None
+    """In a control task, the env's steps for each frame of the video. By default it is measured."""
     rule: Literal["default", "paper"] = "default"
     """How checkpoints are placed and paid. The next five flags adjust it, or a saved route's."""
     every: int | None = None

@@ -12,12 +12,19 @@ _MAX_BYTES = 64 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, since cp1252 fits anything
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
 _EXCEL_HINT = re.compile(r'"?sep=.?"?[,;]*', re.IGNORECASE)
+# Such as #N/A, #DIV/0! and #NAME?, in any language: capitals, with a slash or a closing mark.
+_ERROR = re.compile(r"#([^\s#a-z]+[!?]|[^\W\d_a-z]+/[^\W\d_a-z]+|NV|YOK|GETTING_DATA)")
 
 Lines = list[tuple[int, str]]
 
 
 def read_lines(path: PathLike) -> Lines:
     """Each line that holds something, stripped, with its number from 1."""
+    return [(number, line) for number, line in read_rows(path) if not is_empty(line)]
+
+
+def read_rows(path: PathLike) -> Lines:
+    """As `read_lines`, with the empty lines too. A spreadsheet's error value is refused."""
     from charset_normalizer import from_bytes
 
     require_path(file=path)
@@ -32,17 +39,30 @@ def read_lines(path: PathLike) -> Lines:
     text = str(min(readings, key=lambda found: _ENCODINGS.index(found.encoding), default="\0"))
     if "\0" in text:
         raise InputError(f"{path}: is not a text file; save it as text or CSV, in UTF-8")
-    return split_lines(text)
+    rows = _numbered(text)
+    for number, line in rows:
+        if "#" in line and (cell := next(filter(_ERROR.fullmatch, cells(line)), None)):
+            raise InputError(
+                f"{path}, line {number}: {cell[:40]} is a spreadsheet's error value; mend that "
+                "cell. If it is a comment, put a space after the #"
+            )
+    return rows
 
 
 def split_lines(text: str) -> Lines:
-    """A spreadsheet's empty rows, and its line that names the separator, hold nothing."""
-    lines = map(str.strip, re.split(r"\r*\n|\r", text.translate(_INVISIBLE)))
-    return [
-        (number, line)
-        for number, line in enumerate(lines, 1)
-        if re.search(r'[^\s,;"]', line) and not (number == 1 and _EXCEL_HINT.fullmatch(line))
-    ]
+    """As `read_lines`, from the text itself."""
+    return [(number, line) for number, line in _numbered(text) if not is_empty(line)]
+
+
+def is_empty(line: str) -> bool:
+    """A spreadsheet writes an empty row as its separators and quotes alone."""
+    return not re.search(r'[^\s,;"]', line)
+
+
+def _numbered(text: str) -> Lines:
+    """Less the first line, if that only tells Excel the separator."""
+    lines = enumerate(map(str.strip, re.split(r"\r*\n|\r", text.translate(_INVISIBLE))), 1)
+    return [(n, line) for n, line in lines if not (n == 1 and _EXCEL_HINT.fullmatch(line))]
 
 
 def cells(line: str) -> list[str]:

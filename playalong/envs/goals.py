@@ -8,6 +8,7 @@ import numpy as np
 from playalong.core.errors import InputError
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.adapter import Game
+from playalong.games.lineage import lineage_of, require_related
 from playalong.routes.detections import Detector
 from playalong.routes.progress import Progress
 from playalong.routes.route import RouteSource, as_route
@@ -26,6 +27,7 @@ class GoalWrapper(gym.Wrapper):
         self._game = Game(env)
         super().__init__(env)
         self.route = as_route(route, featurizer)
+        require_related(f"the route of {self.route.name}", self.route.lineage, lineage_of(env))
         self.goals, self._detector = self.route.course.embeddings.clip(-1, 1), Detector(self.route)
         goal = gym.spaces.Box(-1, 1, self.goals.shape[1:], np.float32)
         self.observation_space = gym.spaces.Dict(

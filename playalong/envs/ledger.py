@@ -11,6 +11,7 @@ import torch
 
 from playalong.core.errors import require_positive
 from playalong.core.settings import Settings
+from playalong.games.lineage import require_related
 from playalong.rewards.registry import make_reward
 from playalong.routes.detections import Frames
 from playalong.routes.progress import Progress
@@ -69,6 +70,7 @@ class Ledger:
         self,
         route: RouteSource,
         count: int,
+        lineage: list[str],
         reward: Any = None,
         featurizer: Any = None,
         **options: Any,
@@ -77,6 +79,7 @@ class Ledger:
         if multiprocessing.parent_process() is not None:
             torch.set_num_threads(1)  # a forked worker would deadlock on its parent's thread pool
         self.route = as_route(route, featurizer)
+        require_related(f"the route of {self.route.name}", self.route.lineage, lineage)
         self.reward = make_reward(reward, self.route)
         self._similarity = np.zeros((count, self.route.rule.look_ahead), np.float32)
         self._terminated: dict[int, bool] = {}  # by the env beneath, on each episode's last step

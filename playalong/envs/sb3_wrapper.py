@@ -15,6 +15,7 @@ from playalong.envs.batches import BatchSnapshot, Pictures, clone_batch, pick, r
 from playalong.envs.ledger import REAL_END, Ledger, game_reward_in
 from playalong.envs.sb3_restart import layers_of, put, require_restartable, restart
 from playalong.games.adapter import lives_in
+from playalong.games.lineage import lineage_of_spec
 from playalong.routes.route import RouteSource
 
 
@@ -27,7 +28,8 @@ class VecImitationWrapper(VecEnvWrapper):
     def __init__(self, venv: VecEnv, route: RouteSource, **options: Any) -> None:
         if not isinstance(venv, VecEnv):
             raise wrong_kind("venv", "a Stable-Baselines3 VecEnv", venv)
-        self._ledger = Ledger(route, venv.num_envs, **options)
+        spec = venv.get_attr("spec", [0])[0] if venv.has_attr("spec") else None
+        self._ledger = Ledger(route, venv.num_envs, lineage_of_spec(spec), **options)
         self.route, self.reward = self._ledger.route, self._ledger.reward
         self._pictures = Pictures(venv.observation_space)
         space = self._ledger.space(venv.observation_space)

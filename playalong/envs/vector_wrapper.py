@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 from playalong.core.errors import InputError, wrong_kind
 from playalong.envs.batches import BatchSnapshot, Pictures, clone_batch, restore_batch
 from playalong.envs.ledger import REAL_END, Ledger, Outcome, game_reward_in
+from playalong.games.lineage import lineage_of_spec
 from playalong.routes.route import RouteSource
 
 
@@ -35,7 +36,9 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         if not isinstance(env, gym.vector.VectorEnv):
             raise wrong_kind("env", "a Gymnasium vector env", env)
         super().__init__(env)
-        self._ledger = Ledger(route, env.num_envs, **options)
+        call = getattr(env.unwrapped, "call", None)
+        spec = env.unwrapped.spec if call is None else call("spec")[0]
+        self._ledger = Ledger(route, env.num_envs, lineage_of_spec(spec), **options)
         self.route, self.reward = self._ledger.route, self._ledger.reward
         self._mode = _autoreset_mode(env)
         if self._mode == AutoresetMode.SAME_STEP and self._ledger.options.ends_episodes:
@@ -49,7 +52,6 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
             self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._ended = np.zeros(env.num_envs, bool)
         self._ended_by_us = np.zeros(env.num_envs, bool)
-        call = getattr(env.unwrapped, "call", None)
         self._marks_real_ends = call is not None and all(call("has_wrapper_attr", REAL_END))
 
     def reset(

@@ -8,6 +8,7 @@ import gymnasium as gym
 
 from playalong.envs.ledger import REAL_END, Ledger, game_reward_in
 from playalong.games.adapter import Game, lives_in
+from playalong.games.lineage import lineage_of
 from playalong.routes.route import RouteSource
 
 
@@ -31,7 +32,7 @@ class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         )
         self._game = Game(env)
         gym.Wrapper.__init__(self, env)
-        self._ledger = Ledger(route, 1, **options)
+        self._ledger = Ledger(route, 1, lineage_of(env), **options)
         self.route, self.reward = self._ledger.route, self._ledger.reward
         self.observation_space = self._ledger.space(env.observation_space)
 

@@ -3,7 +3,6 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Self
 
@@ -24,7 +23,7 @@ from playalong.featurizers.training.loop import train
 from playalong.featurizers.training.protocol import OPTIMIZER_FILE, WEIGHTS_FILE, Task
 from playalong.featurizers.training.resuming import describe_inputs
 from playalong.featurizers.training.settings import Tuning
-from playalong.games.maker import GameMaker, GameSource
+from playalong.games.maker import GameSource, opened
 
 _CHUNK = 128
 
@@ -149,11 +148,8 @@ class Featurizer(ABC):
         budget = Budget(minutes, steps)
         self._play_budget = Budget(minutes and minutes * self.tuning.play_share)
         sequences = as_videos(videos, self.frame_format)
-        with ExitStack() as stack:
-            if env is None or isinstance(env, gym.Env):
-                game = env
-            else:
-                game = stack.enter_context(GameMaker.of(env)()).env
+        with opened(env) as made:
+            game = None if made is None else made.env
             train(
                 self,
                 lambda rng: self._task(sequences, game, rng),

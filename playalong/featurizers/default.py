@@ -37,20 +37,20 @@ def fit_chosen(
     videos: list[np.ndarray],
     game: Game,
     budget: Budget,
-    seed: int,
-    progress: bool,
+    **options: Any,
 ) -> Featurizer:
-    """Fit a new featurizer. One that finds nothing to track gives way to a simpler one."""
+    """Fit a new featurizer, with `fit`'s `options`.
+
+    One that finds nothing to track gives way to a simpler one.
+    """
     replays = featurizer.avatar is not None and not game.has_snapshots
     env = ReplayedSnapshots(game.env) if replays else game.env
     try:
-        featurizer.fit(
-            videos, budget.steps, minutes=budget.minutes, env=env, seed=seed, progress=progress
-        )
+        featurizer.fit(videos, budget.steps, minutes=budget.minutes, env=env, **options)
     except NoMoversError as error:
         other = _of_place(game, 1.0)
         warnings.warn(f"{error}, so the route does not see speed", stacklevel=3)
-        return fit_chosen(other, videos, game, budget.up_to(other.default_steps), seed, progress)
+        return fit_chosen(other, videos, game, budget.up_to(other.default_steps), **options)
     except NoAvatarError:
         warnings.warn(
             f"{game.name}: found no small avatar that the actions move, so the route follows "

@@ -1,7 +1,7 @@
-"""Action files: one action a line, as an id or as a continuous action's numbers."""
+"""Action files: one action a line, as the game's own id or as an array's numbers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,58 +9,91 @@ from typing import Any
 import numpy as np
 
 from playalong.core.errors import InputError
-from playalong.core.lines import cells, read_lines
+from playalong.core.lines import cells, is_empty, read_rows
 from playalong.core.storage import PathLike, atomic_file
 
+TABLE_SUFFIXES = (".csv", ".tsv")
 # numpy.savetxt writes 3 as 3.000e+00, and a spreadsheet marks text with an apostrophe.
-_NUMBER = re.compile(r"'?\s*(\+?\d{1,9}(?:\.\d*)?(?:[eE]\+?\d{1,2})?)\s*'?")
+_NUMBER = re.compile(r"'?\s*([-+]?\d{1,9}(?:\.\d*)?(?:[eE]\+?\d{1,2})?)\s*'?")
 _HEADING = re.compile(r"actions?([ _]?ids?)?", re.IGNORECASE)
-# A spreadsheet's error, such as #N/A, is no comment: skipping it would shift every later action.
-_COMMENT = re.compile(r"#(?!N/A|(DIV/0|NUM|REF|VALUE)!|NAME\?).*")
 _NAME = re.compile(r"(?!(nan|inf)$)[^\W\d]\w*", re.IGNORECASE)
+_INNER_EMPTY_CELL = re.compile(r"""[^\s,;'"].*?[,;\t][ '"]*[,;\t].*[^\s,;'"]""")
 
 
-def read_actions(path: PathLike, action_count: int) -> list[int]:
-    """The file's action ids, each below `action_count`. Text after # is a comment."""
+def read_actions(path: PathLike, action_count: int, first: int = 0) -> list[int]:
+    """The file's action ids, which count from `first`. Text after # is a comment."""
     actions: list[int] = []
-    for number, line in read_lines(path):
-        text = _COMMENT.sub("", line).strip()
-        row = [text] if text.isdecimal() else cells(text.rstrip(',; \t"') if "#" in line else text)
-        if not row or (not actions and len(row) == 1 and _HEADING.fullmatch(row[0])):
-            continue
+    for number, text in _action_lines(path, _HEADING, is_one_column=True):
+        row = [text] if text.isdecimal() else cells(text)
         match = _NUMBER.fullmatch(row[0]) if len(row) == 1 else None
-        value = float(match[1]) if match else -1.0
-        if not (value.is_integer() and 0 <= value < action_count):
+        value = float(match[1]) if match else np.nan
+        if not (value.is_integer() and first <= value < first + action_count):
             raise InputError(
-                f"{path}, line {number}: expected one action id from 0 to {action_count - 1}, "
-                f"not {text[:40]!r}"
+                f"{path}, line {number}: expected one action id from {first} to "
+                f"{first + action_count - 1}, not {text[:40]!r}"
             )
         actions.append(int(value))
-    if not actions:
-        raise InputError(f"{path}: holds no actions")
     return actions
 
 
 def read_vectors(path: PathLike, low: np.ndarray, high: np.ndarray) -> list[np.ndarray]:
-    """The file's continuous actions, each within the bounds. A first line of names is skipped."""
+    """The file's actions as arrays like `low`, each within the bounds."""
     vectors: list[np.ndarray] = []
-    for number, line in read_lines(path):
-        text = _COMMENT.sub("", line).strip()
-        words = re.findall(r"""[^\s,;'"\[\]]+""", text.replace("\N{MINUS SIGN}", "-"))
-        if not words or (not vectors and all(_NAME.fullmatch(word) for word in words)):
-            continue
+    is_whole = low.dtype.kind != "f"
+    for number, text in _action_lines(path, _NAME, is_one_column=low.size == 1):
+        if _INNER_EMPTY_CELL.search(text):
+            raise _empty_cell(path, number)
         values: np.ndarray = np.empty(0)
         with suppress(ValueError):
-            values = np.array(words, float).astype(low.dtype).reshape(low.shape)
-        if values.shape != low.shape or not ((low <= values) & (values <= high)).all():
+            values = np.array(_words(text), float).reshape(low.shape)
+        values = values if is_whole else values.astype(low.dtype)
+        fits = values.shape == low.shape and ((low <= values) & (values <= high)).all()
+        if not (fits and np.isfinite(values).all()) or (is_whole and (values % 1).any()):
             raise InputError(
-                f"{path}, line {number}: expected {low.size} number(s) from {low.tolist()} to "
-                f"{high.tolist()}, with points for decimals, not {text[:40]!r}"
+                f"{path}, line {number}: expected {low.size} {'whole ' * is_whole}number(s) from "
+                f"{low.tolist()} to {high.tolist()}, with points for decimals, not {text[:40]!r}"
             )
-        vectors.append(values)
-    if not vectors:
-        raise InputError(f"{path}: holds no actions")
+        vectors.append(values.astype(low.dtype))
     return vectors
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"""[^\s,;'"\[\]]+""", text)
+
+
+def _action_lines(
+    path: PathLike, heading: re.Pattern[str], is_one_column: bool
+) -> Iterator[tuple[int, str]]:
+    """Each line that should hold an action, without its comment, and its number.
+
+    An empty cell between two actions is refused, since to drop it would shift all the later ones.
+    A spreadsheet of one column saves such a cell as a blank line.
+    """
+    is_table, count, gap = Path(path).suffix.lower() in TABLE_SUFFIXES, 0, None
+    for number, line in read_rows(path):
+        text, mark, comment = line.replace("\N{MINUS SIGN}", "-").partition("#")
+        text = text.rstrip(',; \t"') if mark else text
+        if is_empty(text):
+            is_too_narrow = mark and is_empty(comment.strip("#")) and comment and is_table
+            is_a_cell = not mark and (text or (is_table and is_one_column))
+            gap = gap or (number if is_too_narrow or (is_a_cell and count) else None)
+        elif not count and not text[0].isdigit() and _is_heading(text, heading):
+            is_table = True
+        elif gap:
+            raise _empty_cell(path, gap)
+        else:
+            count += 1
+            yield number, text
+    if not count:
+        raise InputError(f"{path}: holds no actions")
+
+
+def _is_heading(text: str, heading: re.Pattern[str]) -> bool:
+    return any(row and all(map(heading.fullmatch, row)) for row in (cells(text), _words(text)))
+
+
+def _empty_cell(path: PathLike, number: int) -> InputError:
+    return InputError(f"{path}, line {number}: a cell has no value; fill it in, or delete its row")
 
 
 def frameskip_of(path: PathLike) -> int | None:

@@ -8,7 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.core.errors import InputError, wrong_kind
-from playalong.games.continuous import action_grid
+from playalong.games.action_spaces import ARRAY_SPACES, action_grid, as_box, combinations
+from playalong.games.mujoco import release_context, use_own_context
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
 from playalong.games.snapshots import LENT_SNAPSHOTS, Snapshot, Snapshots, layers_of
 
@@ -42,7 +43,8 @@ def lives_in(info: dict[str, Any]) -> int | None:
 
 
 def won_in(info: dict[str, Any]) -> bool | None:
-    return bool(info["won"]) if "won" in info else None
+    """The env's own flag of success, under any of its usual names. None if it has none."""
+    return next((bool(info[key]) for key in ("won", "success", "is_success") if key in info), None)
 
 
 class Game:
@@ -83,6 +85,10 @@ class Game:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        release_context(self.env.unwrapped)
         self.env.close()
 
     def member(self, name: str, default: Any = None) -> Any:
@@ -109,8 +115,8 @@ class Game:
 
     @cached_property
     def actions(self) -> list[int]:
-        """The finite set that searches choose from. Continuous ones go by their place in it."""
-        if not self.is_continuous and (chosen := self.member("search_actions")) is not None:
+        """The finite set that searches choose from. Arrays go by their place in `vectors`."""
+        if self.vectors is None and (chosen := self.member("search_actions")) is not None:
             return list(map(int, chosen))
         return self.all_actions
 
@@ -119,18 +125,21 @@ class Game:
         return isinstance(self.env.action_space, gym.spaces.Box)
 
     @cached_property
-    def _vectors(self) -> np.ndarray:
-        space, chosen = self.env.action_space, self.member("search_actions")
-        assert isinstance(space, gym.spaces.Box)
-        grid = action_grid(space) if chosen is None else np.array(chosen, space.dtype)
-        return grid.reshape(-1, *space.shape)
+    def vectors(self) -> np.ndarray | None:
+        """If the env's actions are arrays, the one that each of `actions` stands for."""
+        if not isinstance(self.env.action_space, ARRAY_SPACES):
+            return None
+        box, chosen = as_box(self.env.action_space), self.member("search_actions")
+        if chosen is None:
+            chosen = action_grid(box) if self.is_continuous else combinations(box)
+        return np.array(chosen, box.dtype).reshape(-1, *box.shape)
 
     def own_action(self, action: Any) -> Any:
-        """As `env.step` takes it."""
+        """An id from `actions`, or an array, as `env.step` takes it."""
         is_id = isinstance(action, int | np.integer)
-        if not self.is_continuous:
+        if self.vectors is None:
             return int(action) if is_id else action
-        return self._vectors[action].copy() if is_id else np.asarray(action, self._vectors.dtype)
+        return np.array(self.vectors[action] if is_id else action, self.vectors.dtype)
 
     @property
     def has_state(self) -> bool:
@@ -144,10 +153,13 @@ class Game:
     @property
     def all_actions(self) -> list[int]:
         space = self.env.action_space
-        if self.is_continuous:
-            return list(range(len(self._vectors)))
+        if self.vectors is not None:
+            return list(range(len(self.vectors)))
         if not isinstance(space, gym.spaces.Discrete):
-            raise InputError(f"{self.name}: needs Discrete or Box actions, and has {space}")
+            raise InputError(
+                f"{self.name}: needs Discrete, Box, MultiDiscrete or MultiBinary actions, and has "
+                f"{space}"
+            )
         return list(range(int(space.start), int(space.start + space.n)))
 
     def make_exact(self) -> None:
@@ -166,6 +178,7 @@ class Game:
                 f"{self.name}: its observations are not uint8 pictures; "
                 "make it with render_mode='rgb_array'"
             )
+        use_own_context(self.env.unwrapped)
         try:
             drawn = np.asarray(self.env.render())
         except gym.error.DependencyNotInstalled as error:

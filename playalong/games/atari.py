@@ -38,7 +38,8 @@ def _actions_and_shape(rom: str, every_action: bool) -> tuple[list[ale_py.Action
 class AtariGame(gym.Env):
     """Observations are the full colour screen; rewards are the game's own, unclipped.
 
-    The arguments mean what they do for ALE's own env.
+    The arguments mean what they do for ALE's own env. So a `frameskip` of (low, high) is drawn
+    at each step, from low to high - 1. `make_exact` fixes it at the mean.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
@@ -47,7 +48,7 @@ class AtariGame(gym.Env):
     def __init__(
         self,
         game: str = "montezuma_revenge",
-        frameskip: int = 4,
+        frameskip: int | tuple[int, int] | list[int] = 4,
         repeat_action_probability: float = 0.25,
         noop_max: int = 30,
         render_mode: str | None = None,
@@ -57,6 +58,11 @@ class AtariGame(gym.Env):
         full_action_space: bool = False,
         max_num_frames_per_episode: int = 108_000,
     ) -> None:
+        self._skips: range | None = None
+        if isinstance(frameskip, list | tuple):
+            self._skips = range(*frameskip)
+            require_count(frameskip=min(self._skips, default=0))
+            frameskip = round(sum(self._skips) / len(self._skips))
         require_count(frameskip=frameskip, max_num_frames_per_episode=max_num_frames_per_episode)
         if game not in roms.get_all_rom_ids():
             raise InputError(f"{game}: ALE has no such game")
@@ -120,6 +126,9 @@ class AtariGame(gym.Env):
 
     def make_exact(self) -> None:
         self._noop_max, self._stickiness = 0, 0.0
+        if self._skips is not None and self.spec is not None:
+            self.spec.kwargs["frameskip"] = self.frameskip
+        self._skips = None
         self.ale.setFloat("repeat_action_probability", 0.0)
         if self.spec is not None:
             self.spec.kwargs.update(repeat_action_probability=0.0, noop_max=0)
@@ -139,7 +148,8 @@ class AtariGame(gym.Env):
         return self._screen, {"lives": self.ale.lives()}
 
     def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        return self.step_frames([action] * self.frameskip)
+        skip = self.frameskip if self._skips is None else self.np_random.choice(self._skips)
+        return self.step_frames([action] * skip)
 
     def step_frames(
         self, actions: Sequence[int]
@@ -240,6 +250,8 @@ class StockAtari:
         if self._is_sticky():
             self._env.ale.setFloat("repeat_action_probability", 0.0)
             self._env.load_game()
+        if self._env.spec is not None:
+            self._env.spec.kwargs["repeat_action_probability"] = 0.0
 
     def clone_state(self) -> ale_py.ALEState:
         return self._env.ale.cloneState(self._is_sticky())

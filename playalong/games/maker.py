@@ -2,7 +2,9 @@
 
 import copy
 import json
-from collections.abc import Callable
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -128,12 +130,28 @@ class GameMaker:
         return GameMaker.for_saved(changed, None)
 
 
+@contextmanager
+def opened(source: "GameSource | GameMaker | None") -> Iterator[Game | None]:
+    """The caller's own env, which stays open, or else a new game that is closed afterwards."""
+    if source is None or isinstance(source, gym.Env):
+        yield None if source is None else Game(source)
+        return
+    with GameMaker.of(source)() as game:
+        yield game
+
+
 def _copier(env: gym.Env) -> Callable[[], gym.Env]:
     import cloudpickle
 
     try:
-        return partial(cloudpickle.loads, cloudpickle.dumps(env))
+        return partial(_unpickled, cloudpickle.dumps((env, env.unwrapped.spec)))
     except Exception as error:  # whatever the env's own parts raise
         raise InputError(
             f"{Game(env).name}: cannot be copied ({error}); pass a function that makes it as env"
         ) from error
+
+
+def _unpickled(pickled: bytes) -> gym.Env:
+    env, spec = pickle.loads(pickled)
+    env.unwrapped.spec = spec  # an EzPickle env is constructed again, and so comes back without it
+    return env

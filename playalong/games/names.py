@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import warnings
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -32,7 +31,15 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"coinrun-{part}": (COINRUN_ID, {"level": part}) for part in ("train", "test")},
 }
 GAMES = Registry("game", {})  # env classes and factories from other packages
-_USUAL_FOR_ATARI = {"frameskip": 4, "repeat_action_probability": 0.25}
+_USUAL_FOR_ATARI = {
+    "game": None,
+    "frameskip": 4,
+    "repeat_action_probability": 0.25,
+    "mode": None,
+    "difficulty": None,
+    "full_action_space": False,
+    "max_num_frames_per_episode": 108_000,
+}
 
 
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
@@ -44,7 +51,7 @@ def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     """
     if not isinstance(name, str):
         raise wrong_kind("name", "a game's name or a Gymnasium id", name)
-    target, defaults = _resolve(name, arguments)
+    target, defaults = _resolve(name)
     env = _make(name, target, {**defaults, **arguments})
     if exact:
         Game(env).make_exact()
@@ -95,23 +102,16 @@ def _names_a_factory(name: str) -> bool:
     return names_code(name) and last not in gym.registry and module in sys.modules
 
 
-def _as_our_atari(spec: EnvSpec, arguments: dict[str, Any]) -> dict[str, Any]:
-    replaced = [
-        f"{key}={usual} in place of its own {spec.kwargs[key]}"
+def _as_our_atari(spec: EnvSpec) -> dict[str, Any]:
+    """The ALE id's own settings, less those that are `AtariGame`'s defaults."""
+    return {
+        key: spec.kwargs[key]
         for key, usual in _USUAL_FOR_ATARI.items()
-        if key not in arguments and spec.kwargs.get(key, usual) != usual
-    ]
-    if replaced:
-        warnings.warn(
-            f"{spec.id}: playing with {' and '.join(replaced)}; to keep those, pass them to "
-            "make_game, or pass the env itself",
-            stacklevel=4,
-        )
-    own = ("game", "mode", "difficulty", "full_action_space")
-    return {key: spec.kwargs[key] for key in own if spec.kwargs.get(key)}
+        if spec.kwargs.get(key, usual) != usual
+    }
 
 
-def _resolve(name: str, arguments: dict[str, Any]) -> tuple[str | EnvSpec, dict[str, Any]]:
+def _resolve(name: str) -> tuple[str | EnvSpec, dict[str, Any]]:
     if name in SHORT_NAMES:
         return SHORT_NAMES[name]
     game, at, variant = name.partition("@")
@@ -137,5 +137,5 @@ def _resolve(name: str, arguments: dict[str, Any]) -> tuple[str | EnvSpec, dict[
         known = ", ".join([*SHORT_NAMES, *GAMES.names])
         raise InputError(f"{name}: no such game; give {known}, a Gymnasium id or module:name")
     if "ale_py" in str(gym.spec(name).entry_point):
-        return ATARI_ID, _as_our_atari(gym.spec(name), arguments)
+        return ATARI_ID, _as_our_atari(gym.spec(name))
     return name, {}

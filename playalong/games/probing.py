@@ -34,9 +34,13 @@ def _pictures(game: Game, actions: list[int], seed: int | None) -> list[np.ndarr
     return [moment.picture.copy() for moment in game.replay(actions, seed) if not moment.over]
 
 
+def _has_actions(game: Game) -> bool:
+    return game.vectors is not None or isinstance(game.env.action_space, gym.spaces.Discrete)
+
+
 def scrolls_when_played(game: Game) -> bool:
     """Whether holding some action keeps much of the picture changing."""
-    if not isinstance(game.env.action_space, gym.spaces.Discrete | gym.spaces.Box):
+    if not _has_actions(game):
         return False
     for number, action in enumerate(game.actions):
         seen = _pictures(game, [action] * _PROBE.held_steps, None if number else 0)
@@ -53,7 +57,10 @@ def replays_exactly(game: Game) -> bool:
 
 
 def keeps_state(game: Game, other: Game) -> bool:
-    """Whether a snapshot of one game makes another, in another episode, go on just as it does."""
+    """Whether a snapshot of one game makes another, in another episode, go on just as it does.
+
+    The last pictures are compared too, since a renderer may keep what a copy has replaced.
+    """
     from gymnasium.utils.env_checker import data_equivalence
 
     def play(game: Game, actions: np.ndarray) -> list[Any]:
@@ -63,8 +70,10 @@ def keeps_state(game: Game, other: Game) -> bool:
             seen.append(copy.deepcopy((moment.observation, moment.reward, moment.over)))
             if moment.over:
                 break
-        return seen
+        return [seen, game.picture(moment.observation).copy()]
 
+    for each in (game, other):  # MuJoCo aims its camera at whatever it first draws
+        each.reset(0)
     for trial in range(_PROBE.copy_trials):
         actions = np.random.default_rng(trial).choice(game.actions, _PROBE.held_steps)
         game.reset(2 * trial, draw=False)
@@ -81,9 +90,7 @@ def keeps_state(game: Game, other: Game) -> bool:
 
 def has_momentum(game: Game) -> bool:
     """Whether it has a state vector, on which a push goes on telling after it has stopped."""
-    if not game.has_state or not isinstance(
-        game.env.action_space, gym.spaces.Discrete | gym.spaces.Box
-    ):
+    if not (game.has_state and _has_actions(game)):
         return False
     push, idle, runs = _PROBE.pushed_steps, idle_action(game), []
     for action in game.actions:
@@ -102,14 +109,9 @@ def idle_action(game: Game) -> int:
         return -len(seen), sum(float(cv2.absdiff(a, b).mean()) for a, b in pairwise(seen))
 
     named = game.member("idle_action")
-    if game.is_continuous:
-        vectors = np.array([game.own_action(action) for action in game.actions])
-        return int(
-            np.square(vectors - (0 if named is None else named))
-            .reshape(len(vectors), -1)
-            .sum(1)
-            .argmin()
-        )
+    if game.vectors is not None and (game.is_continuous or named is not None):
+        offsets = game.vectors.astype(float) - (0 if named is None else named)
+        return int(np.square(offsets).reshape(len(offsets), -1).sum(1).argmin())
     return min(game.actions, key=stir) if named is None else int(named)
 
 

@@ -8,7 +8,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-_VALUES = (bool, int, float, np.generic, type(None))
+from playalong.games.mujoco import (
+    Simulation,
+    belongs_to_mujoco,
+    is_mujoco_data,
+    restore_simulation,
+    save_simulation,
+)
+
+_VALUES = (bool, int, float, str, np.generic, type(None))
 _BUFFERS = (np.ndarray, deque)
 _CACHES = {"_action_space", "_observation_space", "_metadata", "_cached_spec"}  # of gym.Wrapper
 
@@ -25,13 +33,19 @@ def layers_of(env: gym.Env) -> list[gym.Env]:
 
 
 def plain_state(attributes: dict[str, Any]) -> dict[str, Any]:
-    """A wrapper's state is its numbers and buffers: a time limit's count, a held action, a stack
+    """A wrapper's state is its values and buffers: a time limit's count, a held action, a stack
     of frames. Its lists and other objects are logs and settings, which stay as they are."""
     return {
         name: copy.copy(value) if isinstance(value, _BUFFERS) else value
         for name, value in attributes.items()
-        if isinstance(value, _VALUES + _BUFFERS) and name not in _CACHES
+        if _is_plain(value) and name not in _CACHES
     }
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, _VALUES + _BUFFERS)
 
 
 class Snapshots:
@@ -40,7 +54,12 @@ class Snapshots:
             return hasattr(layer, "clone_state") and hasattr(layer, "restore_state")
 
         self._source: Any = next(filter(has_own, layers), None)
-        self._wrappers = [layer for layer in layers[:-1] if not has_own(layer)]
+        # The checker only remembers which checks it has made, which is no part of the game.
+        self._wrappers = [
+            layer
+            for layer in layers[:-1]
+            if not (has_own(layer) or isinstance(layer, gym.wrappers.PassiveEnvChecker))
+        ]
         self._game = game
 
     @property
@@ -61,18 +80,27 @@ class Snapshots:
 
 
 class CopiedSnapshots(gym.Wrapper):
-    """Snapshots as copies of the game's attributes. They miss any state outside Python."""
+    """Snapshots as copies of the game's attributes.
+
+    They miss any state outside Python, except MuJoCo's.
+    """
 
     def clone_state(self) -> dict[str, Any]:
         own = vars(self.unwrapped).items()
-        return self._copied({name: value for name, value in own if _may_be_state(name, value)})
+        simulations = {name: save_simulation(value) for name, value in own if is_mujoco_data(value)}
+        return self._copied({n: v for n, v in own if _may_be_state(n, v)}) | simulations
 
     def restore_state(self, state: dict[str, Any]) -> None:
         own = vars(self.unwrapped)
+        for name, value in state.items():
+            if isinstance(value, Simulation):
+                restore_simulation(own[name], value)
         own |= self._copied({n: v for n, v in state.items() if _may_be_state(n, own.get(n))})
 
     def _copied(self, attributes: dict[str, Any]) -> dict[str, Any]:
-        copies, memo = {}, {id(self.unwrapped): self.unwrapped}
+        # A copy that refers to the game, or to its simulator, must refer to the real one.
+        shared = [self.unwrapped, *filter(belongs_to_mujoco, vars(self.unwrapped).values())]
+        copies, memo = {}, {id(part): part for part in shared}
         for name, value in attributes.items():
             with suppress(Exception):  # whatever a window, a file or a physics engine raises
                 copies[name] = copy.deepcopy(value, memo)
@@ -82,7 +110,8 @@ class CopiedSnapshots(gym.Wrapper):
 def _may_be_state(name: str, value: Any) -> bool:
     """`Snapshots` restores the random numbers, and only when asked to."""
     is_fixed = isinstance(value, gym.Space) or name in ("spec", "metadata", "_np_random")
-    return not (is_fixed or type(value).__module__.startswith("pygame"))
+    is_a_window = type(value).__module__.startswith("pygame")
+    return not (is_fixed or is_a_window or belongs_to_mujoco(value))
 
 
 class ReplayedSnapshots(gym.Wrapper):

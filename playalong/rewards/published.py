@@ -9,6 +9,7 @@ from torch import nn
 
 from playalong.rewards.base import Reward
 from playalong.routes.checkpoints import centred
+from playalong.routes.pace import interpolated
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
@@ -39,15 +40,16 @@ class PublishedReward(Reward):
     def videos(self) -> list[np.ndarray]:
         """Each video's embeddings, less frames that show nothing. Call it in the constructor."""
         route, course = self.route, self.route.course
-        filmed = [way.frames for way in (route, *route.branches) if way.frames is not None]
-        videos = [centred(self._embedded(frames), course.mean) for frames in filmed]
+        filmed = [way for way in (route, *route.branches) if way.frames is not None]
+        videos = [centred(self._embedded(way), course.mean) for way in filmed]
         shown = [video[video.any(axis=1)] for video in videos if video.any()]
         return shown or [np.vstack([course.origin, course.embeddings])]
 
-    def _embedded(self, frames: np.ndarray) -> np.ndarray:
-        if (avatar := self.route.avatar) is None:
-            return self.route.featurizer.featurize(frames)
-        return avatar.embed_positions(avatar.track(frames))
+    def _embedded(self, way: Route) -> np.ndarray:
+        if (avatar := self.route.avatar) is not None:
+            return avatar.embed_positions(avatar.track(way.frames))
+        embeddings = self.route.featurizer.featurize(way.frames)
+        return interpolated(embeddings, way.source.get("pace", {}).get("steps_per_picture", 1))
 
 
 class StateReward(PublishedReward):

@@ -1,7 +1,6 @@
 """From whatever a user gives as a reward to one."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from playalong.core.errors import InputError, wrong_kind
@@ -57,17 +56,3 @@ def describe_reward(source: RewardSource | None) -> dict[str, Any]:
     code = reward_code(source)
     name = REWARDS.name_of(code)
     return {"name": name or label(code), "installed": name is not None}
-
-
-def saved_reward(saved: dict[str, Any], given: RewardSource | None, where: object) -> RewardSource:
-    if given is not None and describe_reward(given) != {"name": saved["name"], "installed": True}:
-        return given
-    if not saved["installed"]:
-        raise InputError(
-            f"{where}: was trained on your own reward, {saved['name']}, and holds no code; "
-            "pass it again as reward=, or as --reward module:name"
-        )
-    if saved["name"] not in REWARDS:
-        raise InputError(f"{where}: its reward, {saved['name']!r}, is not installed")
-    settings = saved.get("settings")
-    return partial(reward_code(saved["name"]), **settings) if settings else saved["name"]

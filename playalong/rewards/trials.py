@@ -19,6 +19,9 @@ class Trial:
     cursors: list[int] = field(default_factory=list)
     similarities: list[float] = field(default_factory=list)  # to the next checkpoint
     frames: dict[int, np.ndarray] = field(default_factory=dict)  # that earned each checkpoint
+    seen: list[bool] = field(default_factory=list)  # whether the featurizer found anything
+    terminated: bool = False  # by the game. Otherwise it could have gone on.
+    end_pay: float = 0.0  # the part of the last step's pay that is for ending
 
     @property
     def paid(self) -> int:
@@ -38,13 +41,16 @@ class Trial:
             self.pay += reward.step([0], [moment.picture], [moment.lives])
             self.similarities.append(float(target @ progress.seen.embedding))
             self.cursors.append(progress.cursor)
-            self.reached = progress.reached
+            self.seen.append(bool(progress.seen.embedding.any()))
+            self.reached, self.terminated = progress.reached, moment.terminated
             if progress.earned:
                 small = prepare_frame(moment.picture, route.featurizer.frame_format)
                 self.frames[progress.cursor - 1] = np.array(small)
             yield moment
         if self.pay:
-            self.pay[-1] += reward.pay_at_end(progress)
+            progress.truncated = moment.over and not self.terminated
+            self.end_pay = float(reward.pay_at_end(progress))
+            self.pay[-1] += self.end_pay
 
 
 def run_trial(reward: Reward, moments: Iterable[Moment], cursor: int = 0) -> Trial:

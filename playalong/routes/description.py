@@ -16,15 +16,23 @@ class _Search(TypedDict, total=False):
     game_steps: Required[int]
 
 
+class _Pace(TypedDict):
+    steps_per_frame: float
+    steps_per_picture: float
+    is_measured: bool
+
+
 class _Source(TypedDict, total=False):
     name: str
     first_frame: int
-    stride: int
+    stride: float
     start: list[float]
     placement: dict[str, float]
     dropped: dict[str, int]
     calibrated: dict[str, float]
     scouting: _Search
+    lineage: list[str]
+    pace: _Pace
 
 
 class _Description(TypedDict):

@@ -2,6 +2,7 @@
 
 import math
 import os
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ from playalong.core.frames import FrameFormat, prepare_frame, prepare_frames, to
 from playalong.datasets.registration.register import DrawnVideo, register_video, spool
 from playalong.datasets.video.array import Video
 from playalong.datasets.video.clip import Clip
-from playalong.datasets.video.decode import read_frames, source_name
+from playalong.datasets.video.decode import probe, read_frames, source_name
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.default import choose_featurizer, fit_chosen
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
 from playalong.games.adapter import Game
-from playalong.games.probing import idle_action
+from playalong.games.probing import has_momentum, idle_action
+from playalong.routes.pace import Pace, find_pace, one_frame_a_step, shortest_gap
 from playalong.routes.settings import PlanningSettings
 
 
@@ -29,46 +31,92 @@ def listed_videos(given: Any) -> list[Any]:
     return list(given) if is_video else [given]
 
 
+@dataclass(frozen=True)
+class Fitting:
+    """How a featurizer is fitted, if it needs to be. `effort` scales its play and its training."""
+
+    effort: float
+    minutes: float | None
+    seed: int
+    progress: bool
+    device: str
+
+
 def fitted_to(
     videos: list[Any],
     featurizer: FeaturizerSource | None,
     game: Game | None,
-    effort: float,
-    minutes: float | None,
-    seed: int,
-    progress: bool,
+    fitting: Fitting,
+    steps_per_frame: float | None = None,
 ) -> tuple[Featurizer, list[tuple[np.ndarray, dict]]]:
     """The featurizer, fitted if it needs to be, and each video as prepared for it."""
     if featurizer is not None:
         chosen = as_featurizer(featurizer, None if game is None else game.env)
     elif game is not None:
         snapshots = videos[0].snapshots if isinstance(videos[0], DrawnVideo) else None
-        chosen = choose_featurizer(game, effort, snapshots() if snapshots else ())
+        chosen = choose_featurizer(game, fitting.effort, snapshots() if snapshots else ())
     else:
         raise InputError(f"{source_name(videos[0])}: a route needs a featurizer or an env")
-    prepared = [_prepared(video, game, chosen.frame_format) for video in videos]
+    if steps_per_frame and game is not None and not has_momentum(game):
+        raise InputError(
+            f"{game.name}: --steps-per-frame is for control tasks. In this game, a video's speed "
+            "makes no difference"
+        )
+    prepared = [prepared_video(v, game, chosen.frame_format, steps_per_frame) for v in videos]
+    if chosen.sees_motion:
+        chosen = in_step_with([source for _, source in prepared], chosen, needs_fitting(featurizer))
     footage: list[Any] = [frames.view(Video) for frames, _ in prepared]
     for video, (_, source) in zip(footage, prepared, strict=True):
         video.name = source["name"]
+    options = {"seed": fitting.seed, "progress": fitting.progress, "device": fitting.device}
     if needs_fitting(featurizer) and game is None:
-        chosen.fit(footage, minutes=minutes, seed=seed, progress=progress)
+        chosen.fit(footage, minutes=fitting.minutes, **options)  # type: ignore[arg-type]
     elif needs_fitting(featurizer) and game is not None:
-        budget = Budget(minutes, math.ceil(effort * chosen.default_steps))
-        chosen = fit_chosen(chosen, footage, game, budget, seed, progress)
+        budget = Budget(fitting.minutes, math.ceil(fitting.effort * chosen.default_steps))
+        chosen = fit_chosen(chosen, footage, game, budget, **options)
     return chosen, prepared
 
 
-def _prepared(video: Any, game: Game | None, size: FrameFormat) -> tuple[np.ndarray, dict]:
+def in_step_with(sources: list[dict], chosen: Featurizer, may_replace: bool) -> Featurizer:
+    """A thinned video shows speed only over whole frames, so the featurizer must span those."""
+    usual = max(1, chosen.frame_stack - 1)
+    paces = [source["pace"]["steps_per_picture"] for source in sources if "pace" in source]
+    gap = shortest_gap(paces, usual)
+    if gap == usual:
+        return chosen
+    if may_replace and "gap" in (settings := chosen.settings()):
+        return type(chosen)(**{**settings, "gap": gap})
+    raise InputError(
+        f"{sources[0]['name']}: shows speed only over {gap} steps, and this featurizer measures it "
+        f"over {usual}; use a featurizer that was fitted on this video"
+    )
+
+
+def prepared_video(
+    video: Any, game: Game | None, size: FrameFormat, pace: float | None
+) -> tuple[np.ndarray, dict]:
     """Its frames, registered onto any `game`, and what a route records of their source."""
     if isinstance(video, DrawnVideo):
         frames = spool((prepare_frame(picture, size) for picture in video.pictures()), size)
         return frames, {"name": video.name, **video.description}
-    source = {"name": source_name(video)}
+    source: dict[str, Any] = {"name": source_name(video)}
     if game is None:
-        return spool((prepare_frame(frame, size) for frame in read_frames(video)), size), source
-    cropped = getattr(video, "crop", None) is not None
-    registered = register_video(video, game, size, cropped=cropped)
-    return registered.frames, {**source, **registered.description}
+        frames = spool((prepare_frame(frame, size) for frame in read_frames(video)), size)
+    else:
+        cropped = getattr(video, "crop", None) is not None
+        registered = register_video(video, game, size, cropped=cropped)
+        frames, source = registered.frames, {**source, **registered.description}
+    stride, found = source.get("stride", 1), None
+    if pace is not None:
+        found = Pace(pace * stride, pace * stride)
+    elif game is not None and has_momentum(game):
+        rate = probe(video).framerate
+        found = find_pace(frames, game, rate and rate / stride)
+    if found is None:
+        return frames, source
+    paced = one_frame_a_step(frames, found.steps_per_frame, source["name"])
+    found = found._replace(steps_per_frame=found.steps_per_frame / stride)
+    return paced, source | {"pace": found._asdict(), "stride": 1 / found.steps_per_frame}
 
 
 def view_while_idle(

@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
@@ -25,12 +24,14 @@ from playalong.featurizers.loading import (
     load_featurizer,
 )
 from playalong.games.adapter import Game
-from playalong.games.maker import GameMaker, GameSource, describe_game
+from playalong.games.lineage import lineage_of, lineage_of_saved, require_related, require_same_game
+from playalong.games.maker import GameSource, describe_game, opened
 from playalong.routes import description
 from playalong.routes.calibration import calibrated, uncalibrated
 from playalong.routes.checkpoints import CheckpointArrays
-from playalong.routes.footage import fitted_to, listed_videos, view_while_idle
+from playalong.routes.footage import Fitting, fitted_to, listed_videos, view_while_idle
 from playalong.routes.matching import Matcher
+from playalong.routes.pace import frame_at
 from playalong.routes.planning import Avatar, plan_checkpoints
 from playalong.routes.rooms import Rooms
 from playalong.routes.rule import Rule
@@ -81,6 +82,16 @@ class Route:
         return self.source.get("name", "embeddings")
 
     @property
+    def lineage(self) -> list[str]:
+        """The names by which its game is known. Empty if it was made without one."""
+        return self.source.get("lineage") or lineage_of_saved(self.game)
+
+    def require_game(self, game: Game, name: object = None) -> None:
+        """Raise InputError if `game` is neither this route's game nor another level of it."""
+        opening = None if self.frames is None else np.array(self.frames[0])
+        require_same_game(name or f"the route of {self.name}", self.lineage, game, opening)
+
+    @property
     def avatar(self) -> AvatarFinder | None:
         """None if the featurizer cannot place it."""
         return self.featurizer.avatar
@@ -111,7 +122,7 @@ class Route:
         """Which frame of the video one of `frames` came from."""
         if self.video_frames is not None:
             return int(self.video_frames[min(number, len(self.video_frames) - 1)])
-        return self.source.get("first_frame", 0) + number * self.source.get("stride", 1)
+        return self.source.get("first_frame", 0) + frame_at(number, self.source.get("stride", 1))
 
     @classmethod
     def from_video(
@@ -126,24 +137,29 @@ class Route:
         progress: bool = True,
         minutes: float | None = None,
         settings: RouteSettings | None = None,
+        steps_per_frame: float | None = None,
+        device: str = "auto",
     ) -> "Route":
         """Choose checkpoints from a file, a `Clip` or an array of frames, or a list to merge.
 
         Given `env`, the video is registered onto that game, and if no featurizer is given, one
         that suits the game is fitted. `effort` scales its play and training, and `minutes` caps
-        them. The env is left reset.
+        them, on `device`. The env is left reset. In a control task the video's pace is worked
+        out, unless `steps_per_frame` gives it.
         """
-        require_positive(effort=effort, minutes=minutes)
+        require_positive(effort=effort, minutes=minutes, steps_per_frame=steps_per_frame)
         videos, rule, settings = listed_videos(video), _as_rule(rule), settings or RouteSettings()
-        game = Game(env) if isinstance(env, gym.Env) else None if env is None else GameMaker(env)()
-        chosen, prepared = fitted_to(videos, featurizer, game, effort, minutes, seed, progress)
-        of_game: dict[str, Any] = {}
-        start: dict[str, Any] = {"drawn": True} if isinstance(video, DrawnVideo) else {}
-        if game is not None:
-            size, of_game["game"] = chosen.frame_format, describe_game(game.env)
-            if _settled(rule, chosen).landmarks:
-                of_game["idle_view"] = view_while_idle(game, size, settings.planning, seed)
-            opening = prepare_frame(game.reset(seed).picture, size)
+        fitting = Fitting(effort, minutes, seed, progress, device)
+        with opened(env) as game:
+            chosen, prepared = fitted_to(videos, featurizer, game, fitting, steps_per_frame)
+            of_game: dict[str, Any] = {}
+            start: dict[str, Any] = {"drawn": True} if isinstance(video, DrawnVideo) else {}
+            if game is not None:
+                size, of_game["game"] = chosen.frame_format, describe_game(game.env)
+                start["lineage"] = lineage_of(game.env)
+                if _settled(rule, chosen).landmarks:
+                    of_game["idle_view"] = view_while_idle(game, size, settings.planning, seed)
+                opening = prepare_frame(game.reset(seed).picture, size)
         if game is not None and chosen.avatar is not None:
             spot = chosen.avatar.spot(opening[None, None])[0, :2] / opening.shape[1::-1]
             if np.isfinite(spot).all():
@@ -183,6 +199,8 @@ class Route:
             raise InputError("a route needs at least one video")
         if len(games := {way.game["id"] for way in ways if way.game}) > 1:
             raise InputError(f"these routes are of different games: {', '.join(sorted(games))}")
+        for way in ways[1:]:
+            require_related(way.name, way.lineage, ways[0].lineage)
         main = max(ways, key=lambda way: (len(way), way.course.frame_numbers[-1]))
         return replace(main, branches=tuple(way for way in ways if way is not main))
 

@@ -51,7 +51,7 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
         best = max(explored, best, key=lambda each: each.standing)
     # Training clones a finer run just as well, and has plenty to learn from a long one.
     will_do = task.is_for_a_route and is_long
-    if not best.reproduced and not (will_do and best.matched >= settings.route_share):
+    if not best.reproduced and not (will_do and best.followed >= settings.route_share):
         best = renderer.loosely(best, in_one_pass=is_long)
     if best.is_finer and not will_do:
         best = _in_whole_steps(sitting, renderer, best, settings)
@@ -85,7 +85,7 @@ def _explored(sitting: Sitting, settings: AutoSettings) -> Demonstration | None:
         assert found.route is not None
         claimed = found.route.source["scouting"]["reached"] / len(found.route)
         is_cut_short = found.stopped != "finished" and budget.is_spent(sitting.so_far.steps)
-        if share >= 1 or not is_cut_short or found.matched < settings.borne_out * claimed:
+        if share >= 1 or not is_cut_short or found.followed < settings.borne_out * claimed:
             return found
         share *= 2.6
 

@@ -1,8 +1,8 @@
 """Going on from where a video ends: Go-Explore by novelty and by the game's own score."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -79,11 +79,11 @@ class _Explorer:
     """A cell is a score, a room, and the avatar's place if it has one. No try loses a life."""
 
     def __init__(
-        self, route: Route, game: Game, seed: int, number: int, settings: BeyondSettings
+        self, route: Route, game: Game, seed: int, stream: Sequence[int], settings: BeyondSettings
     ) -> None:
         self._game, self._seed, self._settings = game, seed, settings
         self._detector, self._room_settings = Detector(route), route.settings.rooms
-        self._rng = np.random.default_rng([seed, number])
+        self._rng = np.random.default_rng([seed, *stream])
         self._levels: dict[float, dict[tuple[int, ...], _Cell]] = {}
         self._rooms: list[np.ndarray] = []
         self._room, self._idle = 0, idle_action(game)
@@ -172,40 +172,61 @@ _NEVER_AGAIN = 10**6  # tries, for a cell in which the game is over
 
 
 def _serve(
-    route: Route, maker: GameMaker, seed: int, settings: BeyondSettings, number: int, line: Line
+    route: Route,
+    maker: GameMaker,
+    seed: int,
+    first_round: int,
+    settings: BeyondSettings,
+    number: int,
+    line: Line,
 ) -> None:
     with maker(exact=True) as game:
-        explorer = _Explorer(route, game, seed, number, settings)
+        explorer = _Explorer(route, game, seed, (number, first_round), settings)
         while True:
             run, minutes, steps = line.receive()
             line.send(explorer.search(run, Budget(minutes, steps)))
 
 
+@dataclass(frozen=True)
+class Explored:
+    """How far exploring has got. A run saves it after each round, so that it can be resumed."""
+
+    actions: list[int] = field(default_factory=list)
+    """The highest-scoring run so far."""
+    score: float = 0.0
+    rounds: int = 0
+    steps: int = 0
+    minutes: float = 0.0
+
+
 def go_beyond(
     route: Route,
     maker: GameMaker,
-    run: Sequence[int],
+    begun: Explored,
     seed: int,
     budget: Budget,
     workers: int | None,
+    save: Callable[[Explored], None],
     settings: BeyondSettings = BeyondSettings(),
-) -> tuple[ScoredRun, int]:
-    """The highest-scoring run found from `run`, which replays from `seed`, and the steps taken."""
-    route = replace(route, frames=None, branches=())
-    count, spent = worker_count(workers, maker, route), 0
+) -> Explored:
+    """Search on from the run in `begun`, which replays from `seed`, for the rounds left."""
+    route, explored = replace(route, frames=None, branches=()), begun
+    count, first = worker_count(workers, maker, route), begun.rounds
     with (
         maker(exact=True) as game,
-        working(count - 1, partial(_serve, route, maker, seed, settings)) as lines,
+        working(count - 1, partial(_serve, route, maker, seed, first, settings)) as lines,
     ):
-        explorer = _Explorer(route, game, seed, 0, settings)
-        for left in (bar := tqdm(range(settings.rounds, 0, -1), "Exploring", unit="round")):
+        # With the round in its seed, a resumed search does not repeat the tries that it has made.
+        explorer = _Explorer(route, game, seed, (0, first), settings)
+        for left in (bar := tqdm(range(settings.rounds - first, 0, -1), "Exploring", unit="round")):
             minutes = (rest := budget.rest().minutes) and rest / left
-            steps = budget.steps and max(1, (budget.steps - spent) // (left * count))
+            steps = budget.steps and max(1, (budget.steps - explored.steps) // (left * count))
             for line in lines:
-                line.send((run, minutes, steps))
-            results = [explorer.search(run, Budget(minutes, steps))]
+                line.send((explored.actions, minutes, steps))
+            results = [explorer.search(explored.actions, Budget(minutes, steps))]
             results += [line.receive() for line in lines]
             best = max((found for found, _ in results), key=lambda found: found.rank)
-            run, spent = best.actions, spent + sum(steps for _, steps in results)
+            spent = explored.steps + sum(steps for _, steps in results), budget.seconds_spent / 60
+            save(explored := Explored(best.actions, best.score, explored.rounds + 1, *spent))
             bar.set_postfix_str(f"game score {best.score:,.10g}")
-    return best, spent
+    return explored

@@ -40,20 +40,39 @@ def proposed(follower: Follower, task: FollowTask) -> Demonstration:
     found = follower(task)
     if not isinstance(found, Demonstration):
         raise wrong_kind(f"what {label(follower)} returns", "a Demonstration", found)
-    with task.game() as game:
+    with task.game(exact=True) as game:
         if any(np.ndim(action) for action in found.actions):
             raise InputError(f"{label(follower)}: must give ids from game.actions, not vectors")
         found = replace(found, actions=[int(action) for action in found.actions])
         if strays := set(found.actions) - set(game.all_actions):
             raise InputError(f"{label(follower)}: {min(strays)} is no action of {game.name}")
-    return found
+        return _up_to_the_games_end(found, game)
+
+
+def _up_to_the_games_end(found: Demonstration, game: Game) -> Demonstration:
+    """A search that follows pictures may go on pressing buttons at a game that is over."""
+    fine = list(found.frame_actions)
+    if fine:
+        emulator = game.emulator()
+        ends = (emulator.step(action) or emulator.game_over() for action in fine)  # type: ignore[func-returns-value]
+        fine = fine[: next((at for at, is_over in enumerate(ends, 1) if is_over), len(fine))]
+    count = len(fine or found.actions)
+    if not found.is_finer:
+        undrawn = game.replay(found.actions, found.seed, draw_from=len(found.actions) + 1)
+        count = sum(1 for _ in undrawn) - 1
+    kept = {"actions": found.actions[:count], "video_frames": found.video_frames[:count]}
+    return replace(found, frame_actions=fine, **kept)  # type: ignore[arg-type]
 
 
 def completed(task: FollowTask, found: Demonstration) -> Demonstration:
     found = with_route(task, found)
     assert found.route is not None
-    found.route.source["scouting"]["game_steps"] = found.steps
-    return found if task.is_for_a_route else with_verdict(task, found)
+    summary = found.route.source["scouting"]
+    found = found if task.is_for_a_route else with_verdict(task, found)
+    is_whole = found.stopped == "finished" if found.verdict is None else found.reproduced
+    summary |= {"game_steps": found.steps, "is_whole": is_whole}
+    summary["starts_mid_game"] = found.verdict is not None and found.verdict.starts_mid_game
+    return found
 
 
 def with_route(task: FollowTask, found: Demonstration) -> Demonstration:
@@ -122,7 +141,7 @@ def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
 def _shows_enough(found: Demonstration, game: Game) -> bool:
     shown = _until_it_parts(found)
     steps = 0 if shown is found else len(shown.by_step(shown.actions, game))
-    return found.matched >= _DRAWN_SHARE or steps >= _DRAWN_SECONDS * game.steps_per_second
+    return found.followed >= _DRAWN_SHARE or steps >= _DRAWN_SECONDS * game.steps_per_second
 
 
 def _until_it_parts(found: Demonstration) -> Demonstration:

@@ -54,11 +54,17 @@ class Demonstration:
     @property
     def matched(self) -> float:
         """The share of the video that the replay shows."""
-        return 0.0 if self.verdict is None else self.verdict.matched
+        return 0.0 if self.verdict is None else self.verdict.reported_match
+
+    @property
+    def followed(self) -> float:
+        """The share of the video that the run has got through, confirmed or not."""
+        passed = None if self.verdict is None else self.verdict.scenes_passed
+        return self.matched if passed is None else passed
 
     @property
     def standing(self) -> tuple[bool, float]:
-        return self.reproduced, self.matched
+        return self.reproduced, self.followed
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("figures", ()):

@@ -1,10 +1,19 @@
-"""Demonstrations as offline datasets: what the game shows and pays as each is replayed."""
+"""Demonstrations as offline datasets: what the game shows and pays as each is replayed.
+
+Each is replayed twice: once to check it and learn the arrays' sizes, and once to stream its
+observations into the file. So no frame waits in memory or in a temporary folder.
+"""
 
 import copy
+import os
 import re
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shutil
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,65 +22,103 @@ import numpy as np
 
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, atomic_file, atomic_folder, write_description
-from playalong.datasets.mapping import map_file
+from playalong.core.workers import Line, working
 from playalong.games.adapter import Game
+
+_CHUNK_BYTES = 2**25
+_NAMESPACE_FILE = "namespace_metadata.json"
 
 
 class Script(NamedTuple):
+    name: str
     actions: Sequence[Any]
     seed: int
 
 
-@dataclass(frozen=True)
-class Episodes:
-    """End to end. Each episode has one more observation than it has of the rest."""
+@dataclass
+class Episode:
+    """One replay, without its observations. It has one more of those than it has steps."""
 
-    observations: np.ndarray
-    actions: np.ndarray
-    rewards: np.ndarray
-    terminated: np.ndarray
-    truncated: np.ndarray
-    lengths: np.ndarray
-    seeds: np.ndarray
+    script: Script
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    """One that holds every observation. An env's `reset` and `step` may give different ones."""
+    last_picture: np.ndarray
+    rewards: list[float] = field(default_factory=list)
+    terminated: bool = False
+    reproduced: bool = False
 
-    @property
-    def returns(self) -> list[float]:
-        return [float(part.sum()) for part in np.split(self.rewards, self.lengths.cumsum()[:-1])]
+    def columns(self) -> dict[str, np.ndarray]:
+        """An episode that stops before the game does is truncated."""
+        is_last = np.arange(1, len(self.rewards) + 1) == len(self.rewards)
+        return {
+            "actions": np.array(self.script.actions[: len(self.rewards)]),
+            "rewards": np.array(self.rewards),
+            "terminated": is_last & self.terminated,
+            "truncated": is_last & (not self.terminated),
+        }
 
 
 def _has_arrays(game: Game) -> bool:
     return isinstance(game.env.observation_space, gym.spaces.Box)
 
 
-def replayed(game: Game, scripts: Sequence[Script]) -> Episodes:
-    """Observations are the game's own if they are arrays, and otherwise its pictures."""
-    steps, lengths = list[tuple[Any, float, bool, bool]](), []
-    with tempfile.TemporaryFile() as file:  # so that memory stays flat
-
-        def keep(observation: np.ndarray) -> np.ndarray:
-            seen = np.asarray(observation if _has_arrays(game) else game.picture(observation))
-            file.write(seen.tobytes())
-            return seen
-
-        for actions, seed in scripts:
-            first, begun = keep(game.env.reset(seed=seed)[0]), len(steps)
-            for number, action in enumerate(actions, 1):
-                observation, reward, terminated, truncated, _ = game.env.step(action)
-                keep(observation)
-                is_cut = truncated or (number == len(actions) and not terminated)
-                steps.append((action, float(reward), bool(terminated), bool(is_cut)))
-                if terminated or truncated:
-                    break
-            lengths.append(len(steps) - begun)
-        file.flush()
-        observations = map_file(file).view(first.dtype).reshape(-1, *first.shape)
-    columns = [*zip(*steps, strict=True), lengths, [script.seed for script in scripts]]
-    return Episodes(observations, *map(np.array, columns))
+def rehearse(game: Game, script: Script) -> Episode:
+    moments = game.replay(script.actions, script.seed, draw_from=len(script.actions) + 1)
+    moment = next(moments)
+    first = np.asarray(moment.observation if _has_arrays(game) else moment.picture)
+    episode = Episode(script, first.shape, first.dtype, moment.picture)
+    for moment in moments:
+        episode.rewards.append(moment.reward)
+        if _has_arrays(game):
+            episode.dtype = np.result_type(episode.dtype, np.asarray(moment.observation))
+    episode.terminated = moment.terminated
+    episode.last_picture = game.picture(moment.observation).copy()
+    return episode
 
 
-def write_npz(episodes: Episodes, out: PathLike, force: bool) -> None:
-    with atomic_file(out, force) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, **vars(episodes))
+def _observations(game: Game, episode: Episode, like: Episode) -> Iterator[np.ndarray]:
+    """The game's own if they are arrays, and otherwise its pictures."""
+    name, actions, seed = episode.script
+    rewards = []
+    for moment in game.replay(actions, seed, len(actions) + 1 if _has_arrays(game) else 0):
+        seen = np.array(moment.observation if _has_arrays(game) else moment.picture, like.dtype)
+        if seen.shape != like.shape:
+            raise InputError(f"{name}: its observations are {like.shape}, and then {seen.shape}")
+        rewards.append(moment.reward)
+        yield seen
+    if not np.array_equal(rewards[1:], episode.rewards):
+        raise InputError(f"{name}: the game plays differently each time, from the same seed")
+
+
+def _common(episodes: Sequence[Episode]) -> Episode:
+    """The shape and dtype of them all."""
+    common = copy.copy(episodes[0])
+    common.dtype = np.result_type(*{episode.dtype for episode in episodes})
+    return common
+
+
+def write_npz(episodes: Sequence[Episode], game: Game, out: PathLike, force: bool) -> None:
+    like, columns = _common(episodes), [episode.columns() for episode in episodes]
+    small = {
+        **{name: np.concatenate([each[name] for each in columns]) for name in columns[0]},
+        "lengths": np.array([len(episode.rewards) for episode in episodes]),
+        "seeds": np.array([episode.script.seed for episode in episodes]),
+        "reproduced": np.array([episode.reproduced for episode in episodes]),
+    }
+    shape = (len(small["rewards"]) + len(episodes), *like.shape)
+    header = {"descr": like.dtype.str, "fortran_order": False, "shape": shape}
+    with atomic_file(out, force) as scratch:
+        with scratch.open("wb") as file:
+            np.savez_compressed(file, **small)  # type: ignore[arg-type]
+        with (
+            zipfile.ZipFile(scratch, "a", zipfile.ZIP_DEFLATED) as archive,
+            archive.open("observations.npy", "w", force_zip64=True) as member,
+        ):
+            np.lib.format.write_array_header_1_0(member, header)
+            for episode in episodes:
+                for seen in _observations(game, episode, like):
+                    member.write(seen.tobytes())
 
 
 def require_minari(out: PathLike) -> None:
@@ -82,43 +129,100 @@ def require_minari(out: PathLike) -> None:
         raise InputError(
             "--format minari needs an extra; in a clone of playalong, run pip install '.[minari]'"
         ) from error
-    if not re.fullmatch(r"[-\w]+-v\d+", Path(out).name):
+    if not re.fullmatch(r"([-\w]+/)*[-\w]+-v\d+", minari_id(out)):
         raise InputError(f"{out}: Minari takes this folder's name as an id, such as pong-v0")
 
 
-def write_minari(episodes: Episodes, game: Game, out: PathLike, force: bool) -> None:
+def minari_id(out: PathLike) -> str:
+    """The folder's name, after those of the namespaces that it lies in."""
+    folder = Path(out).resolve()
+    root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser().resolve()
+    if not folder.parent.is_relative_to(root):
+        root = next(each for each in folder.parents if not (each / _NAMESPACE_FILE).exists())
+    return folder.relative_to(root).as_posix()
+
+
+def _spec_to_save(game: Game) -> Any:
+    spec, own = copy.deepcopy(game.env.spec), game.env.unwrapped.spec
+    if spec is None or own is None:
+        return None
+    spec.kwargs = dict(own.kwargs)  # as `make_exact` left them
+    if not isinstance(spec.entry_point, str):  # Minari keeps the spec as JSON
+        kind = type(game.env.unwrapped)
+        if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
+            return None
+        spec.entry_point = f"{kind.__module__}:{kind.__qualname__}"
+    return spec
+
+
+def write_minari(episodes: Sequence[Episode], game: Game, out: PathLike, force: bool) -> None:
+    """HDF5 is written in a worker, since it swallows Ctrl-C, and crashes on a full disk."""
+    like, space = _common(episodes), game.env.observation_space
+    if not isinstance(space, gym.spaces.Box):
+        space = gym.spaces.Box(0, 255, like.shape, np.uint8)
+    row_bytes = like.dtype.itemsize * int(np.prod(like.shape))
+    rows = max(2, _CHUNK_BYTES // row_bytes)
+    with atomic_folder(out, "export", force) as folder:
+        needed = row_bytes * sum(1 + len(episode.rewards) for episode in episodes)
+        if needed > (free := shutil.disk_usage(folder).free):
+            raise InputError(
+                f"{out}: needs {needed / 1e6:,.0f} MB, and has {free / 1e6:,.0f}; is the disk full?"
+            )
+        spaces = space, game.env.action_space
+        store = partial(_store, folder / "data", *spaces, _spec_to_save(game), minari_id(out))
+        try:
+            with working(1, store) as (line,):
+                for number, episode in enumerate(episodes):
+                    for part in _parts(episode, _observations(game, episode, like), rows):
+                        line.send((number, episode.script.seed, part))
+                        line.receive()
+                marks = [(len(each.rewards), each.reproduced) for each in episodes]
+                line.send(marks)
+                line.receive()
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"{out}: cannot be written; is the disk full? ({error})") from error
+        write_description(folder, "export", {})
+    namespaces = Path(out).resolve().parents[: minari_id(out).count("/")]
+    for namespace in namespaces:
+        with suppress(FileExistsError), (namespace / _NAMESPACE_FILE).open("x") as file:
+            file.write("{}")
+
+
+def _parts(
+    episode: Episode, observations: Iterator[np.ndarray], rows: int
+) -> Iterator[dict[str, np.ndarray]]:
+    """The episode's arrays, `rows` steps at a time. The first part has the reset's observation."""
+    columns = episode.columns()
+    columns["terminations"], columns["truncations"] = map(columns.pop, ("terminated", "truncated"))
+    for first in range(0, len(episode.rewards), rows):
+        seen = np.array(list(islice(observations, rows + (first == 0))))
+        yield {
+            "observations": seen,
+            **{n: each[first : first + rows] for n, each in columns.items()},
+        }
+    next(observations, None)  # to its end, where the replay is checked
+
+
+def _store(
+    folder: Path,
+    observations: gym.Space,
+    actions: gym.Space,
+    spec: Any,
+    name: str,
+    _: int,
+    line: Line,
+) -> None:
     import minari
     from minari.data_collector import EpisodeBuffer
     from minari.dataset.minari_storage import MinariStorage
 
-    space, spec = game.env.observation_space, copy.deepcopy(game.env.spec)
-    if not _has_arrays(game):
-        space, spec = gym.spaces.Box(0, 255, episodes.observations.shape[1:], np.uint8), None
-    if spec is not None and game.env.unwrapped.spec is not None:
-        spec.kwargs = dict(game.env.unwrapped.spec.kwargs)  # as `make_exact` left them
-    if spec is not None and not isinstance(spec.entry_point, str):
-        spec = None  # Minari could not make it again
-    with atomic_folder(out, "export", force) as folder:
-        storage = MinariStorage.new(
-            folder / "data", space, game.env.action_space, spec, jpeg_encoding=False
-        )
-        storage.update_metadata(
-            {
-                "dataset_id": Path(out).name,
-                "minari_version": minari.__version__,
-                "algorithm_name": "playalong follow",
-            }
-        )
-        for number, stop in enumerate(episodes.lengths.cumsum()):
-            own = slice(stop - episodes.lengths[number], stop)
-            buffer = EpisodeBuffer(
-                seed=int(episodes.seeds[number]),
-                observations=episodes.observations[own.start + number : stop + number + 1],
-                actions=episodes.actions[own],
-                rewards=episodes.rewards[own],
-                terminations=episodes.terminated[own],
-                truncations=episodes.truncated[own],
-                infos={},
-            )
-            storage.update_episodes([buffer])
-        write_description(folder, "export", {})
+    storage = MinariStorage.new(folder, observations, actions, spec, jpeg_encoding=False)
+    about = {"minari_version": minari.__version__, "algorithm_name": "playalong follow"}
+    storage.update_metadata({"dataset_id": name, **about})
+    while isinstance(message := line.receive(), tuple):
+        number, seed, part = message
+        seed = seed if number == storage.total_episodes else None  # only its first part has one
+        storage.update_episodes([EpisodeBuffer(id=number, seed=seed, infos={}, **part)])
+        line.send(None)
+    storage.update_episode_metadata({"total_steps": n, "reproduced": r} for n, r in message)
+    line.send(None)

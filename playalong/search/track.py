@@ -115,6 +115,10 @@ class _Tracker:
         is_near = (distances < self._near) & (
             np.arange(frames) <= steps + self._settings.overtime * self._hold
         )
+        # A thinned video's frame is repeated until the next, and is true only at its first step.
+        numbers = [self._task.route.source_frame(step) for step in range(frames)]
+        _, firsts, repeated = np.unique(numbers, return_index=True, return_inverse=True)
+        is_near = is_near[firsts[repeated]]
         matched = float(is_near.mean())
         said = (
             f"The replay's moving things have the video's places and speeds in {matched:.0%} of it"
@@ -122,14 +126,12 @@ class _Tracker:
         verdict = Verdict(BY_MOTION, matched, True, f"{said}, to its end.")
         if matched < self._settings.shown or not is_near[-1]:
             at = int(is_near.argmin())
-            number = self._task.route.source_frame(at)
+            number = numbers[at]
             parting = Parting(number, np.array(self._frames[at]), played[shown[at]])
             verdict = Verdict(
                 BY_MOTION, matched, False, f"{said}. They part at frame {number:,}.", parting
             )
-        numbers = [
-            self._task.route.source_frame(min(step, frames - 1)) for step in range(1, steps + 1)
-        ]
+        numbers = [numbers[min(step, frames - 1)] for step in range(1, steps + 1)]
         return Demonstration(actions[:steps], seed, video_frames=numbers, verdict=verdict)
 
 

@@ -69,6 +69,7 @@ def render_report(
         frontier=[card(at) for at in range(max(0, reached - 3), min(len(route), reached + 3))],
         pairs=paired[:: 1 + len(paired) // 4],
         strip=strip,
+        attention=figures.attention_pictures(route),
         stride=stride,
         similarity=figures.similarity_figure(route, scouted),
         failures=[

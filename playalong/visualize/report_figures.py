@@ -11,9 +11,12 @@ from matplotlib.figure import Figure
 from playalong.rewards.trials import Trial
 from playalong.routes.checkpoints import centred
 from playalong.routes.route import Route
+from playalong.visualize.projection import evenly
+from playalong.visualize.saliency import featurizer_saliency
 
 _MOST_COLUMNS = 600
 _CHANGE_COLOUR, _MARK_COLOUR = (255, 0, 255), (0, 255, 0)
+_ATTENDED, _SPOTS, _GLOW = 4, 12, (255, 230, 0)
 
 
 def _uri(png: bytes) -> str:
@@ -43,6 +46,17 @@ def checkpoint_picture(route: Route, frames: np.ndarray, checkpoint: int) -> np.
     if not np.isnan(x_y := course.positions[checkpoint]).any():
         cv2.circle(picture, x_y.astype(int).tolist(), 8, _MARK_COLOUR)
     return picture
+
+
+def attention_pictures(route: Route) -> list[tuple[int, str]]:
+    """A few checkpoints, each with its frame under the featurizer's saliency map."""
+    frames, pictures = route.frames, []
+    for checkpoint in [] if frames is None else evenly(len(route), _ATTENDED).tolist():
+        number = int(route.course.frame_numbers[checkpoint])
+        heat = featurizer_saliency(route.featurizer, frames, number, _SPOTS)[..., None]
+        picture = _rgb(frames[number]) * (1 - 0.75 * heat) + 0.75 * heat * _GLOW  # type: ignore[index]
+        pictures.append((checkpoint, frame_uri(picture.astype(np.uint8))))
+    return pictures
 
 
 def similarity_figure(route: Route, scouted: Trial | None) -> str | None:

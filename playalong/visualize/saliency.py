@@ -18,33 +18,35 @@ from playalong.featurizers.training.footage import Span
 from playalong.visualize.drawing import label, room_for, show_frame
 from playalong.visualize.projection import evenly
 
-_SPOTS_A_SIDE = 20
 _COLUMNS = 6
 
 
-def saliency(function: Callable[[torch.Tensor], torch.Tensor], picture: torch.Tensor) -> np.ndarray:
+def saliency(
+    function: Callable[[torch.Tensor], torch.Tensor], picture: torch.Tensor, grid: int = 20
+) -> np.ndarray:
     """A (height, width) map from 0 to 1, for one `picture` shaped (..., height, width).
 
     `function` takes a batch of such pictures, of the same dtype, and returns a row for each.
+    It is called on `grid` x `grid` copies, each blurred at one spot.
     """
     if picture.ndim < 2:
         raise InputError(f"a picture must end in (height, width), not {tuple(picture.shape)}")
     height, width = picture.shape[-2:]
     sharp = picture.detach().cpu().float()
-    radius = max(height, width) / _SPOTS_A_SIDE
+    radius = max(height, width) / grid
     planes = sharp.reshape(-1, height, width).numpy()
     blurred = np.stack([cv2.GaussianBlur(plane, (0, 0), 1.5 * radius) for plane in planes])
     change = torch.from_numpy(blurred).reshape(sharp.shape) - sharp
 
     def spots(side: int) -> torch.Tensor:
-        centres = (torch.arange(_SPOTS_A_SIDE) + 0.5) * side / _SPOTS_A_SIDE - 0.5
+        centres = (torch.arange(grid) + 0.5) * side / grid - 0.5
         return torch.exp(-(((torch.arange(side) - centres[:, None]) / (1.3 * radius)) ** 2))
 
     def outputs(pictures: torch.Tensor) -> torch.Tensor:
         pictures = pictures if picture.is_floating_point() else pictures.round()
         return function(pictures.to(picture)).float().reshape(len(pictures), -1).cpu()
 
-    across = spots(width).reshape(_SPOTS_A_SIDE, *[1] * (picture.ndim - 1), width)
+    across = spots(width).reshape(grid, *[1] * (picture.ndim - 1), width)
     with torch.no_grad():
         unchanged = outputs(sharp[None])
         rows = [outputs(sharp + change * across * down[:, None]) for down in spots(height)]
@@ -53,13 +55,15 @@ def saliency(function: Callable[[torch.Tensor], torch.Tensor], picture: torch.Te
     return scores / max(float(scores.max()), 1e-12)
 
 
-def featurizer_saliency(featurizer: Featurizer, video: Any, index: int) -> np.ndarray:
+def featurizer_saliency(
+    featurizer: Featurizer, video: Any, index: int, grid: int = 20
+) -> np.ndarray:
     def embed(stacks: torch.Tensor) -> torch.Tensor:
         return torch.from_numpy(featurizer.embed(stacks.movedim(2, -1).contiguous().numpy()))
 
     shape = (featurizer.frame_format, featurizer.frame_stack)
     stack = Span(video, 0, len(video)).stacks(np.array([index]), *shape)[0]
-    return saliency(embed, torch.from_numpy(stack).movedim(-1, 1))
+    return saliency(embed, torch.from_numpy(stack).movedim(-1, 1), grid)
 
 
 def plot_saliency(

@@ -3,35 +3,42 @@
 from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
-
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.games.action_files import frameskip_of, read_actions, read_vectors
+from playalong.games.action_spaces import as_box
 from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
 from playalong.search import ACTIONS_FILE, FRAME_ACTIONS_FILE
 
 
 def _is_from_follow(path: PathLike) -> bool:
-    return Path(path).name == ACTIONS_FILE and is_saved(Path(path).parent, "search")
+    return Path(path).name in (ACTIONS_FILE, FRAME_ACTIONS_FILE) and is_saved(
+        Path(path).parent, "search"
+    )
 
 
 def frameskip_for(path: PathLike) -> int | None:
-    if not _is_from_follow(path):
+    if Path(path).name != ACTIONS_FILE or not _is_from_follow(path):
         return frameskip_of(path)
     with reading(Path(path).parent, "search") as saved:
         return saved.get("frameskip")
 
 
+def seed_for(path: PathLike) -> int | None:
+    """The seed that a file from `follow` replays from."""
+    if not _is_from_follow(path):
+        return None
+    with reading(Path(path).parent, "search") as saved:
+        return saved.get("seed", saved["request"]["seed"])
+
+
 def actions_in(path: PathLike, game: Game) -> list[Any]:
-    """A user's ids count from the game's first action. `follow` writes the game's own."""
-    if isinstance(space := game.env.action_space, gym.spaces.Box):
-        return read_vectors(path, space.low, space.high)
-    own = game.all_actions
-    if _is_from_follow(path) and own[0] > 0:
-        return read_actions(path, own[-1] + 1)
-    return [own[number] for number in read_actions(path, len(own))]
+    """The file's actions, as `env.step` takes them."""
+    if game.vectors is not None:
+        box = as_box(game.env.action_space)
+        return read_vectors(path, box.low, box.high)
+    return read_actions(path, len(game.all_actions), game.all_actions[0])
 
 
 def frame_actions_in(search: PathLike, maker: GameMaker) -> bytes:

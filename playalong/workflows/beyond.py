@@ -1,6 +1,7 @@
 """`imitate --explore`: a route made longer by what a search finds past its end."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
 from playalong.rewards.registry import make_reward
 from playalong.routes.route import Route
-from playalong.search.beyond import BeyondSettings, go_beyond
+from playalong.search.beyond import BeyondSettings, Explored, go_beyond
 from playalong.search.completion import demonstrate
 from playalong.search.demonstration import Demonstration
 from playalong.search.explore.follower import explore
@@ -28,14 +29,29 @@ def require_explorable(game: Game) -> None:
         raise InputError(f"{game.name}: --explore needs a game with snapshots")
 
 
-def extended(route: Route, inputs: Inputs, budget: Budget, workers: int | None) -> Route:
-    """Planned afresh from the best run's own pictures. If none scores more, `route` as it is."""
+def extended(
+    route: Route,
+    inputs: Inputs,
+    budget: Budget,
+    workers: int | None,
+    begun: Explored = Explored(),
+    save: Callable[[Explored], None] = lambda _: None,
+) -> Route:
+    """Planned afresh from the best run's own pictures. If none scores more, `route` as it is.
+
+    `save` is called after each round of exploring, with what comes back as `begun`.
+    """
+    finding = budget.part(_FINDING_SHARE, 0)
+    for each in (budget, finding):
+        each.charge(60 * begun.minutes)
     settings, searched = BeyondSettings(), route.source.get("scouting", {})
     seed = searched.get("seed", inputs.seed)
     run = [] if route.scouted_actions is None else route.scouted_actions.tolist()
     with inputs.game(exact=True) as game:
         before = sum(moment.reward for moment in game.replay(run, seed, len(run) + 1))
-    best, steps = go_beyond(route, inputs.game, run, seed, budget.part(_FINDING_SHARE, 0), workers)
+    begun = begun if begun.rounds else Explored(run)
+    best = go_beyond(route, inputs.game, begun, seed, finding, workers, save)
+    steps = best.steps
     figures = {"video_score": before, "score": max(before, best.score), "game_steps": steps}
     source = {"beyond": {**figures, "settings": asdict(settings)}}
     if best.score <= before:

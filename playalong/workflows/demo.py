@@ -13,6 +13,7 @@ from playalong.agents.run import Run, RunRecord
 from playalong.core.budget import Budget
 from playalong.core.errors import require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, atomic_file, check_folder_is_free, is_saved
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
@@ -47,6 +48,7 @@ def _is_unfinished(folder: Path) -> bool:
     return is_saved(folder, "run") and not RunRecord.load(folder).finished
 
 
+@keeping_global_generators()
 def demo(
     out: PathLike | None = None,
     *,
@@ -96,9 +98,10 @@ def _demo(folder: Path, env: str, budget: Budget, seed: int, force: bool) -> Res
 
 
 def _to_the_routes_end(run: Run, env: str, seed: int) -> Iterator[tuple[np.ndarray, float, int]]:
-    steps_past, game = 0, GameMaker(env)()
-    for screen, score, cursor in film_episode(run.agent(game.actions), game, seed):
-        yield screen, score, cursor
-        steps_past += cursor == len(run.route)
-        if steps_past > _STEPS_PAST_THE_ROUTE:
-            return
+    steps_past = 0
+    with GameMaker(env)() as game:
+        for screen, score, cursor in film_episode(run.agent(game.actions), game, seed):
+            yield screen, score, cursor
+            steps_past += cursor == len(run.route)
+            if steps_past > _STEPS_PAST_THE_ROUTE:
+                return

@@ -1,30 +1,35 @@
 """`playalong distil`: from a run, an agent that needs no route."""
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from playalong.agents.distilled.dagger import DistilSettings, teach
+from playalong.agents.distilled.dagger import DistilSettings, Teaching, teach
 from playalong.agents.distilled.saved import KIND, ONNX_FILE, STOCK_FILE, Distilled
-from playalong.agents.run import Run, require_agent
+from playalong.agents.run import AGENT_FILE, Run, require_agent
 from playalong.core.budget import Budget
+from playalong.core.checksums import fingerprint
 from playalong.core.errors import require_count, require_seed
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.locks import sole_use_of
 from playalong.core.process import keeping_freed_memory
-from playalong.core.storage import PathLike, check_folder_is_free
+from playalong.core.randomness import keeping_global_generators
+from playalong.core.storage import PathLike, check_folder_is_free, is_saved
 from playalong.core.workers import worker_count
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.devices import choose_device
 from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.registry import RewardSource
 from playalong.workflows.result import Result
+from playalong.workflows.resuming import require_same
 
 DEFAULT_MINUTES = 15.0
+SAVE_EVERY_SECONDS = 30
 _CLOSING_SECONDS = 6
 
 
+@keeping_global_generators()
 def distil(
     run: PathLike,
     out: PathLike,
@@ -41,7 +46,10 @@ def distil(
     force: bool = False,
     seconds_already_spent: float = 0.0,
 ) -> Result:
-    """Train a stock `CnnPolicy` to act as the run's agent does. Ctrl-C saves it as it stands."""
+    """Train a stock `CnnPolicy` to act as the run's agent does.
+
+    It is saved as it goes, and the same call resumes one that was interrupted or killed.
+    """
     require_seed(seed)
     require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
@@ -49,25 +57,46 @@ def distil(
     target = choose_device(device)
     require_agent(run)
     with sole_use_of(out):
-        check_folder_is_free(out, KIND, force)
+        begun = Distilled.load(out) if is_saved(out, KIND) and not force else None
+        if begun is None or begun.request is None:
+            check_folder_is_free(out, KIND, force)
         loaded = Run.load(run, featurizer, reward)
-        maker = GameMaker.for_saved(loaded.route.game, env)
+        record, maker = loaded.record, GameMaker.for_saved(loaded.route.game, env)
         with maker() as game:
+            loaded.route.require_game(game, run)
             actions = game.actions
-        teacher = partial(replace(loaded, reward=loaded.reward.without_video()).agent, actions)
-        terms = budget.less(_CLOSING_SECONDS), seed, worker_count(workers, teacher, maker), target
-        with deferring_interrupts() as interrupt, keeping_freed_memory():
-            student, played = teach(teacher, maker, *terms, interrupt.is_set, settings)
-        record = loaded.record
+        contents = {"run": fingerprint(Path(run, AGENT_FILE)), "env": maker.identity}
+        request = {"contents": contents, "seed": seed, "settings": asdict(settings)}
         taught = {"video": loaded.route.name, "steps": record.steps, "minutes": record.minutes}
-        spent = {"steps": played, "minutes": round(budget.seconds_spent / 60, 2)}
         interface = replace(record.interface, state=None)
-        made = Distilled(
-            maker.description, actions, interface, settings, seed, played, spent["minutes"], taught
-        )
-        made.save(out, student.folded(settings.sharpness), force)
+        made = Distilled(maker.description, actions, interface, settings, seed, teacher=taught)
+        teaching = Teaching(interface.space(actions), target, seed)
+        if begun is not None and begun.request is not None:
+            require_same(out, "distillation", begun.request, request)
+            begun.resume(out, teaching)
+            budget.charge(60 * begun.minutes)
+            print(f"Resuming {out} from step {begun.steps:,}", file=sys.stderr)
+        saved_at = budget.seconds_spent
+
+        def save(is_finished: bool) -> None:
+            nonlocal saved_at
+            made.steps, made.minutes = teaching.steps, round(budget.seconds_spent / 60, 2)
+            made.request, saved_at = None if is_finished else request, budget.seconds_spent
+            made.save(out, teaching, force=True)  # the folder is free, or is this job's own
+
+        def after_round() -> bool:
+            if budget.seconds_spent >= saved_at + SAVE_EVERY_SECONDS:
+                save(is_finished=False)
+            return interrupt.is_set()
+
+        teacher = partial(replace(loaded, reward=loaded.reward.without_video()).agent, actions)
+        terms = budget.less(_CLOSING_SECONDS), seed, worker_count(workers, teacher, maker)
+        with deferring_interrupts() as interrupt, keeping_freed_memory():
+            teach(teacher, maker, teaching, *terms, after_round, settings)
+            save(is_finished=not interrupt.is_set())
     if interrupt.is_set():
-        print(f"Saved {out} as it stands", file=sys.stderr)
+        print(f"Saved {out} as it stands; the same command resumes it", file=sys.stderr)
         raise KeyboardInterrupt
+    spent = {"steps": made.steps, "minutes": made.minutes}
     files = {"policy": str(Path(out, STOCK_FILE)), "onnx": str(Path(out, ONNX_FILE))}
     return Result(run=str(out), **spent, **files, hold=interface.hold)

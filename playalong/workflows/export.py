@@ -1,8 +1,11 @@
 """`playalong export`: what `follow` recovered, as a dataset for offline learning."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from playalong.core.errors import InputError, require_path, wrong_kind
 from playalong.core.locks import sole_use_of
@@ -12,11 +15,13 @@ from playalong.core.storage import (
     check_folder_is_free,
     is_saved,
     reading,
-    writing,
 )
 from playalong.datasets.video.images import natural_order
+from playalong.games.adapter import Game
+from playalong.games.lineage import lineage_of, lineage_of_saved, require_related
 from playalong.games.maker import GameMaker, GameSource
 from playalong.search import ACTIONS_FILE, exports
+from playalong.search.seal import Seal
 from playalong.workflows.action_file import actions_in
 from playalong.workflows.result import Result
 
@@ -33,11 +38,13 @@ def export(
     *,
     format: str = "npz",
     env: GameSource | None = None,
+    include_unreproduced: bool = False,
     force: bool = False,
 ) -> Result:
     """One episode for each of `follows`: folders that `follow` wrote, or folders of those.
 
-    If any needs an action for every frame, all the episodes get one.
+    Runs that did not reproduce their videos are left out, unless `include_unreproduced`. If any
+    needs an action for every frame, all the episodes get one.
     """
     require_path(out=out)
     if format not in ("npz", "minari"):
@@ -47,42 +54,67 @@ def export(
     found = [_opened(folder) for folder in _folders(follows)]
     if other := next((each for each in found if each.game != found[0].game), None):
         raise InputError(f"{other.folder}: is of another game than {found[0].folder}")
+    wanted = [each for each in found if include_unreproduced or each.figures.get("reproduced")]
     maker = GameMaker.for_saved(found[0].game, env)
-    frameskip = min(each.figures["frameskip"] for each in found)
+    frameskip = math.gcd(*(each.figures["frameskip"] for each in wanted or found))
     if maker.is_atari:
         maker = maker.with_arguments(frameskip=frameskip)
     with sole_use_of(out), maker.bare() as game:
+        require_related(found[0].folder, lineage_of_saved(found[0].game), lineage_of(game.env))
         game.make_exact()
         if format == "npz":
             check_file_is_free(out, force)
         else:
             check_folder_is_free(out, "export", force)
-        scripts = []
-        for folder, figures, _ in found:
-            repeats = figures["frameskip"] // frameskip
-            actions = [a for a in actions_in(folder / ACTIONS_FILE, game) for _ in range(repeats)]
-            scripts.append(exports.Script(actions, figures["seed"]))
-        with writing(out):
-            episodes = exports.replayed(game, scripts)
-        for each, total in zip(found, episodes.returns, strict=True):
-            if abs(total - each.figures["score"]) > 1e-6 * max(1, abs(total)):
-                raise InputError(
-                    f"{each.folder}: its actions now score {total:g}, not "
-                    f"{each.figures['score']:g}; they or the game have changed"
-                )
-        if format == "npz":
-            exports.write_npz(episodes, out, force)
-        else:
-            exports.write_minari(episodes, game, out, force)
+        checked = [_checked(each, game, frameskip) for each in wanted]
+        episodes = [each for each in checked if each.reproduced or include_unreproduced]
+        if not episodes:
+            raise InputError(
+                f"{found[0].folder}: no run here is known to reproduce its video, with these "
+                "actions in this game; --include-unreproduced exports such runs, and marks them"
+            )
+        write = exports.write_npz if format == "npz" else exports.write_minari
+        write(episodes, game, out, force)
+    names = [episode.script.name for episode in episodes]
     return Result(
         out=str(out),
         format=format,
-        follows=[str(each.folder) for each in found],
-        steps=int(episodes.lengths.sum()),
-        returns=episodes.returns,
-        reproduced=[each.figures.get("reproduced") for each in found],
+        follows=names,
+        left_out=[str(each.folder) for each in found if str(each.folder) not in names],
+        steps=sum(len(episode.rewards) for episode in episodes),
+        returns=[float(sum(episode.rewards)) for episode in episodes],
+        reproduced=[episode.reproduced for episode in episodes],
         frameskip=frameskip,
     )
+
+
+def _checked(follow: _Follow, game: Game, frameskip: int) -> exports.Episode:
+    """Its replay. That counts as reproduced only if it is the run that the verdict was given on."""
+    folder, figures, _ = follow
+    written = actions_in(folder / ACTIONS_FILE, game)
+    actions = [action for action in written for _ in range(figures["frameskip"] // frameskip)]
+    episode = exports.rehearse(game, exports.Script(str(folder), actions, figures["seed"]))
+    total = sum(episode.rewards)
+    if abs(total - figures["score"]) > 1e-6 * max(1, abs(total)):
+        raise InputError(
+            f"{folder}: its actions now score {total:g}, not {figures['score']:g}; they or the "
+            "game have changed"
+        )
+    if "seal" in figures:
+        saved, now = Seal(**figures["seal"]), Seal.of(written, episode.last_picture)
+        # An Atari picture depends on the frame skip, and so a finer replay ends on another.
+        is_same = saved.actions == now.actions if game.has_frames else saved.matches(now)
+    else:
+        is_same = len(written) == figures["length"] and _is_its_routes_run(folder, written, game)
+    episode.reproduced = bool(figures.get("reproduced")) and is_same
+    return episode
+
+
+def _is_its_routes_run(folder: Path, written: list[Any], game: Game) -> bool:
+    """A search with no seal has a second copy of its actions, less any closing wait."""
+    files = (folder / "route" / f"{name}.npy" for name in ("frame_actions", "scouted_actions"))
+    runs = (list(map(game.own_action, np.load(file))) for file in files if file.exists())
+    return any(np.array_equal(run[: len(written)], written[: len(run)]) for run in runs)
 
 
 def _folders(follows: Any) -> list[Path]:

@@ -4,7 +4,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,6 +36,7 @@ from playalong.search.explore.follower import require_snapshots
 from playalong.search.folder import UnfinishedSearch
 from playalong.search.follower import DEFAULT_FOLLOWER, FollowTask, as_follower
 from playalong.search.judging.verdict import Verdict
+from playalong.search.seal import Seal
 from playalong.visualize.report import render_report
 from playalong.visualize.side_by_side import beside, own_frames
 from playalong.workflows.action_file import frame_actions_in
@@ -76,20 +77,13 @@ def follow(
     require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
-    inputs = Inputs.checked(video, env, **options)
-    if inputs.more_videos:
-        raise InputError("follow takes one video; follow_all takes many")
-    if shuffle_checkpoints and inputs.follower is as_follower(DEFAULT_FOLLOWER):
-        inputs = replace(inputs, follower=as_follower("explore"))  # rendering reads no checkpoints
+    asked = rank_by_score, shuffle_checkpoints, after
+    inputs, earlier, request = requested(video, env, out, *asked, **options)
     inputs = replace(inputs, game=inputs.game.with_snapshots())
     with inputs.game() as game:
         if inputs.needs_snapshots:  # before the wait for a route
             require_snapshots(game)
         own_action = game.own_action
-    earlier = b"" if after is None else _earlier_run(after, out, inputs)
-    request = inputs.request(rank_by_score=rank_by_score, shuffle_checkpoints=shuffle_checkpoints)
-    if earlier:
-        request["after"] = zlib.crc32(earlier)
     with sole_use_of(out), TemporaryDirectory() as scratch:
         film = Path(scratch, _FILES["video"])
         saved = None if force else UnfinishedSearch.find(out)
@@ -115,6 +109,28 @@ def follow(
     figures = {**figures, **paths, "frame_actions": fine}
     found = replace(found, actions=list(map(own_action, found.actions)))
     return replace(found, stopped=figures["stopped"], reason=figures["reason"], figures=figures)
+
+
+def requested(
+    video: VideoSource,
+    env: GameSource,
+    out: PathLike,
+    rank_by_score: bool = False,
+    shuffle_checkpoints: bool = False,
+    after: PathLike | None = None,
+    **options: Any,
+) -> tuple[Inputs, bytes, dict[str, Any]]:
+    """The checked inputs, the run that `after` names, and all that the result depends on."""
+    inputs = Inputs.checked(video, env, **options)
+    if inputs.more_videos:
+        raise InputError("follow takes one video; follow_all takes many")
+    if shuffle_checkpoints and inputs.follower is as_follower(DEFAULT_FOLLOWER):
+        inputs = replace(inputs, follower=as_follower("explore"))  # rendering reads no checkpoints
+    earlier = b"" if after is None else _earlier_run(after, out, inputs)
+    request = inputs.request(rank_by_score=rank_by_score, shuffle_checkpoints=shuffle_checkpoints)
+    if earlier:
+        request["after"] = zlib.crc32(earlier)
+    return inputs, earlier, request
 
 
 def _earlier_run(after: PathLike, out: PathLike, inputs: Inputs) -> bytes:
@@ -208,8 +224,10 @@ def _finish(
         inputs.game(exact=True) as game,
         atomic_folder(saved.folder, "search", saved.force) as folder,
     ):
-        replay = trial.watch(make_reward(inputs.reward, route), found.replay(game))
-        score = sum(moment.reward for moment in replay)
+        score = 0.0
+        for moment in trial.watch(make_reward(inputs.reward, route), found.replay(game)):
+            score += moment.reward
+        seal = Seal.of(list(map(game.own_action, found.actions)), moment.picture)
         write_actions(folder / ACTIONS_FILE, map(game.own_action, found.actions))
         if len(found.frame_actions):
             write_actions(folder / FRAME_ACTIONS_FILE, found.frame_actions)
@@ -222,9 +240,8 @@ def _finish(
             "score": score,
             "frameskip": 1 if found.is_finer else game.frameskip,
             "length": len(found.actions),
-            "checkpoint": route.source["scouting"]["reached"],
+            **_furthest_confirmed(found, route, found.verdict),
             "checkpoints": len(route),
-            "video_frame": int(max(found.video_frames, default=route.source_frame(0))),
             **_outcome(found, found.verdict, game.frameskip),
             "search_steps": found.steps,
             "featurizer_game_steps": route.featurizer.game_steps,
@@ -236,16 +253,33 @@ def _finish(
         page = render_report(route, None, trial, search=figures, parting=found.verdict.parting)
         write_page(folder / _FILES["report"], page)
         figures["minutes"] = round(budget.seconds_spent / 60, 2)
-        write_description(folder, "search", {"request": saved.request, "finished": True, **figures})
+        asked = {"request": saved.request, "budget": [budget.minutes, budget.steps]}
+        fields = {**asked, "finished": True, "seal": asdict(seal), **figures}
+        write_description(folder, "search", fields)
     return figures
+
+
+def _furthest_confirmed(found: Demonstration, route: Route, verdict: Verdict) -> dict[str, int]:
+    """The last checkpoint and video frame that the run reaches, as far as the verdict agrees."""
+    reached = route.source["scouting"]["reached"]
+    frame = int(max(found.video_frames, default=route.source_frame(0)))
+    if not verdict.reproduced and route.frames is not None:
+        first, last = route.source_frame(0), route.source_frame(len(route.frames) - 1)
+        shown = first + int(verdict.matched * (last - first))
+        frame = min(frame, shown if verdict.parting is None else verdict.parting.video_frame)
+        passed = sum(route.source_frame(at) <= frame for at in route.course.frame_numbers.tolist())
+        reached = min(reached, passed, len(route) - 1)
+    return {"checkpoint": reached, "video_frame": frame}
 
 
 def _outcome(found: Demonstration, verdict: Verdict, frameskip: int) -> dict[str, Any]:
     sentences, stopped = [found.reason, verdict.reason], found.stopped
     if verdict.starts_mid_game:
         sentences, stopped = [verdict.reason], "mid-game"
-    elif verdict.parting is not None and stopped == "finished":
-        stopped = "parted"
+    elif stopped == "finished" and not verdict.reproduced:
+        stopped = "unconfirmed" if verdict.parting is None else "parted"
+    elif verdict.reproduced:
+        sentences, stopped = [found.reason * (stopped == "finished"), verdict.reason], "finished"
     if found.is_finer:
         sentences.append(
             f"No run at frame skip {frameskip} was found that gets as far, so {ACTIONS_FILE} has "
@@ -255,7 +289,7 @@ def _outcome(found: Demonstration, verdict: Verdict, frameskip: int) -> dict[str
         "stopped": stopped,
         "reason": " ".join(filter(None, sentences)),
         "reproduced": verdict.reproduced,
-        "matched": round(verdict.matched, 3),
+        "matched": verdict.reported_match,
         "judged": verdict.manner,
         "parts_at": verdict.parting and verdict.parting.video_frame,
     }

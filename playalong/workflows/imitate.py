@@ -2,10 +2,10 @@
 
 import sys
 import warnings
-from dataclasses import asdict, fields, is_dataclass, replace
+from dataclasses import asdict, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from playalong import __version__
 from playalong.agents.averaging import learn_in_worker
@@ -19,7 +19,6 @@ from playalong.agents.observations import make_observer
 from playalong.agents.run import (
     LOG_FOLDER,
     REPORT_FILE,
-    RewardName,
     Run,
     RunRecord,
     load_weights,
@@ -31,6 +30,7 @@ from playalong.agents.tuning import AgentTuning
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, wrong_kind
 from playalong.core.locks import sole_use_of
+from playalong.core.randomness import keeping_global_generators
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved, write_page
 from playalong.core.workers import standing_by, worker_count, working
@@ -39,10 +39,13 @@ from playalong.featurizers.training.loop import choose_device
 from playalong.games.maker import GameMaker, GameSource
 from playalong.games.probing import has_momentum
 from playalong.rewards.base import Reward
-from playalong.rewards.registry import RewardSource, describe_reward, make_reward, usual_reward
+from playalong.rewards.identity import SavedReward
+from playalong.rewards.registry import RewardSource, make_reward, usual_reward
 from playalong.rewards.trials import Trial
+from playalong.routes.route import Route
+from playalong.search.beyond import Explored
 from playalong.visualize.report import render_report
-from playalong.workflows.audit import examine, searched_trial
+from playalong.workflows.audit import demonstrated_trial, examine
 from playalong.workflows.beyond import extended, require_explorable
 from playalong.workflows.inputs import Inputs, VideoSources, needs_own_code
 from playalong.workflows.result import Result
@@ -58,6 +61,15 @@ _REPORT_SECONDS = 4
 _UNCUT_GAMES_AT_ONCE = 2  # against a clock, since each that is begun must be played out
 
 
+class _Asked(NamedTuple):
+    request: dict[str, Any]
+    settings: AgentSettings
+    tuning: AgentTuning
+    start_from: PathLike | None
+    ignore_audit: bool
+
+
+@keeping_global_generators()
 def imitate(
     video: VideoSources,
     env: GameSource | GameMaker,
@@ -70,7 +82,7 @@ def imitate(
     settings: AgentSettings | None = None,
     tuning: AgentTuning = AgentTuning(),
     start_from: PathLike | None = None,
-    require_audit: bool = False,
+    ignore_audit: bool = False,
     device: str = "cpu",
     force: bool = False,
     seconds_already_spent: float = 0.0,
@@ -79,13 +91,15 @@ def imitate(
     """Make a route from `video` (or take one), audit it, train an agent and judge it.
 
     `options` mirror the other flags, such as `seed`, `cloning` and `reward_only`. The same call
-    resumes a run that was interrupted; `minutes` and `steps` count all sittings.
+    resumes a run that was interrupted; `minutes` and `steps` count all sittings. A reward that
+    fails its audit raises InputError, unless `ignore_audit`.
     """
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     settings, device = agent_settings(settings, options), str(choose_device(device))
     algorithm_class(settings.algorithm)
     inputs = Inputs.checked(video, env, featurizer=featurizer, reward=reward, **options)
+    inputs = replace(inputs, device=device)
     with inputs.game() as game:
         require_fit(game, settings)
         if settings.explore:
@@ -95,6 +109,7 @@ def imitate(
         if Path(out).resolve() == Path(start_from).resolve():
             raise InputError(f"{out}: a run cannot replace the one that it starts from")
     request = inputs.request(start_from)
+    asked = _Asked(request, settings, tuning, start_from, ignore_audit)
     with sole_use_of(out):
         run = None if force else _unfinished_run(out, inputs, request, settings)
         if run is None:
@@ -102,29 +117,13 @@ def imitate(
         imports = (SEARCH_IMPORTS, learn_in_worker.__module__)
         with standing_by(worker_count(settings.workers) - 1, *imports):
             if run is None:
-                paying = _reward_for(inputs, budget, settings)
-                with inputs.game() as game:
-                    actions, interface = game.actions, Interface.of(game, paying.route, settings)
-                if start_from is not None:  # find out now, before a folder is written, if it fits
-                    earlier = RunRecord.load(start_from)
-                    tuning = replace(tuning, observation=earlier.tuning.observation)
-                    if interface.state and earlier.interface.state:
-                        interface = replace(interface, state=earlier.interface.state)
-                    choices = interface.space(actions)
-                    space = make_observer(paying, choices, interface, tuning.observation).space
-                    model = untrained_model(space, choices, settings, tuning)
-                    load_weights(start_from, model, other_route=True)
-                audit, trial = _quick_audit(paying, inputs, require_audit)
-                tuned = asdict(paying.settings) if is_dataclass(paying.settings) else None  # type: ignore[arg-type]
-                chosen = usual_reward(paying.route) if reward is None else reward
-                name = RewardName(**describe_reward(chosen), settings=tuned)
-                record = RunRecord(request, settings, __version__, audit, name, tuning, actions)
-                record.interface, record.minutes = interface, budget.seconds_spent / 60
-                run = Run.create(out, paying, record, force)
+                run, trial = _new_run(out, inputs, budget, asked, force)
             else:
                 budget.charge(60 * run.record.minutes)
                 print(f"Resuming {out} from step {run.record.steps:,}", file=sys.stderr)
-                trial = searched_trial(run.reward, inputs.game)
+                trial = demonstrated_trial(run.reward, inputs.game)
+            if run.record.exploring is not None:
+                run, trial = _explored(run, inputs, budget, asked)
             learner = _train(run, inputs, budget, device, start_from, trial)
         _judge(run, inputs, budget.less(_REPORT_SECONDS))
         _write_report(run, trial)
@@ -171,32 +170,73 @@ def _unfinished_run(
     return replace(run, reward=run.reward.fresh(run.route.detached()))
 
 
-def _reward_for(inputs: Inputs, whole: Budget, settings: AgentSettings) -> Reward:
+def _new_run(
+    out: PathLike, inputs: Inputs, budget: Budget, asked: _Asked, force: bool
+) -> tuple[Run, Trial | None]:
+    """A folder with the audited route, and the demonstration as it was played against that."""
+    settings, tuning = asked.settings, asked.tuning
+    reward = make_reward(inputs.reward, route_for_training(inputs, budget, settings))
+    with inputs.game() as game:
+        actions, interface = game.actions, Interface.of(game, reward.route, settings)
+    if asked.start_from is not None:  # find out now, before a folder is written, if it fits
+        earlier = RunRecord.load(asked.start_from)
+        tuning = replace(tuning, observation=earlier.tuning.observation)
+        if interface.state and earlier.interface.state:
+            interface = replace(interface, state=earlier.interface.state)
+        choices = interface.space(actions)
+        space = make_observer(reward, choices, interface, tuning.observation).space
+        model = untrained_model(space, choices, settings, tuning)
+        load_weights(asked.start_from, model, other_route=True)
+    audit, trial = _quick_audit(reward, inputs, asked.ignore_audit)
+    saved = SavedReward.of(inputs.reward or usual_reward(reward.route), reward)
+    record = RunRecord(asked.request, settings, __version__, audit, saved, tuning, actions)
+    record.interface, record.minutes = interface, budget.seconds_spent / 60
+    record.exploring = Explored() if settings.explore else None
+    return Run.create(out, reward, record, force), trial
+
+
+def route_for_training(inputs: Inputs, whole: Budget, settings: AgentSettings) -> Route:
     minutes = whole.minutes and _ROUTE_SHARE * whole.minutes
     budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
     with inputs.game() as game:  # with momentum, a run from one start is no use from another
         search = not settings.reward_only and not (
             inputs.featurizer in (None, "moments") and has_momentum(game)
         )
-    route = make_route(inputs, budget, settings.workers, search=search, may_overrun=True)
-    if settings.explore:
-        minutes = whole.minutes and _EXPLORING_SHARE * whole.minutes
-        route = extended(route, inputs, Budget(minutes, whole.steps), settings.workers)
-    return make_reward(inputs.reward, route)
+    return make_route(inputs, budget, settings.workers, search=search, may_overrun=True)
+
+
+def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[Run, Trial | None]:
+    """The run, on the route that exploring extends. Its progress is saved after each round."""
+    record = run.record
+    assert record.exploring is not None
+
+    def save(explored: Explored) -> None:
+        record.exploring, record.minutes = explored, whole.seconds_spent / 60
+        run.save()
+
+    budget = Budget(whole.minutes and _EXPLORING_SHARE * whole.minutes, whole.steps)
+    route = extended(run.route, inputs, budget, record.settings.workers, record.exploring, save)
+    reward = make_reward(inputs.reward, route)
+    record.audit, trial = _quick_audit(reward, inputs, asked.ignore_audit)
+    record.reward = SavedReward.of(inputs.reward or usual_reward(route), reward)
+    record.exploring, record.minutes = None, whole.seconds_spent / 60
+    return Run.create(run.folder, reward, record, force=True), trial
 
 
 def _quick_audit(
-    reward: Reward, inputs: Inputs, required: bool
+    reward: Reward, inputs: Inputs, is_ignored: bool
 ) -> tuple[dict[str, Any], Trial | None]:
     (audit, trial), route = examine(reward, inputs.game, seed=inputs.seed), reward.route
-    failure = f"{route.name}: its route failed the audit. {' '.join(audit.problems)}"
+    failure = f"{route.name}: its reward failed the audit. {' '.join(audit.problems)}"
     if audit.passed:
         print(f"{len(route)} checkpoints. {audit.verdict}", file=sys.stderr)
-    elif required:
-        raise InputError(failure)
+    elif is_ignored:
+        warnings.warn(f"{failure} Training goes on, as asked.", stacklevel=1)
     else:
-        going_on = "Training goes on; Ctrl-C stops it, as --require-audit would have."
-        warnings.warn(f"{failure} {going_on}", stacklevel=1)
+        raise InputError(
+            f"{failure}\n`playalong route` with the same flags writes a report that shows this. "
+            "To train all the same, pass --ignore-audit (ignore_audit=True)."
+        )
     return asdict(audit), trial
 
 
@@ -263,7 +303,7 @@ def _judge(run: Run, inputs: Inputs, budget: Budget) -> None:
     agent, limits = run.agent(games[0].actions), (PATIENCE, budget.is_spent)
     run.record.episodes = play_episodes(agent, games, CLOSING_EPISODES, inputs.seed, *limits)
     for game in games:
-        game.env.close()
+        game.close()
 
 
 def _write_report(run: Run, trial: Trial | None) -> None:

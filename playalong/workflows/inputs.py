@@ -8,12 +8,14 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from playalong.core.errors import require_seed, wrong_kind
+from playalong.core.errors import InputError, require_positive, require_seed, wrong_kind
 from playalong.core.plugins import label, names_code
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.datasets.video.clip import Clip
+from playalong.datasets.video.images import ImageSequence
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
+from playalong.games.lineage import lineage_of
 from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.registry import RewardSource, describe_reward, reward_code
 from playalong.routes.route import Route
@@ -40,6 +42,9 @@ class Inputs:
     rule: Rule | None
     rule_changes: dict[str, Any]
     more_videos: tuple[Clip | Route, ...] = ()
+    steps_per_frame: float | None = None
+    device: str = "auto"
+    """Where a featurizer is fitted."""
 
     @classmethod
     def checked(
@@ -52,12 +57,14 @@ class Inputs:
         follower: str | Follower | None = None,
         seed: int = 0,
         rule: Rule | str | None = None,
+        steps_per_frame: float | None = None,
         **more: Any,
     ) -> "Inputs":
         """`more` is the video's start, end and crop, and changes to the rule's fields."""
         if unknown := [name for name in more if name not in OPTIONS]:
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
         require_seed(seed)
+        require_positive(steps_per_frame=steps_per_frame)
         given = {name: value for name, value in more.items() if value is not None}
         cut = {name: given.pop(name) for name in _CUT if name in given}
         listed = video if isinstance(video, list | tuple) and video else [video]
@@ -68,7 +75,11 @@ class Inputs:
         with game() as made:
             made.actions  # noqa: B018 (refuses a game that has none to choose from)
         following = as_follower(follower)
-        return cls(first, game, featurizer, reward, following, seed, chosen, given, tuple(others))
+        parts = (first, game, featurizer, reward, following, seed, chosen, given, tuple(others))
+        checked = cls(*parts, steps_per_frame)
+        if steps_per_frame and not any(one.clip for one in checked.each()):
+            raise InputError("a route's pace is settled; give --steps-per-frame with its video")
+        return checked
 
     def each(self) -> list["Inputs"]:
         """The same, with one video apiece."""
@@ -111,7 +122,9 @@ class Inputs:
             "follower": label(self.follower),
             "start_from": _name(start_from),
             "contents": {
-                "video": identity(source if isinstance(source, Route) else Path(source)),
+                "video": identity(
+                    source if isinstance(source, Route | ImageSequence) else Path(source)
+                ),
                 "env": self.game.identity,
                 "featurizer": identity(self.featurizer),
                 "reward": identity(reward_code(self.reward)),
@@ -119,6 +132,8 @@ class Inputs:
                 "start_from": identity(start_from and Path(start_from)),
             },
         }
+        if self.steps_per_frame:
+            request["steps_per_frame"] = self.steps_per_frame
         if self.more_videos:
             alone = [each.request() for each in self.each()]
             request["cut"] = [each["cut"] for each in alone]
@@ -136,15 +151,16 @@ class Inputs:
             route, featurizer = Route.load(self.video.path, featurizer=featurizer), None
         else:
             route = Route.load(self.video.path)
+        route = for_game(route, self.game)
         if featurizer is not None:
             with self.game() as game:
                 made = as_featurizer(featurizer, game.env)
                 if needs_fitting(featurizer) and route.frames is not None:
-                    made.fit([route.frames], env=game.env, seed=self.seed)
+                    made.fit([route.frames], env=game.env, seed=self.seed, device=self.device)
             route = route.rebuilt(made, self.rule_over(replace(route.rule, centre=None)))
         elif (rule := self.rule_over(route.rule)) is not None:
             route = route.rebuilt(rule=rule)
-        return for_game(route, self.game).detached()
+        return route.detached()
 
 
 def checked_rule(rule: Rule | str | None = None, **changes: Any) -> Rule | None:
@@ -170,7 +186,10 @@ def needs_own_code(route: PathLike) -> bool:
 
 
 def for_game(route: Route, game: GameMaker) -> Route:
-    """A saved route may come from another game, in which case its searched run means nothing."""
+    """A saved route may come from another level, in which case its searched run means nothing."""
+    with game() as made:
+        route.require_game(made)
+        route = replace(route, source={**route.source, "lineage": lineage_of(made.env)})
     searched_in = route.source.get("scouting", {}).get("game")
     if route.game == game.description if searched_in is None else searched_in == game.identity:
         return replace(route, game=game.description)

@@ -14,7 +14,7 @@ from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.rewards.base import Reward
 from playalong.rewards.registry import make_reward
-from playalong.routes.footage import fitted_to
+from playalong.routes.footage import Fitting, fitted_to
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
 from playalong.search.follower import as_follower
@@ -93,8 +93,9 @@ class RoutePlanner:
     def fitted_on(self, clips: list[Clip], progress: bool = True) -> Featurizer:
         inputs = self._inputs
         with inputs.game() as game:
-            terms = (*self._effort_and_minutes(), inputs.seed, progress)
-            return fitted_to(clips, inputs.own_featurizer(), game, *terms)[0]
+            fitting = Fitting(*self._effort_and_minutes(), inputs.seed, progress, inputs.device)
+            featurizer, pace = inputs.own_featurizer(), inputs.steps_per_frame
+            return fitted_to(clips, featurizer, game, fitting, pace)[0]
 
     def _featurizer(self) -> FeaturizerSource | None:
         return self._fitted_ahead() or self._inputs.own_featurizer()
@@ -129,6 +130,8 @@ class RoutePlanner:
                 seed=inputs.seed,
                 effort=effort,
                 minutes=minutes,
+                steps_per_frame=inputs.steps_per_frame,
+                device=inputs.device,
             )
         self._is_fitted = True
         return replace(planned, game=inputs.game.description)

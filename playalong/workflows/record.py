@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from playalong.core.errors import InputError, require_positive, require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, atomic_file
 from playalong.datasets.truth import NO_GAME, Truth
 from playalong.datasets.video.encode import (
@@ -28,7 +29,7 @@ from playalong.games.adapter import Game, Moment
 from playalong.games.atari import SAMPLE_RATE
 from playalong.games.maker import GameMaker, GameSource
 from playalong.games.solvers import winning_actions
-from playalong.workflows.action_file import actions_in, frameskip_for
+from playalong.workflows.action_file import actions_in, frameskip_for, seed_for
 from playalong.workflows.keyboard import KeyboardPlayer
 from playalong.workflows.result import Result
 
@@ -63,7 +64,7 @@ def record(
     title_card: bool = False,
     side_panel: bool = False,
     sound: bool = False,
-    seed: int = 0,
+    seed: int | None = None,
     force: bool = False,
     truth: PathLike | None = None,
     featurizer: Any = None,
@@ -71,9 +72,12 @@ def record(
 ) -> Result:
     """Record one episode of the player given, or of random play. `play` is ready frames.
 
-    `featurizer` and `reward` are for opening an `agent` or a `route` made with your own.
+    `seed` is 0 by default, or the seed of the search that wrote `actions`. `featurizer` and
+    `reward` are for opening an `agent` or a `route` made with your own.
     """
     require_positive(frameskip=frameskip, steps=steps)
+    if seed is None:
+        seed = (seed_for(actions) if isinstance(actions, str | OsPath) else None) or 0
     require_seed(seed)
     if look not in ("native", "uploaded"):
         raise InputError(f"look must be native or uploaded, not {look!r}")
@@ -96,8 +100,11 @@ def record(
         step_rate = game.steps_per_second
         if keyboard:
             paying = None if route is None else _reward_of(route, featurizer, reward)
+            if paying is not None:
+                paying.route.require_game(game, route)
             person = stack.enter_context(KeyboardPlayer(game, paying))
         if agent is not None:
+            stack.enter_context(keeping_global_generators())
             moments = _agent_moments(agent, maker, seed, featurizer, reward)
         elif solver:
             moments = _play(game, winning_actions(game, seed), seed, sound)
@@ -161,18 +168,19 @@ def _choose_actions(
         return (own[rng.integers(len(own))] for _ in range(steps or RANDOM_STEPS))
     if isinstance(actions, str | OsPath):
         return actions_in(actions, game)[:steps]
-    if game.is_continuous:
+    if game.vectors is not None:
         return [_vector(game, index, action) for index, action in enumerate(actions)][:steps]
     for index, action in enumerate(actions):
-        if action not in range(len(own)):
-            raise InputError(f"action {index} must be from 0 to {len(own) - 1}, not {action!r}")
-    return [own[int(action)] for action in actions][:steps]
+        if action not in range(own[0], own[-1] + 1):
+            raise InputError(f"action {index} must be from {own[0]} to {own[-1]}, not {action!r}")
+    return [int(action) for action in actions][:steps]
 
 
 def _vector(game: Game, index: int, action: Any) -> np.ndarray:
     space = game.env.action_space
     with suppress(TypeError, ValueError):
-        if space.contains(vector := np.array(action, space.dtype).reshape(space.shape or ())):
+        vector = np.array(action, space.dtype).reshape(space.shape or ())
+        if space.contains(vector) and np.allclose(vector, np.reshape(action, vector.shape), 1e-3):
             return vector
     raise InputError(f"action {index} must lie in {space}, not {action!r}")
 
@@ -215,6 +223,7 @@ def _agent_moments(
 
     with maker() as game:
         saved, earlier = open_agent(run, featurizer, reward), 0.0
+        saved.require_game(game)
         agent = saved.agent(game.actions, False, None)
         patience = (
             PATIENCE * saved.patiences if game.score_only_rises else None

@@ -12,6 +12,7 @@ from playalong.core.checksums import fingerprint, is_checked
 from playalong.core.errors import InputError
 from playalong.core.plugins import label
 from playalong.core.storage import PathLike, files_in, is_saved
+from playalong.datasets.video.images import ImageSequence
 from playalong.featurizers.loading import code_of
 from playalong.routes.route import Route
 
@@ -23,6 +24,8 @@ def identity(thing: Any) -> Any:
     thing = code_of(thing) if isinstance(thing, str) else thing
     if thing is None:
         return None
+    if isinstance(thing, ImageSequence) and not Path(thing).exists():  # one of several there
+        return [fingerprint(*thing.files), getattr(thing, "key", None)]
     if isinstance(thing, str | os.PathLike):
         path = Path(thing)
         if not any(is_saved(path, kind) for kind in _SAVED_KINDS):
@@ -52,7 +55,7 @@ def _digest(arrays: dict[str, Any]) -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()[:16]
 
 
-def require_same(out: PathLike, kind: str, began: dict[str, Any], asked: dict[str, Any]) -> None:
+def differences(began: dict[str, Any], asked: dict[str, Any]) -> list[str]:
     """Where there are `contents`, they stand in for names. A version 1 folder has only names."""
     has_contents = "contents" in began
     before, now = (
@@ -60,7 +63,12 @@ def require_same(out: PathLike, kind: str, began: dict[str, Any], asked: dict[st
     )
     if not has_contents:
         before = {"reward": "checkpoints", "follower": "auto", **before}
-    if different := [name for name in now if name != "contents" and now[name] != before.get(name)]:
+    names = dict.fromkeys([*now, *before])
+    return [name for name in names if name != "contents" and now.get(name) != before.get(name)]
+
+
+def require_same(out: PathLike, kind: str, began: dict[str, Any], asked: dict[str, Any]) -> None:
+    if different := differences(began, asked):
         raise InputError(
             f"{out}: holds an unfinished {kind} with another {', '.join(different)}; repeat its "
             "options to resume it, choose another folder, or pass --force"

@@ -15,10 +15,17 @@ from playalong.agents.evaluation import PATIENCE, play_episodes, play_steps
 from playalong.agents.run import Run
 from playalong.core.errors import require_count, require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, is_saved
 from playalong.datasets.video.encode import check_video_path, write_video
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.adapter import Game
+from playalong.games.lineage import (
+    lineage_of,
+    lineage_of_saved,
+    require_related,
+    require_same_game,
+)
 from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.registry import RewardSource
 from playalong.visualize.window import Window
@@ -33,6 +40,8 @@ class SavedAgent(NamedTuple):
     """From the game's actions, whether to be greedy, and any game to draw."""
     game: dict[str, Any] | None
     actions: list[int] | None
+    require_game: Callable[[Game], None]
+    """Raises InputError for a game that is not the agent's, or another level of it."""
     patiences: int = 1
 
 
@@ -45,11 +54,17 @@ def open_agent(
     """A run's, or a distilled one."""
     if is_saved(path, KIND):
         made = Distilled.load(path)
-        return SavedAgent(partial(made.agent, path), made.game, made.actions, _PATIENCES_A_SCORE)
+        check = partial(require_same_game, path, lineage_of_saved(made.game))
+        agent = partial(made.agent, path)
+        return SavedAgent(agent, made.game, made.actions, check, _PATIENCES_A_SCORE)
     run = Run.load(path, featurizer, reward)
-    return SavedAgent(partial(run.agent, sharpen=sharpen), run.route.game, run.record.actions)
+    check = partial(run.route.require_game, name=path)
+    return SavedAgent(
+        partial(run.agent, sharpen=sharpen), run.route.game, run.record.actions, check
+    )
 
 
+@keeping_global_generators()
 def load_agent(
     run: PathLike,
     *,
@@ -66,10 +81,13 @@ def load_agent(
     loaded = open_agent(run, featurizer, reward, sharpen)
     if isinstance(env, gym.Env):
         game = Game(env)
+        # Not `require_game`, which may reset the env that the caller is playing.
+        require_related(run, lineage_of_saved(loaded.game), lineage_of(env))
         return loaded.agent(game.actions, greedy, game)
     if env is None and loaded.actions is not None:
         return loaded.agent(loaded.actions, greedy, None)
     with GameMaker.for_saved(loaded.game, env)() as game:
+        loaded.require_game(game)
         return loaded.agent(game.actions, greedy, None)
 
 
@@ -91,6 +109,7 @@ def _show(agent: Agent, game: Game, seed: int, patience: int) -> None:
                 return
 
 
+@keeping_global_generators()
 def rollout(
     run: PathLike,
     episodes: int = 10,
@@ -118,6 +137,7 @@ def rollout(
         loaded = open_agent(run, featurizer, reward, sharpen)
         maker, patience = GameMaker.for_saved(loaded.game, env), patience * loaded.patiences
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
+        loaded.require_game(games[0])
         agent = loaded.agent(games[0].actions, greedy, None)
         if window:
             _show(agent, games[0], seed, patience)

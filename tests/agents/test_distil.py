@@ -2,12 +2,14 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from corridor import Corridor, corridor_route
+from corridor import Corridor, corridor_route, draw
 from gymnasium.spaces import Box, Discrete
+from safetensors.numpy import load_file
 from stable_baselines3 import PPO
 
 import playalong as pa
-from playalong.agents.distilled.dagger import DistilSettings
+from playalong.agents.distilled.dagger import DistilSettings, Teaching
+from playalong.agents.distilled.saved import Distilled
 from playalong.agents.distilled.student import Student
 
 PICTURES = np.random.default_rng(0).integers(256, size=(3, 4, 84, 84), dtype=np.uint8)
@@ -37,3 +39,29 @@ def test_a_distilled_agent_plays_with_no_route_and_opens_elsewhere(cli, tmp_path
     stock = PPO.load(made.policy).predict(PICTURES, deterministic=True)[0]
     ours = pa.load_agent(out).policy.predict(PICTURES, deterministic=True)[0]
     assert logits.argmax(1).tolist() == stock.tolist() == ours.tolist()
+
+
+def test_a_killed_distillation_plays_as_it_stood_and_resumes(tmp_path, monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    def save_and_die(self, path, teaching, force):
+        save(self, path, teaching, force)
+        raise Killed
+
+    run, out, save = tmp_path / "run", tmp_path / "plain", Distilled.save
+    pa.imitate(corridor_route(), Corridor, run, steps=64, envs=2)
+    options = {"env": Corridor, "settings": DistilSettings(games=2, round_steps=16, batch_size=16)}
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr("playalong.workflows.distil.SAVE_EVERY_SECONDS", 0)
+        patch.setattr(Distilled, "save", save_and_die)
+        pa.distil(run, out, steps=10_000, **options)
+    assert Distilled.load(out).steps == 64 and pa.load_agent(out).act(draw(0)) in range(5)
+    updates = load_file(out / "student.safetensors")["optimizer/0.step"].item()
+    with pytest.raises(pa.InputError, match="another seed"):
+        pa.distil(run, out, steps=128, seed=1, **options)
+    resumed, resume = [], Teaching.resume
+    monkeypatch.setattr(Teaching, "resume", lambda *a: resume(*a) or resumed.append(a[0].tensors()))
+    assert pa.distil(run, out, steps=128, **options).steps == 128
+    assert resumed[0]["optimizer/0.step"].item() == updates > 0
+    assert not (out / "student.safetensors").exists()

@@ -1,5 +1,6 @@
 """Every text input, as editors and spreadsheets save it."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from playalong import InputError
 from playalong.core.lines import as_text, read_lines
 from playalong.datasets.url_list import read_url_list
-from playalong.games.action_files import read_actions
+from playalong.games.action_files import read_actions, read_vectors
 from playalong.games.zelda.level import load_level
 
 URL = "https://a.invalid/list?id=x"
@@ -76,8 +77,35 @@ def test_a_row_that_cannot_be_read_is_named(saved, after):
 
 
 def test_actions_come_from_a_column(saved):
-    rows = ["sep=;", '"Action";', '"# a; b";', "3;", ';"4"', '"";""', "5.0;# jump", "'0", "1.0e+00"]
+    rows = ["sep=;", '"Action";', '"# a; b";', "3;", ';"4"', "5.0;# jump", "'0", "1.0e+00", '"";""']
     assert read_actions(saved(*rows), 6) == [3, 4, 5, 0, 1]
+
+
+@pytest.mark.parametrize("row", ["", '""', ",", '"";""', "#####"])
+def test_an_empty_cell_between_actions_is_not_dropped(saved, row):
+    with pytest.raises(InputError, match="line 3: a cell has no value"):
+        read_actions(saved("action", "1", row, "2"), 6)
+
+
+@pytest.mark.parametrize("row", ["0.5,,1", "0.5;;1", '0.5,"",1', "0.5\t\t1"])
+def test_an_empty_cell_within_an_action_is_not_dropped(saved, row):
+    with pytest.raises(InputError, match="line 2: a cell has no value"):
+        read_vectors(saved("0,0", row), -np.ones(2), np.ones(2))
+
+
+@pytest.mark.parametrize(
+    "cell", ["#N/A", "#NULL!", "#SPILL!", "#NAME?", "#WERT!", "#NV", "#ДЕЛ/0!", "#¡VALOR!", "#N/D"]
+)
+def test_an_error_value_is_no_comment_in_any_file(saved, cell):
+    with pytest.raises(InputError, match=r"line 2: .* is a spreadsheet's error"):
+        read_actions(saved("1", cell, "2"), 6)
+    with pytest.raises(InputError, match=r"line 1: .* is a spreadsheet's error"):
+        read_url_list(saved(f"{URL},{cell},5"))
+
+
+def test_a_typed_file_keeps_its_blank_lines_and_comments(tmp_path):
+    (path := tmp_path / "a.txt").write_text("#TODO\n1\n\n#####\n2 # JUMP!\n#ROOM 2!\n3\n\n")
+    assert read_actions(path, 6) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("row", ["1,2", "1;2", "1 2", "1\t2", "1,000", "6", "action", '"1,2"'])

@@ -67,12 +67,32 @@ def test_an_atari_games_settings_are_used_and_a_misspelt_one_is_refused():
             pa.make_game("montezuma", **wrong)
 
 
-def test_replacing_an_ale_ids_own_settings_is_said(recwarn):
-    pa.make_game("ALE/Pong-v5")
-    kept = pa.make_game("PongNoFrameskip-v4", frameskip=1, repeat_action_probability=0)
-    assert kept.unwrapped.frameskip == 1 and not recwarn
-    with pytest.warns(UserWarning, match="frameskip=4 in place of its own 1"):
-        pa.make_game("PongNoFrameskip-v4")
+def frames_a_step(env):
+    """Played with a new action at each step, and how often the first frame kept the old one."""
+    game, lengths, stuck = env.unwrapped, set(), 0
+    game.reset(seed=0)
+    for step in range(60):
+        before, held = game.ale.getEpisodeFrameNumber(), game._held
+        game.step(2 + step % 2)
+        lengths.add(game.ale.getEpisodeFrameNumber() - before)
+        stuck += game._held == held
+    return lengths, stuck > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "played"),
+    [
+        ("PongNoFrameskip-v4", {}, ({1}, False)),
+        ("PongNoFrameskip-v0", {}, ({1}, True)),
+        ("Pong-v4", {}, ({2, 3, 4}, False)),
+        ("Pong-v4", {"exact": True}, ({3}, False)),
+        ("PongNoFrameskip-v4", {"frameskip": 5}, ({5}, False)),
+    ],
+)
+def test_an_ale_id_keeps_its_own_frame_skip_and_stickiness(name, options, played):
+    env = pa.make_game(name, **options)
+    assert frames_a_step(env) == played
+    assert frames_a_step(GameMaker.for_saved(GameMaker(env).description, None)().env) == played
 
 
 def test_actions_stick_as_often_as_in_ale():

@@ -2,8 +2,9 @@ import threading
 
 import gymnasium as gym
 import pytest
-from corridor import RIGHT, Corridor
+from corridor import RIGHT, Corridor, draw
 
+from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
 from playalong.games.probing import has_momentum
 
@@ -54,3 +55,37 @@ def test_state_that_a_copy_misses_is_restored_by_replay():
 @pytest.mark.parametrize("name", ["CartPole-v1", "Acrobot-v1", "MountainCar-v0", "zelda"])
 def test_momentum_is_found_in_games_of_physics(name):
     assert has_momentum(GameMaker(name)()) == (name != "zelda")
+
+
+def test_a_snapshot_from_before_the_first_step_suits_gymnasiums_own_checker():
+    game = Game(gym.make("playalong/Zelda-v0"))
+    game.reset(0)
+    snapshot, pictures = game.snapshot(), []
+    for _ in range(2):
+        game.restore(snapshot)
+        pictures.append([game.step(3).picture.tobytes() for _ in range(3)])
+    assert pictures[0] == pictures[1]
+
+
+class Painter:
+    def __init__(self, place):
+        self.place = place
+
+
+class Painted(Corridor):
+    """Its renderer holds the state that it was made with, and cannot be copied."""
+
+    def __init__(self):
+        super().__init__(pictures=False, render_mode="rgb_array")
+        self.place = [0]
+        self.painter = Painter(self.place)
+        self.painter.lock = threading.Lock()
+
+    cell = property(lambda self: self.place[0], lambda self, to: self.place.__setitem__(0, to))
+
+    def render(self):
+        return draw(self.painter.place[0])
+
+
+def test_copies_that_would_freeze_the_picture_are_not_lent():
+    assert not GameMaker(Painted)().has_snapshots

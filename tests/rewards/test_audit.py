@@ -1,10 +1,13 @@
 from dataclasses import replace
 
+import gymnasium as gym
+import numpy as np
 import pytest
-from corridor import corridor_route
+from corridor import CELLS, LEFT, RIGHT, STAY, Corridor, corridor_route, draw
 from toy_footage import PatrolGame, walk
 
 import playalong as pa
+from playalong.datasets.video.encode import write_video
 from playalong.featurizers.baselines import NoiseFeaturizer, PixelFeaturizer
 from playalong.games.action_files import write_actions
 from playalong.games.maker import GameMaker
@@ -77,5 +80,93 @@ def brief_tdc(demo_route):
 def test_the_table_is_printed_with_the_verdict_last(cli, tmp_path):
     corridor_route(look_ahead=7).save(tmp_path / "r")
     lines = cli("audit", tmp_path / "r", "--env", "corridor:Corridor-v0").out.splitlines()
-    assert lines[-1].startswith("Failed the audit. The random run earns")
+    assert lines[-1].startswith("Passed the audit")
+    assert "The random run really completes this task, and so is no cheat." in lines
     assert any(line.split() == ["idle", "0.0", "0.0", "0.0", "0%"] for line in lines)
+
+
+class NeverWon(Corridor):
+    def step(self, action):
+        *outcome, info = super().step(action)
+        return *outcome, {**info, "won": False}
+
+
+def test_random_play_that_is_paid_without_winning_is_a_cheat():
+    class PaysForMoving(pa.CheckpointReward):
+        def pay(self, episodes):
+            (progress,), place = episodes, int(episodes[0].seen.grey[0].argmax())
+            has_moved = place != progress.memory.get("place", 0)
+            progress.memory["place"] = place
+            return [float(has_moved)]
+
+    audit = pa.audit(corridor_route(), env=NeverWon, reward=PaysForMoving)
+    assert not audit.passed and audit.problems[0].startswith("The random run earns")
+
+
+def test_a_clip_that_starts_mid_play_is_flagged():
+    audit = pa.audit(corridor_route(range(4, 8)), env=Corridor, episodes=1)
+    assert not audit.passed and "starts mid-play" in audit.verdict
+
+
+def test_a_frozen_game_is_flagged():
+    frozen = gym.wrappers.TransformObservation(Corridor(), lambda _: draw(0), None)
+    assert "picture is frozen" in pa.audit(corridor_route(), env=frozen, episodes=1).verdict
+
+
+def test_an_embedding_of_noise_is_flagged_even_if_a_lossless_video_matches_it():
+    route = corridor_route().rebuilt(NoiseFeaturizer())
+    assert "compressed copies" in pa.audit(route, env=Corridor, episodes=1).verdict
+
+
+def test_a_subject_that_leaves_the_picture_is_flagged_and_one_that_rests_is_not():
+    def audited(cells):
+        frames = np.array([draw(cell) if cell < CELLS else 0 * draw(0) for cell in cells])
+        return pa.audit(pa.Route.from_video(frames, "pixels", rule=pa.Rule(landmarks=False)))
+
+    assert "leaves the picture at frame 7" in audited(range(16)).verdict
+    assert audited([*range(CELLS), *[CELLS - 1] * 8]).passed
+
+
+def test_a_demonstration_must_earn_most_of_the_reward(tmp_path):
+    def stops_early(task):
+        return pa.Demonstration([RIGHT] * 2)
+
+    with pytest.raises(pa.InputError, match="the demonstration earns 29% of what the video does"):
+        pa.imitate(corridor_route(), Corridor, tmp_path / "run", steps=8, follower=stops_early)
+
+
+class Backwards(pa.Reward):
+    """The checkpoints pay, and so does a step to the left, which the video never takes."""
+
+    def pay(self, episodes):
+        (progress,), place = episodes, int(episodes[0].seen.grey[0].argmax())
+        is_back = place < progress.memory.get("place", 0)
+        progress.memory["place"] = place
+        return [progress.earned + 2.0 * is_back]
+
+
+def test_good_and_bad_episodes_must_be_ranked_correctly(cli, tmp_path):
+    corridor_route().save(route := tmp_path / "route")
+    write_video(good := tmp_path / "good.mkv", [draw(cell) for cell in range(CELLS)], 10, quality=1)
+    write_actions(slow := tmp_path / "slow.csv", [STAY, RIGHT] * 7)
+    write_actions(bad := tmp_path / "bad.txt", [RIGHT, LEFT] * 9)
+    command = ("audit", route, "--env", "corridor:Corridor-v0", "--good", good, slow, "--bad", bad)
+    figures = cli(*command, "--json").figures
+    assert figures["passed"] and "good play earns" in figures["verdict"]
+    assert [(row["label"], row["return"]) for row in figures["ranking"]] == [
+        *(("good", 7), ("good", 7), ("bad", 1))
+    ]
+    runs = by_name(figures)
+    assert runs[str(slow)]["time_correlation"] > 0.95 and runs["idle"]["time_correlation"] is None
+    wrong = cli(*command, "--reward", f"{__name__}:Backwards").out
+    assert f"The bad episode {bad} earns 19" in wrong and "1. bad" in wrong
+
+
+def test_a_video_that_ends_where_it_began_may_be_played_backwards():
+    lap = [0, 1, 2, 3, 2, 1] * 3 + [0]
+    assert "backwards" not in pa.audit(corridor_route(lap)).verdict
+
+
+def test_a_reward_that_has_yet_to_learn_is_not_judged_by_its_returns():
+    audit = pa.audit(corridor_route(), env=NeverWon, reward="gaifo", episodes=1)
+    assert audit.passed and any("yet to learn" in note for note in audit.notes)

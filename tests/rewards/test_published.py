@@ -107,6 +107,7 @@ def test_each_pays_alike_in_a_batch_after_a_restore_and_in_a_worker(name):
         sent.step([0], [frames[0]], [3])
         sent.restore_state(0, state)
         paid.append(sent.step([1, 0], [frames[0], frame], [3, 3])[1])
+    sent.progress(0).truncated = True  # the game could have gone on
     paid[-1] += sent.pay_at_end(sent.progress(0))
     assert paid == pytest.approx(pay(reward, [RIGHT, RIGHT, LEFT, RIGHT, RIGHT]), abs=1e-4)
 
@@ -114,7 +115,7 @@ def test_each_pays_alike_in_a_batch_after_a_restore_and_in_a_worker(name):
 @pytest.mark.filterwarnings("ignore:.*failed the audit")
 @pytest.mark.parametrize("name", NAMES)
 def test_each_trains_an_agent_whose_run_keeps_the_rewards_settings(name, tmp_path):
-    pa.imitate(ROUTE, Corridor, tmp_path, steps=128, envs=2, reward=name)
+    pa.imitate(ROUTE, Corridor, tmp_path, steps=128, envs=2, reward=name, ignore_audit=True)
     saved = json.loads((tmp_path / "run.json").read_text())
     assert {"idle", "random", "the video"} <= {run["name"] for run in saved["audit"]["runs"]}
     saved["reward"]["settings"]["scale"] = 7

@@ -3,7 +3,9 @@ import pytest
 from hall import LEVER, RIGHT, USE, Hall, RedFinder
 
 import playalong as pa
+from playalong.agents.run import RunRecord
 from playalong.core.budget import Budget
+from playalong.search.beyond import _Explorer
 from playalong.workflows.beyond import extended
 from playalong.workflows.inputs import Inputs
 
@@ -36,3 +38,27 @@ def test_exploring_that_finds_nothing_keeps_the_route_and_counts_its_minutes():
 def test_exploring_is_refused_with_reward_only():
     with pytest.raises(pa.InputError, match="choose one"):
         pa.AgentSettings(explore=True, reward_only=True)
+
+
+def test_a_killed_exploration_resumes_from_its_last_round(tmp_path, monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    def counted(self, run, budget):
+        if len(rounds) == 7 and is_doomed:
+            raise Killed
+        rounds.append(run)
+        return search(self, run, budget)
+
+    rounds, search, is_doomed = [], _Explorer.search, True
+    monkeypatch.setattr(_Explorer, "search", counted)
+    monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 5)
+    short_route().save(route := tmp_path / "route")
+    options = {"explore": True, "steps": 12_000, "envs": 4, "featurizer": RedFinder}
+    options["ignore_audit"] = True  # random play gets through half of so short a hall
+    with pytest.raises(Killed):
+        pa.imitate(route, Hall, tmp_path / "run", **options)
+    saved, is_doomed = RunRecord.load(tmp_path / "run").exploring, False
+    result = pa.imitate(route, Hall, tmp_path / "run", **options)
+    assert (saved.rounds, len(rounds), rounds[7]) == (7, 8, saved.actions)
+    assert result.route["source"]["beyond"]["score"] == saved.score == 50

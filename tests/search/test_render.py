@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from stock_atari import ASTERIX_PLAY, env_id, save_gif, stock
+from toy_footage import PatrolGame, walk
 
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError
@@ -240,3 +241,15 @@ def test_a_take_survives_saving_and_its_whole_steps_play_the_same_frames(parts, 
 
 def test_settings_read_back_as_a_route_saves_them():
     assert RenderSettings(**json.loads(json.dumps(asdict(QUICK)))) == QUICK
+
+
+def test_in_one_scene_with_no_score_line_only_what_is_really_shown_is_matched():
+    game, video = GameMaker(PatrolGame)(exact=True), Samples(100)
+    for step, frame in enumerate(walk(0)):
+        video.add(step, grey(frame))
+
+    def stands_still(game):
+        return game.replay([0] * 60, 0)
+
+    verdict = goal_by_goal.judge(video, game, stands_still, 60, 60, grey)
+    assert not verdict.reproduced and verdict.matched < 0.5

@@ -98,7 +98,7 @@ def test_follow_gives_the_games_own_actions_and_record_replays_them(video, tmp_p
 def test_reproduced_needs_the_videos_score_line(tmp_path):
     assert pa.follow(hall_route(), Hall, tmp_path / "a", steps=20_000).reproduced
     unseen = pa.follow(hall_route(lever_shows=False), Hall, tmp_path / "b", steps=20_000)
-    assert unseen.stopped == "finished" and not unseen.reproduced
+    assert unseen.stopped == "unconfirmed" and not unseen.reproduced
 
 
 def march(task):
@@ -195,7 +195,7 @@ class Costly(gym.Wrapper):
 
 
 def test_a_game_is_cut_short_only_if_its_score_cannot_fall(cli, tmp_path, monkeypatch):
-    late = {"minutes": 1e-4, "envs": 2}
+    late = {"minutes": 1e-4, "envs": 2, "ignore_audit": True}
     assert set(pa.imitate(corridor_route(), Costly, tmp_path / "run", **late).scores) == {-40}
     judged = pa.rollout(tmp_path / "run", 3, env=Costly, patience=5)
     assert (judged.scores, judged.cut) == ([-40] * 3, 0)
@@ -313,11 +313,6 @@ def test_a_rule_flag_on_a_saved_route_keeps_its_other_fields(cli, tmp_path):
         3,
         False,
     ]
-
-
-def test_a_route_can_be_audited_in_another_game(demo_route):
-    audit = pa.audit(demo_route, env="zelda", episodes=1)
-    assert "the search's run" not in [run["name"] for run in audit.runs]
 
 
 def test_a_slow_games_own_play_stops_with_the_minutes(monkeypatch):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 import playalong as pa
 from playalong.cli import imitate
+from playalong.datasets.video.decode import read_frames
 from playalong.games.action_files import read_vectors, write_actions
-from playalong.games.continuous import action_grid
+from playalong.games.action_spaces import action_grid
 from playalong.rewards.trials import run_trial
 
 CAR, FILMED_SEED = "MountainCarContinuous-v0", 777
@@ -139,5 +140,49 @@ def test_continuous_actions_are_read_as_people_save_them(text, tmp_path):
 @pytest.mark.parametrize("line", ["0.5", "0,5;1", "2 0", "nan nan", "left 1", "(0.5) 1", "#N/A,1"])
 def test_a_bad_continuous_action_is_named_by_its_line(line, tmp_path):
     (path := tmp_path / "actions.txt").write_text(f"0 0\n{line}\n")
-    with pytest.raises(pa.InputError, match=r"actions\.txt, line 2: expected 2 number"):
+    cause = "#N/A is a spreadsheet's error" if "#" in line else "expected 2 number"
+    with pytest.raises(pa.InputError, match=rf"actions\.txt, line 2: {cause}"):
         read_vectors(path, -np.ones(2), np.ones(2))
+
+
+@pytest.mark.parametrize(("every", "repeats", "hold"), [(1, 2, 2), (3, 1, 3), (2, 3, 2)])
+def test_a_repeated_or_thinned_video_is_read_at_the_games_speed(video, route, every, repeats, hold):
+    frames = np.array(list(read_frames(video)))[::every].repeat(repeats, axis=0)
+    paced = pa.Route.from_video(frames, env=CAR)
+    assert paced.source["pace"]["steps_per_frame"] == pytest.approx(every / repeats)
+    assert paced.hold == hold and abs(len(paced.frames) - len(route.frames)) <= 3
+    assert paced.source_frame(60) == 60 * repeats // every
+    with pa.Game(pa.make_game(CAR)) as game:
+        moments = list(game.replay(rocking(FILMED_SEED), FILMED_SEED))[:-4]
+    whole, ours = (sum(run_trial(pa.PathReward(each), moments).pay) for each in (route, paced))
+    assert ours == pytest.approx(whole, rel=0.15)
+
+
+def test_steps_per_frame_overrides_the_pace_of_a_control_task_alone(video, route, cli, tmp_path):
+    assert route.source["pace"]["steps_per_frame"] == 1
+    given = pa.Route.from_video(video, route.featurizer, env=CAR, steps_per_frame=2)
+    assert len(given.frames) == 2 * len(route.frames) - 1
+    with pytest.raises(pa.InputError, match="shows speed only over 3 steps"):
+        pa.Route.from_video(video, route.featurizer, env=CAR, steps_per_frame=3)
+    flags = ("--env", "zelda", "--steps-per-frame", 2, "--out", tmp_path / "r")
+    assert "is for control tasks" in cli("route", video, *flags).err
+
+
+def test_the_audit_of_a_control_task_notices_a_late_start_and_a_freeze(route):
+    def audited(frames):
+        made = pa.Route.from_video(np.array(frames), route.featurizer, steps_per_frame=1)
+        return pa.audit(made, env=CAR, episodes=1)
+
+    whole = audited(route.frames)
+    assert whole.passed and "the video reversed" not in [run["name"] for run in whole.runs]
+    assert "starts mid-play" in audited(route.frames[60:]).verdict
+    assert "freezes at frame" in audited([*route.frames[:48], *[route.frames[47]] * 50]).verdict
+
+
+def test_a_run_that_matches_nothing_reaches_no_checkpoint(route, tmp_path):
+    def pushes(task):
+        return pa.Demonstration([1] * 300)
+
+    found = pa.follow(route, CAR, tmp_path / "f", follower=pushes)
+    assert not found.reproduced and found.stopped != "finished"
+    assert found.checkpoint < found.checkpoints / 2 and found.matched < 0.5

@@ -61,7 +61,7 @@ def test_a_finished_run_is_not_overwritten(run, demo_route, cli):
 
 
 def test_the_report_opens_alone_in_a_browser(run, demo_route, demo_video, browser):
-    for folder, sections in ((demo_route, 4), (run, 7)):
+    for folder, sections in ((demo_route, 5), (run, 8)):
         page, trouble = browser.new_page(), []
         page.on("pageerror", trouble.append)
         page.on("request", lambda sent, t=trouble: sent.url[:5] == "data:" or t.append(sent.url))
@@ -74,6 +74,7 @@ def test_the_report_opens_alone_in_a_browser(run, demo_route, demo_video, browse
         assert page.locator("section").count() == sections
         assert page.locator("#strip figure").count() == len(pa.Route.load(demo_route))
         assert page.locator("#pairs figure").first.locator("img").count() == 2
+        assert page.locator("#attention img").count() == 4
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert "of 10 ended" in page.inner_text("#endings") and page.locator("#endings img").count()
     assert "Died" in page.inner_text("#failures") and page.locator("#failures img").count()
@@ -121,7 +122,6 @@ def test_steps_and_a_seed_repeat_a_run_on_a_users_own_game(corridor, cli, tmp_pa
         assert result.figures["scores"] == [10] * 10
     first, second = (load_file(tmp_path / name / "agent.safetensors") for name in "ab")
     assert all(np.array_equal(first[key], second[key]) for key in first)
-    assert "failed the audit" in result.err
     own_game = ("--env", "corridor:Corridor-v0", "--json")
     assert cli("rollout", tmp_path / "a", *own_game).figures["mean_score"] == 10
 
@@ -149,10 +149,13 @@ def test_a_run_can_start_from_another_runs_agent(corridor, cli, tmp_path):
     assert not (tmp_path / "third").exists()
 
 
-def test_a_failed_audit_can_stop_the_job_before_anything_is_written(corridor, cli, tmp_path):
-    result = cli(*corridor, "--require-audit", "--out", tmp_path / "run")
-    assert result.code == 2 and "failed the audit" in result.err
-    assert not (tmp_path / "run").exists()
+def test_a_failed_audit_stops_the_job_unless_it_is_ignored(corridor, cli, tmp_path):
+    flags = ("--featurizer", "noise", "--steps", 8, "--out", tmp_path / "run")
+    result = cli(*corridor, *flags)
+    assert result.code == 2 and not (tmp_path / "run").exists()
+    assert all(words in result.err for words in ("compressed", "--featurizer", "--ignore-audit"))
+    result = cli(*corridor, *flags, "--ignore-audit")
+    assert result.code == 0 and not result.figures["audit"]["passed"]
 
 
 def test_the_demos_actions_leave_the_room():

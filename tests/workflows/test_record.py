@@ -98,7 +98,7 @@ class Lamp(gym.Env):
 
 def test_any_gymnasium_game_is_recorded(tmp_path, monkeypatch):
     monkeypatch.setitem(gym.registry, "Lamp-v0", gym.envs.registration.EnvSpec("Lamp-v0", Lamp))
-    figures = record("Lamp-v0", tmp_path / "a.mkv", actions=[0, 2, 1], truth=tmp_path / "a.npz")
+    figures = record("Lamp-v0", tmp_path / "a.mkv", actions=[1, 3, 2], truth=tmp_path / "a.npz")
     assert figures["score"] == 1.5
     assert [frame.max() for frame in read_frames(tmp_path / "a.mkv")] == [0, 1, 4, 6]
     truth = read_truth(tmp_path / "a.npz")

@@ -19,6 +19,7 @@ from playalong.core.settings import Settings
 from playalong.core.workers import Line, working
 from playalong.featurizers.training.devices import seeded
 from playalong.featurizers.training.encoders import mixed_precision
+from playalong.featurizers.training.loop import flatten_optimizer, restore_optimizer
 from playalong.games.maker import GameMaker
 
 
@@ -111,7 +112,7 @@ class _Classroom:
 
     def close(self) -> None:
         for game in self._games:
-            game.env.close()
+            game.close()
 
 
 class _Memory:
@@ -160,18 +161,50 @@ def _serve(
         line.send(room.play(student, share))
 
 
+class Teaching:
+    """A student and how far it has got. It is all that an interrupted distillation needs."""
+
+    def __init__(self, actions: gym.Space, device: torch.device, seed: int) -> None:
+        with seeded(device, seed):
+            self.student = Student(actions).to(device)
+        self.optimizer = torch.optim.Adam(self.student.parameters(), fused=True)
+        self.device, self.steps = device, 0
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        parts = {
+            "student": self.student.state_dict(),
+            "optimizer": flatten_optimizer(self.optimizer),
+        }
+        return {
+            f"{part}/{name}": tensor.cpu().contiguous().clone()
+            for part, own in parts.items()
+            for name, tensor in own.items()
+        }
+
+    def resume(self, tensors: dict[str, torch.Tensor], steps: int) -> None:
+        student, optimizer = (
+            {key.removeprefix(part): each for key, each in tensors.items() if key.startswith(part)}
+            for part in ("student/", "optimizer/")
+        )
+        self.student.load_state_dict(student)
+        restore_optimizer(self.optimizer, optimizer)
+        self.steps = steps
+
+
 def teach(
     teacher: Callable[[], Agent],
     maker: GameMaker,
+    teaching: Teaching,
     budget: Budget,
     seed: int,
     workers: int,
-    device: torch.device,
-    should_stop: Callable[[], bool],
+    after_round: Callable[[], bool],
     settings: DistilSettings = DistilSettings(),
-) -> tuple[Student, int]:
-    """The student, and the steps played. Other workers play while this one trains."""
-    agent, rng, steps = teacher(), np.random.default_rng(seed), 0
+) -> None:
+    """Train `teaching`'s student, while other workers play. `after_round` says whether to stop."""
+    student, optimizer, device = teaching.student, teaching.optimizer, teaching.device
+    seed = (seed + teaching.steps) % 2**31  # so that a resumed job plays other games
+    agent, rng, rounds = teacher(), np.random.default_rng(seed), 0
     space = agent.policy.action_space
     loss_of: Any = (
         functional.mse_loss if isinstance(space, gym.spaces.Box) else functional.cross_entropy
@@ -184,26 +217,22 @@ def teach(
             desc="Distilling", total=100, bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}"
         ) as bar,
     ):
-        student, memory = (
-            Student(space).to(device),
-            _Memory(settings.remembered, gym.spaces.flatdim(space)),
-        )
-        optimizer = torch.optim.Adam(student.parameters(), fused=True)
+        memory = _Memory(settings.remembered, gym.spaces.flatdim(space))
         room = None if lines else _Classroom(agent, maker, seed, settings)
         round_steps = settings.games * settings.round_steps * max(1, len(lines))
         # Its own batches are all that one process can train on, however many others play.
         updates = round(
             settings.reuse * settings.games * settings.round_steps / settings.batch_size
         )
-        while steps <= round_steps or not (budget.is_spent(steps) or should_stop()):
-            spent = budget.share_spent(steps)
+        while rounds < 2 or not (budget.is_spent(teaching.steps) or after_round()):
+            spent = budget.share_spent(teaching.steps)
             share = settings.students_share * min(1.0, 2 * spent)
             for line in lines:
                 line.send(
                     ({n: each.cpu().numpy() for n, each in student.state_dict().items()}, share)
                 )
             optimizer.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 2.02 - 2 * spent)
-            for _ in range(updates if steps else 0):
+            for _ in range(updates if rounds else 0):
                 stacks, labels = memory.draw(settings.batch_size, rng)
                 with mixed_precision(device):
                     loss = loss_of(student.train()(stacks.to(device)), labels.to(device))
@@ -214,10 +243,10 @@ def teach(
                 [room.play(student, share)] if room else [line.receive() for line in lines]
             ):
                 memory.add(lessons)
-            bar.n, steps = 100 * spent, steps + round_steps
+            bar.n, rounds = 100 * spent, rounds + 1
+            teaching.steps += round_steps
             bar.set_postfix_str(
-                f"{steps:,} steps" + (f", loss {loss.item():.3f}" if steps > round_steps else "")
+                f"{teaching.steps:,} steps" + (f", loss {loss.item():.3f}" if rounds > 1 else "")
             )
         if room:
             room.close()
-    return student, steps

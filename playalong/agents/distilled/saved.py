@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import msgspec
 import torch
 from safetensors.torch import load, save_file
@@ -12,16 +13,18 @@ from stable_baselines3 import PPO
 from torch import nn
 
 from playalong.agents.agent import Agent
-from playalong.agents.distilled.dagger import DistilSettings
+from playalong.agents.distilled.dagger import DistilSettings, Teaching
 from playalong.agents.distilled.stacks import SPACE, Stacks
 from playalong.agents.distilled.student import stock_model
 from playalong.agents.interface import Interface
 from playalong.agents.models import saved_tensors, take_tensors
 from playalong.agents.run import AGENT_FILE
+from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, atomic_folder, reading, write_description
 from playalong.games.adapter import Game
 
 KIND, STOCK_FILE, ONNX_FILE = "distilled", "policy.zip", "policy.onnx"
+_STUDENT_FILE = "student.safetensors"
 
 
 @dataclass
@@ -36,18 +39,28 @@ class Distilled:
     steps: int = 0
     minutes: float = 0.0
     teacher: dict[str, Any] = field(default_factory=dict)
+    request: dict[str, Any] | None = None
+    """While it is unfinished, what the command that resumes it must repeat."""
 
     @classmethod
     def load(cls, path: PathLike) -> "Distilled":
         with reading(path, KIND) as saved:
             return msgspec.convert(saved, cls, strict=False)
 
-    def save(self, path: PathLike, model: PPO, force: bool) -> None:
-        with atomic_folder(path, KIND, force) as folder:
+    def save(self, path: PathLike, teaching: Teaching, force: bool) -> None:
+        """An unfinished one can be played as it stands, and also holds what resumes it."""
+        with atomic_folder(path, KIND, force) as folder, keeping_global_generators():
+            model = teaching.student.folded(self.settings.sharpness)
+            if self.request is not None:
+                save_file(teaching.tensors(), folder / _STUDENT_FILE)
             save_file(saved_tensors(model, with_optimizer=False), folder / AGENT_FILE)
             model.save(folder / STOCK_FILE)
             _write_onnx(model, folder / ONNX_FILE)
             write_description(folder, KIND, asdict(self))
+
+    def resume(self, path: PathLike, teaching: Teaching) -> None:
+        with reading(path, KIND):
+            teaching.resume(load(Path(path, _STUDENT_FILE).read_bytes()), self.steps)
 
     def agent(self, path: PathLike, actions: list[int], greedy: bool, game: Game | None) -> Agent:
         model = stock_model(self.interface.space(actions))
@@ -60,14 +73,19 @@ class _Outputs(nn.Module):
     def __init__(self, model: PPO) -> None:
         super().__init__()
         self.layers = nn.Sequential(model.policy.features_extractor, model.policy.action_net)
+        self._space = model.action_space
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
-        return self.layers(pictures.float() / 255)
+        outputs, space = self.layers(pictures.float() / 255), self._space
+        if not isinstance(space, gym.spaces.Box):
+            return outputs
+        low, high = torch.tensor(space.low), torch.tensor(space.high)
+        return outputs.maximum(low).minimum(high)  # as `predict` clips them
 
 
 def _write_onnx(model: PPO, path: Path) -> None:
     names, example = ("pictures", "outputs"), torch.zeros(1, *SPACE.shape, dtype=torch.uint8)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(  # the newer exporter needs another package
             _Outputs(model).eval(),
             (example,),

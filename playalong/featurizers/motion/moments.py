@@ -25,7 +25,7 @@ from playalong.featurizers.motion.colours import (
 from playalong.featurizers.training.footage import video_name
 from playalong.featurizers.training.settings import Tuning
 from playalong.games.adapter import Game
-from playalong.games.maker import GameMaker, GameSource
+from playalong.games.maker import GameSource, opened
 
 _SIDE = 160
 _MOMENTS = 4  # the centre's x and y, and the two terms of the lie
@@ -133,9 +133,9 @@ class MomentsFeaturizer(FixedFeaturizer):
             for video in sequences
         ]
         played, name = [], video_name(sequences[0], 0)
-        if env is not None:
-            game = Game(env) if isinstance(env, gym.Env) else GameMaker.of(env)()
-            played, name = self._play(game, options.get("seed", 0)), game.name
+        with opened(env) as game:
+            if game is not None:
+                played, name = self._play(game, options.get("seed", 0)), game.name
         self._find_things(played or shown, name)
         things = [self._things(frames) for frames in shown]
         for index, seen in enumerate(things):

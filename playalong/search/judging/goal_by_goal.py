@@ -1,6 +1,7 @@
 """The looser verdict: the same scenes in order, and the same score line, whatever the timing."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import cv2
 import numpy as np
@@ -43,25 +44,25 @@ def judge(
     is_reproduced = bool(ends_alike and (won or has_scored))
     if not is_reproduced:  # in a game of one scene, standing still would match it all
         pairs = [pair for pair in pairs if numbers[pair[0]] <= reached]
-    matched = len(pairs) / len(filmed)
+    followed = matched = len(pairs) / len(filmed)
+    if not (is_reproduced or has_scored):  # the scenes alone say too little
+        alike = scenes & scores & _same_things(filmed, played, settings)
+        matched = min(followed, len(_longest_match(alike)) / len(filmed))
+    verdict = partial(Verdict, GOAL_BY_GOAL, matched, is_reproduced, scenes_passed=followed)
     shown = f"Goal by goal, the replay shows {matched:.0%} of the video"
     if is_reproduced:
         witness = "and it wins" if won else "and ends on the same score line"
-        reason = f"{shown}: it has the same scenes in order, {witness}."
-        return Verdict(GOAL_BY_GOAL, matched, True, reason)
+        return verdict(f"{shown}: it has the same scenes in order, {witness}.")
     if ends_alike and reached >= numbers[-1]:
-        reason = f"{shown}, but no score line or win shows that it did the same things."
-        return Verdict(GOAL_BY_GOAL, matched, False, reason)
+        return verdict(f"{shown}, and no score line or win shows that it did the same things.")
     if not scores[: 1 + int(settings.opening_share * len(scores))].any():
         parting = Parting(numbers[0], filmed[0], played[0])
-        return Verdict(GOAL_BY_GOAL, matched, False, _MID_GAME, parting, True)
+        return verdict(_MID_GAME, parting, True)
     at, step = _parting(pairs, len(filmed), len(played))
     cause = "the score line differs" if scenes[at, step] else "the scene differs"
     cause = "the run ends" if numbers[at] > reached else cause
     reason = f"{shown}. They part at frame {numbers[at]:,}, where {cause}."
-    return Verdict(
-        GOAL_BY_GOAL, matched, False, reason, Parting(numbers[at], filmed[at], played[step])
-    )
+    return verdict(reason, Parting(numbers[at], filmed[at], played[step]))
 
 
 def _watch(
@@ -109,6 +110,23 @@ def _same_scenes(filmed: np.ndarray, played: np.ndarray, settings: JudgingSettin
     products, own, others = one @ other.T, np.vecdot(one, one)[:, None], np.vecdot(other, other)
     is_near = own + others - 2 * products < one.shape[1] * distance**2
     return is_near | (products > correlation * np.sqrt(own * others))
+
+
+def _same_things(filmed: np.ndarray, played: np.ndarray, settings: JudgingSettings) -> np.ndarray:
+    """For each pair of pictures, whether they are far more alike than the video's own are.
+
+    Pixels that differ are counted, so that a dim player weighs as much as a bright enemy.
+    """
+    size = (settings.things_thumbnail,) * 2
+    one, other = (
+        np.array([cv2.resize(p, size, interpolation=cv2.INTER_AREA).ravel() for p in pictures], "h")
+        for pictures in (filmed, played)
+    )
+    own, across = (
+        np.array([(np.abs(each - picture) > settings.change).sum(axis=1) for picture in one])
+        for each in (one, other)
+    )
+    return across <= settings.same_things * np.median(own)
 
 
 def _same_scores(

@@ -34,6 +34,10 @@ class JudgingSettings(Settings):
     thumbnail: int = 20
     same_scene: tuple[float, float] = (0.8, 8.0)
     """Thumbnails correlate this well, or differ by less than this."""
+    things_thumbnail: int = 32
+    """Pixels a side at which sprites are compared, where there is no score line to go by."""
+    same_things: float = 0.3
+    """The pixels that may differ if two such pictures agree, as a share of the video's median."""
     ink: int = 100
     """Of the score line's contrast. A wrong digit differs by more somewhere, and blur by less."""
     least_contrast: int = 40

@@ -25,3 +25,11 @@ class Verdict:
     reason: str
     parting: Parting | None = None
     starts_mid_game: bool = False
+    scenes_passed: float | None = None
+    """The share of the video's scenes that the replay passes through, where nothing confirms that
+    it does the same things there. It only guides the search."""
+
+    @property
+    def reported_match(self) -> float:
+        """`matched`, never rounded up to the whole for a run that did not reproduce the video."""
+        return round(self.matched if self.reproduced else min(self.matched, 0.99), 3)

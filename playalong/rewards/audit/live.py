@@ -1,0 +1,122 @@
+"""Comparing the live game with the video. If they embed differently, nothing can be earned."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from playalong.core.frames import prepare_frames, to_grey
+from playalong.datasets.video.decode import read_frames
+from playalong.datasets.video.encode import write_video
+from playalong.games.adapter import Game
+from playalong.games.probing import idle_action
+from playalong.rewards.audit.findings import Audit
+from playalong.rewards.trials import Trial
+from playalong.routes.checkpoints import centred
+from playalong.routes.route import Route
+
+_WAITED_RESETS = 3  # after which the game is also left to run, in case the video begins a bit late
+
+
+def embedded(route: Route, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    return centred(route.featurizer.featurize(pictures), route.course.mean)
+
+
+def _closely_alike(route: Route, audit: Audit) -> float:
+    return 1 - audit.settings.close * (1 - route.rule.threshold)
+
+
+class _Opening:
+    """The video up to its first checkpoint."""
+
+    def __init__(self, route: Route, audit: Audit) -> None:
+        self._route, course = route, route.course
+        self.padded = route.featurizer.frame_stack - 1
+        """The first frames, whose stacks are padded, and so seem to stand still."""
+        self._embeddings, self._places = course.origin[None], course.positions[:1]
+        if route.frames is not None:
+            frames = route.frames[: max(course.frame_numbers[0], self.padded) + 1]
+            self._embeddings = embedded(route, frames)[min(self.padded, len(frames) - 1) :]
+            if route.avatar is not None:
+                self._places = np.vstack([route.avatar.track(frames), self._places])
+        # With no search to bridge a gap, and speed to match as well, the start must be close.
+        self._alike = _closely_alike(route, audit) if self.padded else route.rule.threshold
+        size = math.nan if route.avatar is None else route.avatar.avatar_size.max()
+        self._reach = audit.settings.opening_distance * size
+
+    def is_shown_by(self, pictures: Sequence[np.ndarray]) -> bool | None:
+        """Whether any of a game's first pictures is like it. None if they show nothing."""
+        route = self._route
+        frames = prepare_frames(pictures, route.featurizer.frame_format)
+        if route.avatar is None:
+            embeddings = embedded(route, frames)
+            is_seen = embeddings.any(axis=1)
+            is_near = (embeddings @ self._embeddings.T > self._alike).any(axis=1)
+            is_near[: self.padded] = False
+        else:
+            places = route.avatar.spot(frames[:, None])[:, None, :2]
+            is_seen = ~np.isnan(places[:, 0, 0])
+            is_near = (np.linalg.norm(places - self._places, axis=2) < self._reach).any(axis=1)
+        if (rooms := route.rooms) is not None:
+            visits = range(route.course.visits[0] + 1)
+            is_near &= [any(rooms.shows(at, grey) for at in visits) for grey in to_grey(frames)]
+        return bool(is_near.any()) if is_seen.any() else None
+
+
+def check_start(
+    audit: Audit, route: Route, game: Game, seed: int, demonstration: Trial | None
+) -> int:
+    """A reset must embed near the video's start. Returns a seed whose reset does."""
+    settings, opening, idle = audit.settings, _Opening(route, audit), idle_action(game)
+    if route.source.get("scouting", {}).get("starts_mid_game"):
+        audit.problems.append(
+            "The clip starts mid-play: its first score line is not the game's. Use a recording "
+            "that includes the start, or join it onto one with `follow --after`."
+        )
+        return seed
+    tried: dict[bytes, bool | None] = {}
+    for number in range(settings.resets):
+        waiting = [idle] * (opening.padded + settings.opening_steps * (number < _WAITED_RESETS))
+        pictures = [moment.picture.copy() for moment in game.replay(waiting, seed + number)]
+        if (key := pictures[0].tobytes()) not in tried or waiting:
+            tried[key] = opening.is_shown_by(pictures)
+        if tried[key]:
+            return seed + number
+    if demonstration is not None and any(demonstration.cursors[: settings.opening_steps]):
+        return seed
+    if route.avatar is not None and set(tried.values()) == {None}:
+        audit.notes.append("The avatar is not seen after a reset, so the starts were not compared.")
+    else:
+        audit.problems.append(
+            "No reset of the game embeds near the video's start. The clip starts mid-play, or is "
+            "of another level or camera, or the featurizer sees the two differently. Use a "
+            "recording of this game from its start."
+        )
+    return seed
+
+
+def check_pictures(audit: Audit, route: Route, pictures: list[np.ndarray], is_still: bool) -> None:
+    """`pictures` are those of random play. `is_still` says that no run changed the picture."""
+    settings = audit.settings
+    if is_still:
+        audit.problems.append(
+            "The game's picture is frozen: no action changes it. Check what the env renders."
+        )
+        return
+    with TemporaryDirectory() as folder:
+        write_video(Path(folder, "a.mp4"), pictures, 15, quality=settings.compressed_quality)
+        height, width = pictures[0].shape[:2]
+        copies = [frame[:height, :width] for frame in read_frames(Path(folder, "a.mp4"))]
+    live, compressed = embedded(route, pictures), embedded(route, copies)
+    is_seen = live.any(axis=1) | compressed.any(axis=1)
+    # An avatar's embedding is made sharp on purpose, and a pixel's error already shows in it.
+    alike = _closely_alike(route, audit) if route.avatar is None else route.rule.threshold
+    is_alike = np.vecdot(live, compressed)[is_seen] > alike
+    if is_seen.any() and is_alike.mean() < settings.compressed_alike:
+        audit.problems.append(
+            f"Only {is_alike.mean():.0%} of live frames embed like their own compressed copies "
+            f"({settings.compressed_alike:.0%} needed), so the {route.featurizer.method} "
+            "featurizer cannot compare a video with the game. Choose another --featurizer."
+        )
