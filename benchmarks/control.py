@@ -13,6 +13,7 @@ import av
 import gymnasium as gym
 import numpy as np
 import tyro
+from experts import Expert, land, rock, swing_up
 from footage import SHARED
 from harness import ROOT, Row, measure, playalong, table, wanted
 
@@ -22,29 +23,9 @@ EPISODES = 50
 FILMED_SEEDS, JUDGED_SEEDS = range(1001, 1006), range(5000, 5000 + EPISODES)
 
 
-def rock(env: gym.Env, state: np.ndarray) -> Any:
-    is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
-    return 2 * int(state[1] >= 0) if is_discrete else np.float32([1 if state[1] >= 0 else -1])
-
-
-def swing_up(env: gym.Env, state: np.ndarray) -> np.ndarray:
-    cosine, sine, speed = state
-    lacking = 15 - (speed**2 / 2 + 15 * cosine)
-    torque = (
-        -10 * np.arctan2(sine, cosine) - 2 * speed if cosine > 0.85 else lacking * np.sign(speed)
-    )
-    return np.float32([np.clip(torque, -2, 2)])
-
-
-def land(env: gym.Env, state: np.ndarray) -> np.ndarray:
-    from gymnasium.envs.box2d.lunar_lander import heuristic
-
-    return heuristic(env, state).astype(np.float32)
-
-
 class Task(NamedTuple):
     env: str
-    expert: Callable[[gym.Env, np.ndarray], Any] | None
+    expert: Expert | None
     minutes: float
     videos: int = 1
     flags: tuple[object, ...] = ()

@@ -45,6 +45,8 @@ class Options:
     code: Path = ROOT
     flags: tuple[str, ...] = ()
     """More flags for `imitate`."""
+    routes: str | None = None
+    """Reuse the routes that this label's runs made, so that only the training differs."""
     seeds: tuple[int, ...] = (0, 1, 2)
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
@@ -56,9 +58,12 @@ class Options:
 def trained(options: Options, name: str, seed: int) -> Row:
     case, run = CASES[name], options.work / options.label / f"{name}-{seed}"
     video, env = video_for(case.video)
+    cut = case.flags
+    if options.routes is not None:
+        video, cut = options.work / options.routes / run.name / "route", ()
     command = partial(playalong, log=run.with_suffix(".log"), jobs=2, code=options.code)
     flags = ("--env", env, "--steps", case.steps, "--seed", seed, "--workers", 1, "--force")
-    made = command("imitate", video, "--out", run, *flags, *case.flags, *options.flags)
+    made = command("imitate", video, "--out", run, *flags, *cut, *options.flags)
     judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed)
     route = made["route"]
     row = {
