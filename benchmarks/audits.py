@@ -105,7 +105,7 @@ class Case:
     played_in: Any = None
     """The env that is audited, if it is not the one that the route was made for."""
     is_held_out: bool = False
-    """Whether it was first run after the audit's limits were set."""
+    """Whether no check or limit of the audit was changed on account of it."""
 
 
 def held(frames: Frames, stop: int) -> Frames:
@@ -113,7 +113,8 @@ def held(frames: Frames, stop: int) -> Frames:
 
 
 PENDULUM, CAR, LANDER = "Pendulum-v1", "MountainCar-v0", "LunarLanderContinuous-v3"
-PUSHED_CAR, LAYOUT_2 = "MountainCarContinuous-v0", "MiniGrid-DoorKey-8x8-v0@2"
+PUSHED_CAR = "MountainCarContinuous-v0"
+LAYOUT_2, LAYOUT_3, LAYOUT_5 = (f"MiniGrid-DoorKey-8x8-v0@{number}" for number in (2, 3, 5))
 swing, rocking = partial(scripted, PENDULUM, swing_up), partial(scripted, CAR, rock)
 WRONG, LATE, NOISE, FLOOR = "wrong video", "late start", "noise", "floor"
 FREEZE, EXIT = "frozen picture", "subject leaves"
@@ -132,6 +133,8 @@ CASES = {
     "Montezuma, victorsun.mp4": new(None, "montezuma", "victorsun.mp4"),
     "Zelda maze": new(None, "zelda-maze", "zelda-maze"),
     "DoorKey, layout 2": new(None, LAYOUT_2, LAYOUT_2),
+    "CoinRun, level 3": new(None, "coinrun@3", "coinrun@3"),
+    "Montezuma, michalnand.gif": new(None, "montezuma", "michalnand.gif"),
     "Pendulum, every third frame": new(None, PENDULUM, lambda: swing()[::3]),
     "MountainCarContinuous": new(None, PUSHED_CAR, partial(scripted, PUSHED_CAR, rock)),
     "LunarLander": new(None, LANDER, partial(scripted, LANDER, land)),
@@ -149,18 +152,23 @@ CASES = {
     "HalfCheetah, runs out of view": Case(
         EXIT, small("HalfCheetah-v5"), partial(gait, "HalfCheetah-v5", 120, 1)
     ),
-    "DoorKey, layout 2's video": new(WRONG, LAYOUT_2, LAYOUT_2, played_in="doorkey"),
-    "CoinRun, level 1's video in level 7": new(WRONG, "coinrun", "coinrun", played_in="coinrun@7"),
-    "Montezuma, from the rope": new(
+    "DoorKey, layout 2's video": Case(WRONG, LAYOUT_2, LAYOUT_2, played_in="doorkey"),
+    "CoinRun, level 1's video in level 7": Case(WRONG, "coinrun", "coinrun", played_in="coinrun@7"),
+    "Montezuma, from the rope": Case(
         LATE, "montezuma", lambda: list(read_frames(video_for("kazemipour.avi")[0]))[45:400]
     ),
     "Pendulum, noise": new(NOISE, PENDULUM, swing, "noise"),
     "Montezuma, the floor's pixels": new(FLOOR, "montezuma", "kerkhoff.gif", floor, end=6),
-    "Hopper, a camera that follows": new(
+    "Hopper, a camera that follows": Case(
         FLOOR,
         small("Hopper-v5", camera_name="track"),
         partial(gait, "Hopper-v5", 300, 10, camera_name="track"),
     ),
+    "DoorKey, layout 5's video in layout 3": new(WRONG, LAYOUT_5, LAYOUT_5, played_in=LAYOUT_3),
+    "CoinRun, level 3's video in level 4": new(
+        WRONG, "coinrun@3", "coinrun@3", played_in="coinrun@4"
+    ),
+    "Zelda, level 2 from a third of the way": new(LATE, "zelda-2", lambda: solved("zelda-2")[40:]),
     "Acrobot, frozen env": new(
         FREEZE,
         "Acrobot-v1",

@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from corridor import CELLS, LEFT, RIGHT, STAY, Corridor, corridor_route, draw
+from hall import USE, Hall, RedFinder
 from toy_footage import PatrolGame, walk
 
 import playalong as pa
@@ -170,3 +171,27 @@ def test_a_video_that_ends_where_it_began_may_be_played_backwards():
 def test_a_reward_that_has_yet_to_learn_is_not_judged_by_its_returns():
     audit = pa.audit(corridor_route(), env=NeverWon, reward="gaifo", episodes=1)
     assert audit.passed and any("yet to learn" in note for note in audit.notes)
+
+
+def test_a_level_that_lacks_the_videos_key_is_flagged():
+    hall = Hall()
+    frames = [hall.reset()[0], *(hall.step(a)[0] for a in [1] * 7 + [USE] + [1] * 5)]
+    route = pa.Route.from_video(np.array(frames), RedFinder())
+
+    class Keyless(Hall):
+        def draw(self):
+            self.state = self.state._replace(has_key=True)
+            return super().draw()
+
+    assert route.course.gates and "No reset" not in pa.audit(route, env=Hall, episodes=1).verdict
+    assert "another level" in pa.audit(route, env=Keyless, episodes=1).verdict
+
+
+def test_other_scenery_is_flagged_although_it_embeds_alike():
+    def with_a_wall(picture):
+        picture = picture.copy()
+        picture[: len(picture) // 2, -picture.shape[1] // CELLS :] = 100
+        return picture
+
+    other = gym.wrappers.TransformObservation(Corridor(), with_a_wall, None)
+    assert "another level" in pa.audit(corridor_route(), env=other, episodes=1).verdict

@@ -186,3 +186,8 @@ def test_a_run_that_matches_nothing_reaches_no_checkpoint(route, tmp_path):
     found = pa.follow(route, CAR, tmp_path / "f", follower=pushes)
     assert not found.reproduced and found.stopped != "finished"
     assert found.checkpoint < found.checkpoints / 2 and found.matched < 0.5
+
+
+def test_an_embedding_of_the_background_fails_the_audit_of_a_control_task(route):
+    made = pa.Route.from_video(route.frames, "scenery")
+    assert "embeds the floor and the background" in pa.audit(made, env=CAR, episodes=1).verdict

@@ -58,6 +58,8 @@ def audit_route(
         seeds = [start if is_physics else seed + number for number in range(episodes)]
         aimless = cheats.play_aimlessly(audit, paying, game, seeds, steps)
         live.check_pictures(audit, route, aimless.pictures, aimless.is_still)
+        if is_physics and not good:
+            live.check_attention(audit, route)
         if route.avatar is None and not is_physics:
             cheats.watch_the_clock(audit, route, game, seed)
     if scale.video is None:

@@ -12,8 +12,10 @@ class AuditSettings(Settings):
     """The most resets that are compared with the video's start, since a start may be random."""
     opening_steps: int = 15
     """A video may begin this many steps after the reset."""
-    opening_distance: float = 2.5
+    opening_distance: float = 1
     """The same as a distance, in avatar sizes, where the featurizer places the avatar."""
+    other_scenery: float = 0.03
+    """With no avatar to go by, a reset that differs in this share of pixels is another level."""
     close: float = 0.5
     """Two frames embed alike if their cosine distance is within this share of a match's."""
     compressed_frames: int = 60

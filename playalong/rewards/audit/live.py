@@ -7,17 +7,21 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from playalong.core.frames import prepare_frames, to_grey
+from playalong.core.frames import FrameFormat, prepare_frames, to_grey
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
+from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
 from playalong.rewards.audit.findings import Audit
 from playalong.rewards.trials import Trial
+from playalong.routes.changes import completeness
 from playalong.routes.checkpoints import centred
 from playalong.routes.route import Route
 
 _WAITED_RESETS = 3  # after which the game is also left to run, in case the video begins a bit late
+_THUMBNAIL, _MOST_SAMPLES = FrameFormat(32, 32, grey=True), 100
+_OTHER_GREY = 32  # levels that neither compression nor another palette accounts for
 
 
 def embedded(route: Route, pictures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
@@ -32,12 +36,13 @@ class _Opening:
     """The video up to its first checkpoint."""
 
     def __init__(self, route: Route, audit: Audit) -> None:
-        self._route, course = route, route.course
+        self._route, self._settings, course = route, audit.settings, route.course
         self.padded = route.featurizer.frame_stack - 1
         """The first frames, whose stacks are padded, and so seem to stand still."""
         self._embeddings, self._places = course.origin[None], course.positions[:1]
+        self._frames = None
         if route.frames is not None:
-            frames = route.frames[: max(course.frame_numbers[0], self.padded) + 1]
+            self._frames = frames = route.frames[: max(course.frame_numbers[0], self.padded) + 1]
             self._embeddings = embedded(route, frames)[min(self.padded, len(frames) - 1) :]
             if route.avatar is not None:
                 self._places = np.vstack([route.avatar.track(frames), self._places])
@@ -59,10 +64,38 @@ class _Opening:
             places = route.avatar.spot(frames[:, None])[:, None, :2]
             is_seen = ~np.isnan(places[:, 0, 0])
             is_near = (np.linalg.norm(places - self._places, axis=2) < self._reach).any(axis=1)
+        return bool((is_near & self.is_its_level(frames)).any()) if is_seen.any() else None
+
+    def is_its_level(self, frames: np.ndarray) -> np.ndarray:
+        """For each live frame, whether it has the video's scenery and the things that it takes."""
+        route, greys = self._route, to_grey(frames)
+        is_same = np.ones(len(frames), bool)
         if (rooms := route.rooms) is not None:
             visits = range(route.course.visits[0] + 1)
-            is_near &= [any(rooms.shows(at, grey) for at in visits) for grey in to_grey(frames)]
-        return bool(is_near.any()) if is_seen.any() else None
+            is_same &= [any(rooms.shows(at, grey) for at in visits) for grey in greys]
+        if self._frames is None or route.frames is None or route.featurizer.sees_motion:
+            return is_same
+        if route.avatar is None:
+            return is_same & self._has_its_scenery(frames, self._frames, route.frames)
+        first, shown = to_grey(self._frames[:1]).ravel(), route.settings.changes.shown
+        for gate, (pixels, *levels) in route.course.gates.items():
+            is_there = completeness(first[pixels], *levels) < 1 - shown
+            if gate < route.course.first_room and is_there:
+                is_same &= [completeness(grey.ravel()[pixels], *levels) <= shown for grey in greys]
+        return is_same
+
+    def _has_its_scenery(
+        self, frames: np.ndarray, opening: np.ndarray, video: np.ndarray
+    ) -> np.ndarray:
+        """Pixels that never change in the video are left out, since they may be a watermark."""
+        samples = video[:: 1 + len(video) // _MOST_SAMPLES]
+        live, opening, samples = (
+            prepare_frames(each, _THUMBNAIL).reshape(len(each), -1).astype(int)
+            for each in (frames, opening[:_MOST_SAMPLES], samples)
+        )
+        differs = np.abs(live[:, None] - opening) > _OTHER_GREY
+        shares = (differs & (np.ptp(samples, axis=0) > _OTHER_GREY)).mean(axis=2)
+        return shares.min(axis=1) < self._settings.other_scenery
 
 
 def check_start(
@@ -85,7 +118,10 @@ def check_start(
         if tried[key]:
             return seed + number
     if demonstration is not None and any(demonstration.cursors[: settings.opening_steps]):
-        return seed
+        moments = game.replay([idle] * settings.opening_steps, seed)
+        waited = [moment.picture.copy() for moment in moments]
+        if opening.is_its_level(prepare_frames(waited, route.featurizer.frame_format)).any():
+            return seed  # the video begins only a few steps late
     if route.avatar is not None and set(tried.values()) == {None}:
         audit.notes.append("The avatar is not seen after a reset, so the starts were not compared.")
     else:
@@ -95,6 +131,15 @@ def check_start(
             "recording of this game from its start."
         )
     return seed
+
+
+def check_attention(audit: Audit, route: Route) -> None:
+    """In a control task the background is no measure of progress: the body's motion is the task."""
+    if isinstance(route.featurizer, SceneryFeaturizer):
+        audit.problems.append(
+            "The scenery featurizer embeds the floor and the background, and this task is about "
+            "a body's motion. Choose another --featurizer."
+        )
 
 
 def check_pictures(audit: Audit, route: Route, pictures: list[np.ndarray], is_still: bool) -> None:
