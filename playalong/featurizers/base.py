@@ -54,6 +54,8 @@ class Featurizer(ABC):
     learns_from_videos: ClassVar[bool] = True
     # Whether it embeds speed too, from the first and last frames of a stack and no others.
     sees_motion: ClassVar[bool] = False
+    # Whether it embeds where the camera is, and hardly sees what is in front of it.
+    embeds_background: ClassVar[bool] = False
 
     network: torch.nn.Module
     frame_format: FrameFormat

@@ -30,6 +30,7 @@ class SceneryFeaturizer(FixedFeaturizer):
     """
 
     method = "scenery"
+    embeds_background = True
     frame_format = FrameFormat(64, 64)
     tuning: SceneryTuning = SceneryTuning()
     feature_vector_size = 2 * tuning.grid * (tuning.grid - 1) * 3

@@ -10,7 +10,6 @@ import numpy as np
 from playalong.core.frames import FrameFormat, prepare_frames, to_grey
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
-from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
 from playalong.rewards.audit.findings import Audit
@@ -135,10 +134,10 @@ def check_start(
 
 def check_attention(audit: Audit, route: Route) -> None:
     """In a control task the background is no measure of progress: the body's motion is the task."""
-    if isinstance(route.featurizer, SceneryFeaturizer):
+    if route.featurizer.embeds_background:
         audit.problems.append(
-            "The scenery featurizer embeds the floor and the background, and this task is about "
-            "a body's motion. Choose another --featurizer."
+            f"The {route.featurizer.method} featurizer embeds the floor and the background, and "
+            "this task is about a body's motion. Choose another --featurizer."
         )
 
 
