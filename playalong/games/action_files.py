@@ -70,15 +70,17 @@ def _action_lines(
     A spreadsheet of one column saves such a cell as a blank line.
     """
     is_table, count, gap = Path(path).suffix.lower() in TABLE_SUFFIXES, 0, None
+    has_heading = False
     for number, line in read_rows(path):
         text, mark, comment = line.replace("\N{MINUS SIGN}", "-").partition("#")
         text = text.rstrip(',; \t"') if mark else text
         if is_empty(text):
             is_too_narrow = mark and is_empty(comment.strip("#")) and comment and is_table
             is_a_cell = not mark and (text or (is_table and is_one_column))
-            gap = gap or (number if is_too_narrow or (is_a_cell and count) else None)
+            if is_too_narrow or (is_a_cell and (count or has_heading)):
+                gap = gap or number
         elif not count and not text[0].isdigit() and _is_heading(text, heading):
-            is_table = True
+            is_table = has_heading = True
         elif gap:
             raise _empty_cell(path, gap)
         else:

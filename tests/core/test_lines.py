@@ -85,6 +85,8 @@ def test_actions_come_from_a_column(saved):
 def test_an_empty_cell_between_actions_is_not_dropped(saved, row):
     with pytest.raises(InputError, match="line 3: a cell has no value"):
         read_actions(saved("action", "1", row, "2"), 6)
+    with pytest.raises(InputError, match="line 2: a cell has no value"):
+        read_actions(saved("action", row, "2"), 6)
 
 
 @pytest.mark.parametrize("row", ["0.5,,1", "0.5;;1", '0.5,"",1', "0.5\t\t1"])
