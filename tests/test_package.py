@@ -59,3 +59,10 @@ def test_no_code_outside_the_featurizers_tests_for_a_featurizers_class():
     outside = set(ROOT.glob("playalong/**/*.py")) - set(ROOT.glob("playalong/featurizers/**/*.py"))
     test = re.compile(r"(isinstance|issubclass)\([^)]*\wFeaturizer|is (not )?\w+Featurizer")
     assert [file.name for file in outside if test.search(file.read_text())] == []
+
+
+def test_a_type_checker_sees_the_public_names(tmp_path):
+    (script := tmp_path / "mine.py").write_text("import playalong as pa\nreveal_type(pa.Rule())\n")
+    shallow = ("--follow-imports=silent", "--no-site-packages", "--ignore-missing-imports")
+    checked = python("-m", "mypy", *shallow, "--cache-dir", tmp_path, script, cwd=ROOT)
+    assert "playalong.routes.rule.Rule" in checked

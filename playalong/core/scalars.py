@@ -1,25 +1,26 @@
-"""TensorBoard logs. Its own writer uses a thread, where a full disk could not be reported."""
+"""Learning curves for TensorBoard."""
 
-import os
-import time
 from collections.abc import Mapping
-from pathlib import Path
 
 from playalong.core.storage import PathLike, writing
 
 
 class ScalarLog:
+    """TensorBoard's writer, flushed at once so that a full disk is reported where it happens."""
+
     def __init__(self, folder: PathLike) -> None:
-        self._file = Path(folder, f"events.out.tfevents.{time.time():.6f}.{os.getpid()}")
+        from torch.utils.tensorboard import SummaryWriter
+
+        self._folder = folder
+        with writing(folder):
+            self._writer = SummaryWriter(str(folder))
 
     def add(self, group: str, scalars: Mapping[str, float], step: int) -> None:
-        from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
+        with writing(self._folder):
+            for name, value in scalars.items():
+                self._writer.add_scalar(f"{group}/{name}", value, step)
+            self._writer.flush()
 
-        event = Event(wall_time=time.time(), step=step)
-        for name, value in scalars.items():
-            event.summary.value.add(tag=f"{group}/{name}", simple_value=value)
-        with writing(self._file.parent):
-            self._file.parent.mkdir(parents=True, exist_ok=True)
-            with self._file.open("ab") as stream:
-                RecordWriter(stream).write(event.SerializeToString())
+    def close(self) -> None:
+        with writing(self._folder):
+            self._writer.close()

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import gymnasium as gym
@@ -28,16 +28,6 @@ from playalong.games.maker import GameSource, opened
 _CHUNK = 128
 
 
-class _FromTuning:
-    """A field of `tuning` as an attribute, which a subclass or an instance may set instead."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, instance: Any, owner: Any) -> Any:
-        return getattr((owner if instance is None else instance).tuning, self._name)
-
-
 class Featurizer(ABC):
     """Turns frames into embeddings.
 
@@ -47,8 +37,6 @@ class Featurizer(ABC):
 
     method: ClassVar[str]
     tuning: Tuning = Tuning()
-    default_steps: Any = _FromTuning()
-    learning_rate: Any = _FromTuning()
     # Whether routes subtract the video's mean embedding, unless their rule says otherwise.
     wants_centring: ClassVar[bool] = True
     learns_from_videos: ClassVar[bool] = True
@@ -146,7 +134,7 @@ class Featurizer(ABC):
         """
         require_seed(seed)
         if steps is None and minutes is None:
-            steps = self.default_steps
+            steps = self.tuning.default_steps
         budget = Budget(minutes, steps)
         self._play_budget = Budget(minutes and minutes * self.tuning.play_share)
         sequences = as_videos(videos, self.frame_format)
@@ -198,14 +186,13 @@ class Featurizer(ABC):
 
     def description(self) -> dict[str, Any]:
         """What makes this one again, as `featurizer.json` holds it."""
-        used = {"learning_rate": self.learning_rate, "default_steps": self.default_steps}
         return as_saved(
             {
                 "method": self.method,
                 "installed_name": self.installed_name(),
                 "class": type(self).__name__,
                 "settings": self.settings(),
-                "tuning": asdict(replace(self.tuning, **used)),
+                "tuning": asdict(self.tuning),
             }
         )
 

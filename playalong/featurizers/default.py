@@ -50,7 +50,7 @@ def fit_chosen(
     except NoMoversError as error:
         other = _of_place(game, 1.0)
         warnings.warn(f"{error}, so the route does not see speed", stacklevel=3)
-        return fit_chosen(other, videos, game, budget.up_to(other.default_steps), **options)
+        return fit_chosen(other, videos, game, budget.up_to(other.tuning.default_steps), **options)
     except NoAvatarError:
         warnings.warn(
             f"{game.name}: found no small avatar that the actions move, so the route follows "

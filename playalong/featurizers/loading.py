@@ -172,6 +172,7 @@ def _remade(
         has = code.description()
         for part, wanted in (("settings", settings), ("tuning", known.get("tuning", {}))):
             names = [name for name in wanted if wanted[name] != has[part].get(name)]
+            # How it was trained makes no difference to what these weights compute.
             if names := [name for name in names if name not in ("learning_rate", "default_steps")]:
                 raise InputError(
                     f"{path}: was made with another {', '.join(names)} than {label(code)}"

@@ -1,7 +1,7 @@
 """Temporal distance classification (Aytar et al., 2018): how far apart in time are two frames?"""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -125,8 +125,8 @@ class TDCFeaturizer(Featurizer):
         self._encoder: PaperEncoder | SmallEncoder
         if encoder == "paper":
             self._encoder, hidden = PaperEncoder(*shape), _PAPER_HIDDEN
-            if self.learning_rate == TDCTuning.learning_rate:
-                self.learning_rate = _PAPER_LEARNING_RATE
+            if self.tuning.learning_rate == TDCTuning.learning_rate:
+                self.tuning = replace(self.tuning, learning_rate=_PAPER_LEARNING_RATE)
         else:
             self._encoder, hidden = SmallEncoder(*shape, self.tuning.heat_maps), self.tuning.hidden
         self._classifier = GapClassifier(feature_vector_size, hidden)

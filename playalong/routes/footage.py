@@ -10,7 +10,8 @@ import numpy as np
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat, prepare_frame, prepare_frames, to_grey
-from playalong.datasets.registration.register import DrawnVideo, register_video, spool
+from playalong.datasets.registration.register import DrawnVideo, register_video
+from playalong.datasets.spool import spool
 from playalong.datasets.video.array import Video
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import probe, read_frames, source_name
@@ -72,7 +73,7 @@ def fitted_to(
     if needs_fitting(featurizer) and game is None:
         chosen.fit(footage, minutes=fitting.minutes, **options)  # type: ignore[arg-type]
     elif needs_fitting(featurizer) and game is not None:
-        budget = Budget(fitting.minutes, math.ceil(fitting.effort * chosen.default_steps))
+        budget = Budget(fitting.minutes, math.ceil(fitting.effort * chosen.tuning.default_steps))
         chosen = fit_chosen(chosen, footage, game, budget, **options)
     return chosen, prepared
 

@@ -15,7 +15,8 @@ from safetensors.numpy import load_file, save_file
 from playalong.core.errors import InputError, require_positive, wrong_kind
 from playalong.core.frames import prepare_frame
 from playalong.core.storage import PathLike, atomic_folder, reading, write_description, write_page
-from playalong.datasets.registration.register import DrawnVideo, spool
+from playalong.datasets.registration.register import DrawnVideo
+from playalong.datasets.spool import spool
 from playalong.featurizers.avatar.protocol import AvatarFinder
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import (

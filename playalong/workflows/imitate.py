@@ -292,6 +292,7 @@ def _train(
             raise
         finally:
             curriculum.close()
+            log.close()
     return learner
 
 

@@ -54,7 +54,6 @@ def record(
     *,
     actions: PathLike | Sequence[Any] | None = None,
     frameskip: int | None = None,
-    play: Iterable[np.ndarray] | None = None,
     agent: PathLike | None = None,
     solver: bool = False,
     keyboard: bool = False,
@@ -70,7 +69,7 @@ def record(
     featurizer: Any = None,
     reward: Any = None,
 ) -> Result:
-    """Record one episode of the player given, or of random play. `play` is ready frames.
+    """Record one episode of the player given, or of random play.
 
     `seed` is 0 by default, or the seed of the search that wrote `actions`. `featurizer` and
     `reward` are for opening an `agent` or a `route` made with your own.
@@ -81,12 +80,12 @@ def record(
     require_seed(seed)
     if look not in ("native", "uploaded"):
         raise InputError(f"look must be native or uploaded, not {look!r}")
-    if sum(player is not None for player in (actions, play, agent)) + solver + keyboard > 1:
-        raise InputError("give only one of actions, agent, solver, keyboard and play")
+    if sum(player is not None for player in (actions, agent)) + solver + keyboard > 1:
+        raise InputError("give only one of actions, agent, solver and keyboard")
     if route is not None and not keyboard:
         raise InputError("a route is shown only in keyboard play; add --keyboard")
-    if (play is not None or agent is not None) and (sound or truth is not None):
-        raise InputError("sound and truth cannot be recorded with an agent or ready frames")
+    if agent is not None and (sound or truth is not None):
+        raise InputError("sound and truth cannot be recorded with an agent")
     if truth is not None and Path(truth).suffix != ".npz":
         raise InputError(f"{truth}: a truth file's name must end in .npz")
 
@@ -110,15 +109,10 @@ def record(
             moments = _play(game, winning_actions(game, seed), seed, sound)
         elif person is not None:
             moments = _play(game, person.actions(), seed, sound, person.watch)
-        elif play is not None:
-            moments = (_Moment(np.array(frame)) for frame in play)
         else:
             moments = _play(game, _choose_actions(game, actions, steps, seed), seed, sound)
         moments = itertools.islice(moments, None if steps is None else steps + 1)
-        first = next(moments, None)
-        if first is None:
-            raise InputError(f"{out}: there are no frames to write")
-
+        first = next(moments)
         height, width = first.screen.shape[:2]
         extras = {"title_card": title_card, "side_panel": side_panel}
         style = Look(width, height, seed, uploaded=look == "uploaded", **extras)
@@ -134,7 +128,7 @@ def record(
     return Result(
         {
             "video": str(out),
-            "score": None if play is not None else film.score,
+            "score": film.score,
             "steps": film.steps,
             "frameskip": game.frameskip,
             "frames": writer.frames,

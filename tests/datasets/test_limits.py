@@ -42,7 +42,7 @@ def test_a_full_disk_is_named_and_leaves_nothing(tmp_path):
     write_video(tmp_path / "long.mp4", VIDEO, 15)
     program = """
 from playalong.core.frames import FrameFormat
-from playalong.datasets.register import spool
+from playalong.datasets.spool import spool
 frames = np.zeros((9, 92, 92, 3), np.uint8)
 videos = pa.generate_dataset(frames)
 resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))

@@ -323,7 +323,8 @@ def test_a_slow_games_own_play_stops_with_the_minutes(monkeypatch):
         "playalong.core.budget.time", type("Clock", (), {"monotonic": lambda: now[0]})
     )
     monkeypatch.setattr(PatrolGame, "step", lambda *a: now.append(now.pop() + 0.01) or step(*a))
-    monkeypatch.setattr(pa.ControlFeaturizer, "default_steps", 60)
+    brief = replace(pa.ControlFeaturizer.tuning, default_steps=60)
+    monkeypatch.setattr(pa.ControlFeaturizer, "tuning", brief)
     try:
         pa.Route.from_video(walk(0), env=PatrolGame(), minutes=1, progress=False)
     finally:

@@ -75,12 +75,6 @@ def test_a_seed_repeats_random_play(tmp_path):
     assert a == b != c
 
 
-def test_ready_frames_are_recorded(tmp_path, replay):
-    screens = [screen for screen, _ in replay]
-    assert record("montezuma", tmp_path / "a.mkv", play=iter(screens), steps=9)["score"] is None
-    assert np.array_equal(list(read_frames(tmp_path / "a.mkv")), screens[:10])
-
-
 class Lamp(gym.Env):
     """Its picture is one buffer, which each action brightens by the action's value."""
 

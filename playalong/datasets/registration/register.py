@@ -24,8 +24,6 @@ from playalong.datasets.video.decode import probe, read_frames, source_name
 from playalong.games.adapter import Game, as_game
 from playalong.games.probing import has_momentum, scrolls_when_played
 
-__all__ = ["RegisteredVideo", "register_video", "spool"]
-
 
 @dataclass(frozen=True)
 class RegisteredVideo:

@@ -73,7 +73,7 @@ def train(
         task = make_task(np.random.default_rng(seed))
         budget = budget.rest()  # so that own play does not use up the start of the schedule
         parameters = [p for p in network.parameters() if p.requires_grad]
-        optimizer = torch.optim.Adam(parameters, featurizer.learning_rate, fused=True)
+        optimizer = torch.optim.Adam(parameters, featurizer.tuning.learning_rate, fused=True)
         step = resume_optimizer(optimizer, save_to) if save_to and resuming else 0
         team = Team(network, batches_per_step, distributed)
         if team.leaders(step) != step:
@@ -119,6 +119,8 @@ def train(
         finally:
             network.eval()
             bar.close()
+            if log:
+                log.close()
         if save_to:
             featurizer._write(save_to, True)
     if featurizer.steps_trained == 0:
@@ -166,7 +168,7 @@ def _step(
     warm_up = min(1.0, (entropy[1] + 1) / featurizer.tuning.warm_up_steps)
     floor = featurizer.tuning.final_rate_share
     decay = floor + (1 - floor) * (1 + math.cos(math.pi * share_done)) / 2
-    optimizer.param_groups[0]["lr"] = featurizer.learning_rate * warm_up * decay
+    optimizer.param_groups[0]["lr"] = featurizer.tuning.learning_rate * warm_up * decay
     featurizer.network.train()
     optimizer.zero_grad()
     scalars = team.backward(draw)

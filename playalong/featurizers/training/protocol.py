@@ -29,9 +29,6 @@ class Trainable(Protocol):
     validation: dict[str, float]
 
     @property
-    def learning_rate(self) -> float: ...
-
-    @property
     def tuning(self) -> Tuning: ...
 
     @property
