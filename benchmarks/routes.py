@@ -19,9 +19,9 @@ from harness import ROOT, Row, measure, playalong
 import playalong as pa
 from playalong import CheckpointReward, Demonstration, FollowTask, Route, make_game
 from playalong.core.budget import Budget
+from playalong.followers.explore.go_explore import GoExplore
 from playalong.games.maker import GameMaker
 from playalong.rewards.trials import run_trial
-from playalong.search.explore.go_explore import GoExplore
 
 KEYLESS_STEPS = 15_000  # fewer than it takes the search to waive the key
 

@@ -8,6 +8,7 @@ from .core.errors import InputError as InputError
 from .datasets.dataset import generate_dataset as generate_dataset
 from .datasets.registration.register import register_video as register_video
 from .datasets.video.clip import Clip as Clip
+from .demos.demonstration import Demonstration as Demonstration
 from .envs.goals import GoalWrapper as GoalWrapper
 from .envs.sb3_wrapper import VecImitationWrapper as VecImitationWrapper
 from .envs.vector_wrapper import VectorImitationWrapper as VectorImitationWrapper
@@ -28,6 +29,7 @@ from .featurizers.tcc import TCCFeaturizer as TCCFeaturizer
 from .featurizers.tcn import TCNFeaturizer as TCNFeaturizer
 from .featurizers.tdc import TDCFeaturizer as TDCFeaturizer
 from .featurizers.vae import VAEFeaturizer as VAEFeaturizer
+from .followers.follower import FollowTask as FollowTask
 from .games.adapter import Game as Game
 from .games.controls import Controls as Controls
 from .games.names import make_game as make_game
@@ -43,8 +45,6 @@ from .rewards.transport import TransportReward as TransportReward
 from .routes.progress import Progress as Progress
 from .routes.route import Route as Route
 from .routes.rule import Rule as Rule
-from .search.demonstration import Demonstration as Demonstration
-from .search.follower import FollowTask as FollowTask
 from .visualize.alignment import plot_alignment as plot_alignment
 from .visualize.embeddings import visualize_embeddings as visualize_embeddings
 from .visualize.saliency import plot_featurizer_saliency as plot_featurizer_saliency

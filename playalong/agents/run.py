@@ -26,12 +26,12 @@ from playalong.core.storage import (
     write_description,
 )
 from playalong.featurizers.loading import FeaturizerSource
+from playalong.followers.beyond import Explored
 from playalong.games.adapter import Game
 from playalong.rewards.base import Reward
 from playalong.rewards.identity import SavedReward
 from playalong.rewards.registry import RewardSource
 from playalong.routes.route import Route
-from playalong.search.beyond import Explored
 
 AGENT_FILE, REPORT_FILE, LOG_FOLDER = "agent.safetensors", "report.html", "tensorboard"
 _REWARD_FILE = "reward.safetensors"

@@ -16,9 +16,9 @@ from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
 from playalong.agents.tuning import AgentTuning
 from playalong.agents.vector_env import AgentObservations, paid_games
+from playalong.demos.demonstration import Demonstration
 from playalong.games.maker import GameMaker
 from playalong.rewards.base import Reward
-from playalong.search.demonstration import Demonstration
 
 _LAG = 3  # checkpoints that a replay may fall behind the search
 

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from playalong.agents.episodes import summarise
+from playalong.demos.judging.verdict import Parting
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
-from playalong.search.judging.verdict import Parting
 
 if TYPE_CHECKING:
     from playalong.agents.run import RunRecord

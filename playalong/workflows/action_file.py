@@ -5,11 +5,11 @@ from typing import Any
 
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, is_saved, reading
+from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
 from playalong.games.action_files import frameskip_of, read_actions, read_vectors
 from playalong.games.action_spaces import as_box
 from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
-from playalong.search import ACTIONS_FILE, FRAME_ACTIONS_FILE
 
 
 def _is_from_follow(path: PathLike) -> bool:

@@ -14,6 +14,8 @@ from playalong.core.locks import sole_use_of
 from playalong.core.storage import PathLike, check_file_is_free, is_saved, write_page
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import source_name
+from playalong.demos import ACTIONS_FILE
+from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.action_files import TABLE_SUFFIXES
 from playalong.games.maker import GameMaker, GameSource
@@ -23,8 +25,6 @@ from playalong.rewards.registry import RewardSource, make_reward
 from playalong.rewards.trials import Trial, run_trial, watched
 from playalong.routes.footage import in_step_with, prepared_video
 from playalong.routes.route import RouteSource, as_route
-from playalong.search import ACTIONS_FILE
-from playalong.search.demonstration import Demonstration
 from playalong.visualize.report import render_report
 from playalong.workflows.action_file import actions_in, frameskip_for, seed_for
 from playalong.workflows.inputs import for_game

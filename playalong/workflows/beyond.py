@@ -9,15 +9,15 @@ import numpy as np
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.datasets.registration.register import DrawnVideo
+from playalong.demos.demonstration import Demonstration
+from playalong.followers.beyond import BeyondSettings, Explored, go_beyond
+from playalong.followers.completion import demonstrate
+from playalong.followers.explore.follower import explore
+from playalong.followers.follower import FollowTask
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
 from playalong.rewards.registry import make_reward
 from playalong.routes.route import Route
-from playalong.search.beyond import BeyondSettings, Explored, go_beyond
-from playalong.search.completion import demonstrate
-from playalong.search.demonstration import Demonstration
-from playalong.search.explore.follower import explore
-from playalong.search.follower import FollowTask
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import with_minutes
 

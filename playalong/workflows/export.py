@@ -17,11 +17,11 @@ from playalong.core.storage import (
     reading,
 )
 from playalong.datasets.video.images import natural_order
+from playalong.demos import ACTIONS_FILE, exports
+from playalong.demos.seal import Seal
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related
 from playalong.games.maker import GameMaker, GameSource
-from playalong.search import ACTIONS_FILE, exports
-from playalong.search.seal import Seal
 from playalong.workflows.action_file import actions_in
 from playalong.workflows.result import Result
 

@@ -24,19 +24,19 @@ from playalong.core.storage import (
 from playalong.core.workers import one_thread, standing_by, worker_count
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
+from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
+from playalong.demos.demonstration import Demonstration
+from playalong.demos.judging.verdict import Verdict
+from playalong.demos.seal import Seal
+from playalong.followers.completion import RUN_COUNTS, completed, proposed
+from playalong.followers.explore.follower import require_snapshots
+from playalong.followers.folder import UnfinishedSearch
+from playalong.followers.follower import DEFAULT_FOLLOWER, FollowTask, as_follower
 from playalong.games.action_files import write_actions
 from playalong.games.maker import GameSource
 from playalong.rewards.registry import make_reward
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
-from playalong.search import ACTIONS_FILE, FRAME_ACTIONS_FILE
-from playalong.search.completion import RUN_COUNTS, completed, proposed
-from playalong.search.demonstration import Demonstration
-from playalong.search.explore.follower import require_snapshots
-from playalong.search.folder import UnfinishedSearch
-from playalong.search.follower import DEFAULT_FOLLOWER, FollowTask, as_follower
-from playalong.search.judging.verdict import Verdict
-from playalong.search.seal import Seal
 from playalong.visualize.report import render_report
 from playalong.visualize.side_by_side import beside, own_frames
 from playalong.workflows.action_file import frame_actions_in

@@ -36,6 +36,7 @@ from playalong.core.storage import PathLike, check_folder_is_free, is_saved, wri
 from playalong.core.workers import standing_by, worker_count, working
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.loop import choose_device
+from playalong.followers.beyond import Explored
 from playalong.games.maker import GameMaker, GameSource
 from playalong.games.probing import has_momentum
 from playalong.rewards.base import Reward
@@ -43,7 +44,6 @@ from playalong.rewards.identity import SavedReward
 from playalong.rewards.registry import RewardSource, make_reward, usual_reward
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
-from playalong.search.beyond import Explored
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import demonstrated_trial, examine
 from playalong.workflows.beyond import extended, require_explorable

@@ -15,12 +15,12 @@ from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.images import ImageSequence
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
+from playalong.followers.follower import Follower, as_follower
 from playalong.games.lineage import lineage_of
 from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.registry import RewardSource, describe_reward, reward_code
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
-from playalong.search.follower import Follower, as_follower
 from playalong.workflows.resuming import identity
 
 VideoSource = PathLike | Clip | Route

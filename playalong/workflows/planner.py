@@ -12,12 +12,12 @@ from playalong.datasets.video.clip import Clip
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.scenery import SceneryFeaturizer
+from playalong.followers.follower import as_follower
 from playalong.rewards.base import Reward
 from playalong.rewards.registry import make_reward
 from playalong.routes.footage import Fitting, fitted_to
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
-from playalong.search.follower import as_follower
 from playalong.workflows.inputs import Inputs
 
 _FULL_EFFORT_MINUTES, _FULL_EFFORT_STEPS = 0.8, 20_000

@@ -10,11 +10,11 @@ from playalong.core.locks import sole_use_of
 from playalong.core.storage import PathLike, check_folder_is_free
 from playalong.core.workers import standing_by, worker_count
 from playalong.featurizers.loading import needs_fitting
+from playalong.followers.completion import demonstrate
+from playalong.followers.follower import FollowTask
 from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.registry import make_reward
 from playalong.routes.route import Route
-from playalong.search.completion import demonstrate
-from playalong.search.follower import FollowTask
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import QUICK_STEPS, examine
 from playalong.workflows.inputs import Inputs, VideoSources
@@ -22,7 +22,7 @@ from playalong.workflows.planner import RoutePlanner
 from playalong.workflows.result import Result
 
 DEFAULT_MINUTES = 1.5
-SEARCH_IMPORTS = "playalong.search.auto"
+SEARCH_IMPORTS = "playalong.followers.auto"
 _CLOSING_SECONDS = 6  # for the audit and the report, beside the game's own time
 _TIMED_STEPS = 20
 _LEAST_MINUTES = 0.1  # for each of several videos

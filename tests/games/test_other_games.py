@@ -6,7 +6,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from runs import trial
 from toy_footage import PatrolGame, walk
 
 import playalong as pa
@@ -15,6 +14,7 @@ from playalong.featurizers.default import choose_featurizer
 from playalong.games.probing import scrolls_when_played
 from playalong.games.solvers import winning_actions
 from playalong.workflows.record import record
+from runs import trial
 
 NOOP, RIGHT, RIGHT_JUMP = 0, 3, 11
 SCRIPTS = {

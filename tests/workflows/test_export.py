@@ -134,7 +134,7 @@ def test_other_actions_with_the_same_score_are_not_vouched_for(pair, tmp_path, i
 
 def test_minari_keeps_the_namespace_the_spec_and_the_marks(pair, tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "data"))
-    monkeypatch.setattr("playalong.search.exports._CHUNK_BYTES", 1)
+    monkeypatch.setattr("playalong.demos.exports._CHUNK_BYTES", 1)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "nowhere"))
     pa.export(pair, tmp_path / "data/lab/walks/hall-v0", format="minari", include_unreproduced=True)
     assert list(minari.list_local_datasets()) == ["lab/walks/hall-v0"]

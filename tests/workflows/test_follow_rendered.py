@@ -13,11 +13,11 @@ from stock_atari import ASTERIX_PLAY, save_gif, stock
 import playalong as pa
 from playalong.core.budget import Budget
 from playalong.datasets.video.decode import read_frames
+from playalong.demos.judging.verdict import Parting
 from playalong.featurizers.default import choose_featurizer
 from playalong.featurizers.scenery import SceneryFeaturizer
-from playalong.search.auto import AutoSettings, auto
-from playalong.search.judging.verdict import Parting
-from playalong.search.render.follower import render
+from playalong.followers.auto import AutoSettings, auto
+from playalong.followers.render.follower import render
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import make_route
 

@@ -1,0 +1,141 @@
+"""Finding a game's score line by experiment: rows where nothing passes, less clocks and lives."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+
+import cv2
+import numpy as np
+
+from playalong.demos.judging.settings import JudgingSettings
+from playalong.games.adapter import Game
+from playalong.games.probing import idle_action
+from playalong.games.snapshots import Snapshot
+
+Seeing = Callable[[np.ndarray], np.ndarray]  # from a game's picture to a grey one like the video's
+_NEVER = -(2**30)
+_INKED = 50  # pictures that are searched for marks
+
+
+class Traffic:
+    """Notes the pixels that sprites pass over."""
+
+    def __init__(self, shape: tuple[int, ...], settings: JudgingSettings) -> None:
+        self._settings = settings
+        self._passed = np.zeros(shape, bool)
+        self._before = np.zeros(self._passed.size, np.int16)
+        self._changed_at = np.full(self._passed.size, _NEVER)
+        self._previous: np.ndarray | None = None
+        self._step = 0
+
+    def watch(self, picture: np.ndarray) -> None:
+        settings, previous = self._settings, self._previous
+        self._previous, self._step = picture, self._step + 1
+        if previous is None:
+            return
+        changed = np.flatnonzero(cv2.absdiff(picture, previous) > settings.change)
+        if len(changed) > settings.cut * picture.size:
+            self._step += settings.passing_steps
+            return
+        is_soon = self._step - self._changed_at[changed] <= settings.passing_steps
+        is_back = np.abs(picture.take(changed) - self._before[changed]) <= settings.change
+        self._passed.flat[changed[is_soon & is_back]] = True
+        self._before[changed], self._changed_at[changed] = previous.take(changed), self._step
+
+    def restart(self) -> None:
+        self._previous, self._step = None, self._step + self._settings.passing_steps
+
+    def redrawn_rows(self) -> np.ndarray:
+        """Those that have changed within a scene."""
+        return self._changed_at.reshape(self._passed.shape).max(axis=1) > _NEVER
+
+    def quiet_rows(self) -> np.ndarray:
+        """All but those that sprites travel along, and any touched rows that join on to them."""
+        shares = self._passed.mean(axis=1)
+        bands = np.cumsum(shares == 0)
+        return (shares == 0) | ~np.isin(bands, bands[shares >= self._settings.travelled])
+
+
+def find_score_line(
+    game: Game,
+    see: Seeing,
+    played: np.ndarray,
+    traffic: Traffic,
+    starts: Iterable[Snapshot],
+    settings: JudgingSettings,
+) -> np.ndarray:
+    """A mask. The pictures, traffic and snapshots come from one run."""
+    lives, random_play, spare = _lives_display(game, see, traffic, settings)
+    others = lives | _clocks(game, see, [*starts, *spare][: settings.clock_trials], settings)
+    is_constant = (np.ptp(played, axis=0) <= settings.change).all(axis=1)
+    rows = traffic.quiet_rows() & (is_constant | traffic.redrawn_rows())  # and not just scenery
+    searched = np.concatenate([played[:: 1 + len(played) // _INKED], random_play])
+    marked = (ink(searched, settings) > 127).any(axis=0)
+    return _widened(marked & rows[:, None], settings) & rows[:, None] & ~others
+
+
+def _lives_display(
+    game: Game, see: Seeing, traffic: Traffic, settings: JudgingSettings
+) -> tuple[np.ndarray, list[np.ndarray], list[Snapshot]]:
+    """The pixels that the same lost life changes in every random game. Scores differ among them.
+
+    Also gives pictures and snapshots from those games, since a run may be too short to learn from.
+    """
+    seen, snapshots = [], []
+    rng, (before, after) = np.random.default_rng(0), settings.dying_steps
+    changes: dict[int, list[np.ndarray]] = {}
+    for seed in range(settings.random_games):
+        actions = rng.choice(game.actions, settings.random_steps // 3).repeat(3)
+        recent: deque[np.ndarray] = deque(maxlen=before)
+        due: dict[int, tuple[int, np.ndarray]] = {}
+        lives = 0
+        traffic.restart()
+        for step, moment in enumerate(game.replay(actions, seed)):
+            traffic.watch(picture := see(moment.picture))
+            if (moment.lives or 0) < lives:
+                due[step + after] = lives, recent[0]
+            if step in due:
+                had, earlier = due[step]
+                changes.setdefault(had, []).append(_redrawn([earlier, picture], settings))
+            recent.append(picture)
+            if step % _INKED == 1 and not moment.over:
+                seen.append(picture)
+                snapshots.append(game.snapshot())
+            lives = moment.lives or 0
+    always = [np.all(each, axis=0) for each in changes.values() if len(each) > 1]
+    return (
+        _widened(np.any([np.zeros(picture.shape, bool), *always], axis=0), settings),
+        seen,
+        snapshots,
+    )
+
+
+def _clocks(
+    game: Game, see: Seeing, starts: Iterable[Snapshot], settings: JudgingSettings
+) -> np.ndarray:
+    """The pixels that change while the player waits, wherever in a run that is."""
+    idle, changes = idle_action(game), list[np.ndarray]()
+    for start in starts:
+        game.restore(start)
+        pictures = [see(game.step(idle).picture) for _ in range(settings.clock_steps)]
+        changes.append(_redrawn(pictures, settings))
+    rows = np.mean([change.any(axis=1) for change in changes], axis=0) >= settings.clock_share
+    return _widened(np.any(changes, axis=0) & rows[:, None], settings)
+
+
+def ink(pictures: np.ndarray, settings: JudgingSettings) -> np.ndarray:
+    """From 0 for a row's background to 255 for the strongest mark near it, whatever its colour."""
+    marks = np.abs(pictures - np.median(pictures, axis=2, keepdims=True).astype(np.float32))
+    strongest = cv2.dilate(marks.max(axis=2), np.ones((1, 5), np.uint8))[..., None]
+    return (255 * marks / np.maximum(strongest, settings.least_contrast)).astype(np.uint8)
+
+
+def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarray:
+    """Where marks come or go. A score that only blinks or changes colour is not redrawn."""
+    marked = ink(np.array(pictures), settings) > 127
+    is_shown = marked.any(axis=2, keepdims=True)
+    return np.logical_and(marked.any(axis=0), (is_shown & ~marked).any(axis=0))
+
+
+def _widened(pixels: np.ndarray, settings: JudgingSettings) -> np.ndarray:
+    across = 1 + 2 * round(settings.clock_width * pixels.shape[1])
+    return cv2.dilate(pixels.astype(np.uint8), np.ones((3, across), np.uint8)) > 0

@@ -1,0 +1,1 @@
+"""Followers: from a video to a demonstration."""

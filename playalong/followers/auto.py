@@ -1,0 +1,125 @@
+"""The `auto` follower: exact where it can be, and goal by goal where not."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from playalong.core.errors import InputError
+from playalong.core.settings import Settings
+from playalong.demos.demonstration import Demonstration
+from playalong.followers.completion import with_route, with_verdict
+from playalong.followers.explore.follower import explore
+from playalong.followers.follower import FollowTask, Sitting, SoFar
+from playalong.followers.render.follower import Renderer, judge_against
+from playalong.followers.render.settings import RenderSettings
+from playalong.followers.track import track
+from playalong.rewards.trials import run_trial
+
+
+@dataclass(frozen=True)
+class AutoSettings(Settings):
+    """Shares are of the budget that is left."""
+
+    explore_share: float = 0.15
+    """Go-Explore's first turn. It gets more for as long as the verdict bears its progress out."""
+    borne_out: float = 0.7
+    long_run: int = 7200
+    """Decoded frames that are not worth finding again, so the beam goes on with all the budget."""
+    route_share: float = 0.5
+    """Of a video. A long run that shows so much is enough for a route."""
+    retrace_share: float = 0.4
+    """For each try at a run in whole steps."""
+    retrace_frames: tuple[int, int] = (40, 200_000)
+    """The beam's try: at most so many frames for each of the run's, or so many for a short run."""
+    explore_steps: tuple[int, int] = (40, 30_000)
+    """The same for Go-Explore's, in steps."""
+    render: RenderSettings = RenderSettings()
+
+
+def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstration:
+    sitting = Sitting(task)
+    renderer = (Renderer.required if len(task.after) else Renderer.find)(sitting, settings.render)
+    if renderer is None:
+        return _along_the_route(task)
+    best = renderer.exactly()
+    is_long = len(best.frame_actions) >= settings.long_run
+    may_explore = not (best.reproduced or is_long or len(task.after))
+    if may_explore and (explored := _explored(sitting, settings)):
+        is_done = explored.verdict is not None and explored.verdict.parting is None
+        if is_done or (task.is_for_a_route and explored.standing >= best.standing):
+            return sitting.closed(explored)
+        best = max(explored, best, key=lambda each: each.standing)
+    # Training clones a finer run just as well, and has plenty to learn from a long one.
+    will_do = task.is_for_a_route and is_long
+    if not best.reproduced and not (will_do and best.followed >= settings.route_share):
+        best = renderer.loosely(best, in_one_pass=is_long)
+    if best.is_finer and not will_do:
+        best = _in_whole_steps(sitting, renderer, best, settings)
+    return sitting.closed(best)
+
+
+def _along_the_route(task: FollowTask) -> Demonstration:
+    """A saved route may hold a finer run, which gets further than any search in whole steps."""
+    if task.route.featurizer.sees_motion and task.route.frames is not None:
+        return track(task)
+    found, held = explore(task), Demonstration.in_route(task.route)
+    if held is None or not held.is_finer or held.cursors is None:
+        return found
+    found, held = with_verdict(task, found), with_verdict(task, held)
+    return found if found.standing >= held.standing else replace(held, steps=found.steps)
+
+
+def _explored(sitting: Sitting, settings: AutoSettings) -> Demonstration | None:
+    """None where the video gives no route for Go-Explore to follow."""
+    task = sitting.task()
+    try:
+        if task.route.avatar is None:
+            return None
+    except InputError:
+        return None
+    share = 1.0 if task.is_for_a_route else settings.explore_share
+    while True:
+        budget = sitting.part(share, len(sitting.so_far.arrays.get("actions", ())))
+        turn = sitting.task(budget=budget, is_for_a_route=True, seconds_to_finish=lambda _: 0.0)
+        found = with_verdict(task, explore(turn))
+        assert found.route is not None
+        claimed = found.route.source["scouting"]["reached"] / len(found.route)
+        is_cut_short = found.stopped != "finished" and budget.is_spent(sitting.so_far.steps)
+        if share >= 1 or not is_cut_short or found.followed < settings.borne_out * claimed:
+            return found
+        share *= 2.6
+
+
+def _in_whole_steps(
+    sitting: Sitting, renderer: Renderer, fine: Demonstration, settings: AutoSettings
+) -> Demonstration:
+    """Programs replay `actions` at the game's own frame skip, so try for a run that does."""
+    task, (per_frame, least) = sitting.task(), settings.retrace_frames
+    frames = max(least, per_frame * len(fine.actions))
+    tried = renderer.in_whole_steps(fine, settings.retrace_share, frames)
+    if tried.reproduced:
+        return replace(fine, actions=tried.actions, video_frames=tried.video_frames, is_finer=False)
+    fine = with_route(task, fine)
+    route = fine.route
+    assert route is not None and fine.cursors is not None
+    reward = task.plan.fresh(route.without_run())
+    if route.avatar is not None and route.course.visits.max() > 0:
+        per_step, least = settings.explore_steps
+        budget, before = (
+            sitting.part(2 * settings.retrace_share, len(fine.cursors)),
+            sitting.so_far.steps,
+        )
+        most = before + max(least, per_step * len(fine.cursors))
+        turn = replace(task, plan=reward, budget=budget.up_to(min(most, budget.steps or most)))
+        turn = replace(turn, begun=SoFar(steps=before), save=lambda _: None, is_for_a_route=True)
+        explored = explore(replace(turn, seconds_to_finish=lambda _: 0.0))
+        sitting.keep(explored.steps, {})
+        with task.game(exact=True) as game:
+            if judge_against(fine, explored, game).reproduced:
+                found = {"actions": explored.actions, "route": explored.route, "video_frames": ()}
+                return replace(fine, **found, is_finer=False)  # type: ignore[arg-type]
+        tried = explored
+    with task.game(exact=True) as game:
+        cursors = np.array(run_trial(reward, tried.replay(game)).cursors, np.int32)
+    actions = np.array(tried.actions[: len(cursors)], np.int32)
+    return replace(fine, route=replace(route, scouted_actions=actions, scouted_cursors=cursors))

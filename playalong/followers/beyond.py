@@ -1,0 +1,232 @@
+"""Going on from where a video ends: Go-Explore by novelty and by the game's own score."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from playalong.core.budget import Budget
+from playalong.core.settings import Settings
+from playalong.core.workers import Line, worker_count, working
+from playalong.followers.explore.archive import Trajectory
+from playalong.games.adapter import Game, Moment
+from playalong.games.maker import GameMaker
+from playalong.games.probing import idle_action
+from playalong.games.snapshots import Snapshot
+from playalong.routes.detections import Detector
+from playalong.routes.progress import Progress
+from playalong.routes.rooms import changed_share, thumbnails
+from playalong.routes.route import Route
+
+
+@dataclass(frozen=True)
+class BeyondSettings(Settings):
+    rounds: int = 8
+    """After each, every worker takes up the best run of any."""
+    cell_pixels: int = 6
+    """About an avatar's width."""
+    room_share: float = 0.08
+    """Of a thumbnail, that may differ within one room. With less, enemies make new rooms."""
+    try_steps: int = 40
+    release: float = 0.15
+    """The chance, each step, that a held action ends."""
+    pauses: float = 0.3
+    """The share of tries that begin by waiting, for up to `longest_pause` steps."""
+    longest_pause: int = 32
+    doomed_steps: int = 5
+    """Before a death, when it is often too late."""
+    small_room: float = 40
+    """Cells. One in a room with so many is tried twice as often as in a large one."""
+    level_weight: float = 0.35
+    """Of a score's cells together, against the next higher score's. A key can be wasted."""
+    life_weight: float = 2
+    """The same for each life in hand."""
+    most_cells: int = 20_000
+    """With their snapshots. Those of the lowest scores go first."""
+    settling_steps: int = 12
+    """Played after the last points, so that the route shows them."""
+
+
+class ScoredRun(NamedTuple):
+    score: float
+    lives: int
+    actions: list[int]
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        return self.score, self.lives, -len(self.actions)
+
+
+@dataclass(eq=False)
+class _Cell:
+    snapshot: Snapshot
+    progress: Progress
+    trajectory: Trajectory | None
+    steps: int
+    score: float
+    tries: int = 0
+
+    @property
+    def rank(self) -> tuple[float, ...]:
+        return self.score, self.progress.lives or 0, -self.steps
+
+
+class _Explorer:
+    """A cell is a score, a room, and the avatar's place if it has one. No try loses a life."""
+
+    def __init__(
+        self, route: Route, game: Game, seed: int, stream: Sequence[int], settings: BeyondSettings
+    ) -> None:
+        self._game, self._seed, self._settings = game, seed, settings
+        self._detector, self._room_settings = Detector(route), route.settings.rooms
+        self._rng = np.random.default_rng([seed, *stream])
+        self._levels: dict[float, dict[tuple[int, ...], _Cell]] = {}
+        self._rooms: list[np.ndarray] = []
+        self._room, self._idle = 0, idle_action(game)
+
+    def search(self, run: Sequence[int], budget: Budget) -> tuple[ScoredRun, int]:
+        """The best run, which may branch off `run` anywhere, and the steps taken."""
+        progress = Progress(lives=self._game.reset(self._seed).lives)
+        start = _Cell(self._game.snapshot(), progress, None, 0, 0.0)
+        self._levels.setdefault(0.0, {}).setdefault((), start)
+        steps, tuned = self._play(start, run, may_die=True), self._settings
+        while not budget.is_spent(steps):
+            holds = self._rng.geometric(tuned.release, tuned.try_steps)
+            actions = self._rng.choice(self._game.actions, len(holds)).repeat(holds)
+            pause = self._rng.integers(tuned.longest_pause) * (self._rng.random() < tuned.pauses)
+            tried = [self._idle] * pause + actions[: len(holds)].tolist()
+            steps += self._play(self._choose(), tried)
+        best = max(self._levels[max(self._levels)].values(), key=lambda cell: cell.rank)
+        found = best.trajectory.whole()[0] if best.trajectory else []
+        return ScoredRun(best.score, best.progress.lives or 0, found), steps
+
+    def _choose(self) -> _Cell:
+        tuned, scores = self._settings, sorted(self._levels, reverse=True)
+        while len(scores) > 1 and sum(map(len, self._levels.values())) > tuned.most_cells:
+            del self._levels[scores.pop()]
+        level = min(self._rng.geometric(1 - tuned.level_weight), len(scores)) - 1
+        known = self._levels[scores[level]]
+        cells, rooms = list(known.values()), np.array([key[0] if key else 0 for key in known])
+        lives, tries = np.array([(cell.progress.lives or 0, cell.tries) for cell in cells]).T
+        weights = tuned.life_weight ** (lives - lives.max()) / (1 + tries) ** 2
+        # A room of which little is known may have a hazard at its door, and takes more tries.
+        weights *= (1 + tuned.small_room / np.bincount(rooms)[rooms]) ** 2
+        cell = cells[self._rng.choice(len(cells), p=weights / weights.sum())]
+        cell.tries += 1
+        return cell
+
+    def _play(self, start: _Cell, actions: Sequence[int], may_die: bool = False) -> int:
+        self._game.restore(start.snapshot)
+        progress, score, trajectory = start.progress.copy(), start.score, start.trajectory
+        found: dict[tuple[float, tuple[int, ...]], _Cell] = {}
+        linked = step = 0
+        for step, action in enumerate(actions, 1):
+            moment = self._game.step(action)
+            score, steps = score + moment.reward, start.steps + step
+            progress.begin_step(moment.lives)
+            is_won = moment.over and moment.reward > 0
+            if (progress.life_lost or moment.over) and not is_won:
+                safe = steps - self._settings.doomed_steps
+                found = {key: cell for key, cell in found.items() if cell.steps < safe}
+                start.tries += not may_die and step <= self._settings.doomed_steps
+                if moment.over or not may_die:
+                    break
+            key = self._key(progress, moment)
+            known = found.get((score, key)) or self._levels.get(score, {}).get(key)
+            if known is None or (score, progress.lives or 0, -steps) > known.rank:
+                trajectory, linked = Trajectory(trajectory, actions[linked:step], ()), step
+                cell = _Cell(self._game.snapshot(), progress.copy(), trajectory, steps, score)
+                cell.tries = known.tries // 2 if known else 0
+                found[score, key] = cell
+            if moment.over:
+                found.get((score, key), start).tries = _NEVER_AGAIN
+                break
+        for (level, key), cell in found.items():
+            self._levels.setdefault(level, {})[key] = cell
+        return step
+
+    def _key(self, progress: Progress, moment: Moment) -> tuple[int, ...]:
+        self._detector.read([progress], [moment.picture])
+        self._detector.follow_avatar(progress)
+        _, grey, x, y, _ = progress.seen
+        room = self._room_of(thumbnails(grey[None, :, :, None], self._room_settings)[0])
+        side = self._settings.cell_pixels
+        return (room,) if math.isnan(x) else (room, int(x // side), int(y // side))
+
+    def _room_of(self, view: np.ndarray) -> int:
+        for number in (self._room, *range(len(self._rooms))) if self._rooms else ():
+            changed = changed_share(view, self._rooms[number], self._room_settings)
+            if changed < self._settings.room_share:
+                self._room = number
+                return number
+        self._room = len(self._rooms)
+        self._rooms.append(view)
+        return self._room
+
+
+_NEVER_AGAIN = 10**6  # tries, for a cell in which the game is over
+
+
+def _serve(
+    route: Route,
+    maker: GameMaker,
+    seed: int,
+    first_round: int,
+    settings: BeyondSettings,
+    number: int,
+    line: Line,
+) -> None:
+    with maker(exact=True) as game:
+        explorer = _Explorer(route, game, seed, (number, first_round), settings)
+        while True:
+            run, minutes, steps = line.receive()
+            line.send(explorer.search(run, Budget(minutes, steps)))
+
+
+@dataclass(frozen=True)
+class Explored:
+    """How far exploring has got. A run saves it after each round, so that it can be resumed."""
+
+    actions: list[int] = field(default_factory=list)
+    """The highest-scoring run so far."""
+    score: float = 0.0
+    rounds: int = 0
+    steps: int = 0
+    minutes: float = 0.0
+
+
+def go_beyond(
+    route: Route,
+    maker: GameMaker,
+    begun: Explored,
+    seed: int,
+    budget: Budget,
+    workers: int | None,
+    save: Callable[[Explored], None],
+    settings: BeyondSettings = BeyondSettings(),
+) -> Explored:
+    """Search on from the run in `begun`, which replays from `seed`, for the rounds left."""
+    route, explored = replace(route, frames=None, branches=()), begun
+    count, first = worker_count(workers, maker, route), begun.rounds
+    with (
+        maker(exact=True) as game,
+        working(count - 1, partial(_serve, route, maker, seed, first, settings)) as lines,
+    ):
+        # With the round in its seed, a resumed search does not repeat the tries that it has made.
+        explorer = _Explorer(route, game, seed, (0, first), settings)
+        for left in (bar := tqdm(range(settings.rounds - first, 0, -1), "Exploring", unit="round")):
+            minutes = (rest := budget.rest().minutes) and rest / left
+            steps = budget.steps and max(1, (budget.steps - explored.steps) // (left * count))
+            for line in lines:
+                line.send((explored.actions, minutes, steps))
+            results = [explorer.search(explored.actions, Budget(minutes, steps))]
+            results += [line.receive() for line in lines]
+            best = max((found for found, _ in results), key=lambda found: found.rank)
+            spent = explored.steps + sum(steps for _, steps in results), budget.seconds_spent / 60
+            save(explored := Explored(best.actions, best.score, explored.rounds + 1, *spent))
+            bar.set_postfix_str(f"game score {best.score:,.10g}")
+    return explored

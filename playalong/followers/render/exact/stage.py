@@ -1,0 +1,62 @@
+"""Decoding as much of a clip as can be: choose the camera, then go on until it ends or stalls."""
+
+from collections.abc import Callable
+
+from playalong.followers.render.exact.decoder import Decoder
+from playalong.followers.render.exact.race import race
+from playalong.followers.render.exact.studio import Studio
+from playalong.followers.render.exact.verdict import replay
+from playalong.followers.render.footage import Footage
+from playalong.followers.render.meter import Meter
+from playalong.followers.render.opening import instant
+from playalong.followers.render.optics.camera import likely_cameras
+from playalong.followers.render.registered import RegisteredClip
+from playalong.followers.render.take import Take
+
+Report = Callable[[int, Callable[[], Take]], None]  # pictures passed, and how to get the run
+
+
+def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> Take:
+    """Go on from `begun`. The result has no camera if none fits."""
+    settings, lens = clip.settings, clip.lens()
+    footage = Footage(clip.pictures(lens), lens.exact and not clip.timing.repeats)
+    studio = Studio(clip.emulator, lens, clip.opening)
+    if begun.camera is not None and begun.parts:
+        decoder = _resumed(clip, begun, footage, studio)
+    else:
+        cameras = likely_cameras(clip.timing.framerates(), lens.grey)
+        decoders = [Decoder(camera, footage, studio, settings) for camera in cameras]
+        for each in decoders:
+            each.start_from(clip.opening)
+        decoder, fits = race(decoders, settings, meter.is_spent)
+        if not fits:
+            return Take()
+
+    def take() -> Take:
+        parts = decoder.played()
+        return Take(tuple(parts), decoder.camera, len(parts) - decoder.tally.trouble)
+
+    least, share, most = settings.stall
+    decoder.learns_colours, furthest, deadline = True, -1, 0.0
+    while not decoder.ended and not meter.is_spent():
+        if (shown := decoder.tally.passed - decoder.tally.trouble) > furthest:
+            patience = min(most, max(least, share * meter.frames_left()))
+            furthest, deadline = shown, decoder.effort + patience
+            footage.forget_before(decoder.tally.passed - settings.window)
+        elif decoder.effort > deadline:
+            break
+        decoder.work()
+        report(furthest, take)
+    return take()
+
+
+def _resumed(clip: RegisteredClip, begun: Take, footage: Footage, studio: Studio) -> Decoder:
+    assert begun.camera is not None
+    for number, screen in enumerate(replay(clip.emulator, begun.parts, begun.camera.pooling)):
+        picture = footage.get(number)
+        footage.forget_before(number)
+        if picture and number < begun.exact and number % clip.settings.palette_pictures == 0:
+            studio.lens.learn(picture.cut_out, screen)
+    decoder = Decoder(begun.camera, footage, studio, clip.settings)
+    decoder.resume_from(list(begun.parts), instant(clip.emulator, begun.actions))
+    return decoder

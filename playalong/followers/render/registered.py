@@ -1,0 +1,101 @@
+"""A clip registered on a game: its pictures, and the instants at which it may start."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import cached_property
+
+import numpy as np
+
+from playalong.core.errors import InputError
+from playalong.datasets.video.clip import Clip
+from playalong.demos.judging.samples import Samples
+from playalong.demos.judging.settings import JudgingSettings
+from playalong.followers.render.footage import Picture, pictures
+from playalong.followers.render.loose.cost import Cost
+from playalong.followers.render.opening import Instant, instants, lead_ins, playing
+from playalong.followers.render.optics.lens import Lens
+from playalong.followers.render.optics.registration import Registration, register
+from playalong.followers.render.settings import RenderSettings
+from playalong.followers.render.timing import timing_of
+from playalong.games.emulator import Emulator
+
+_EARLY_SHARE = 0.25  # of the instants along an earlier run, that come before its best match
+
+
+class RegisteredClip:
+    def __init__(
+        self,
+        clip: Clip,
+        emulator: Emulator,
+        registration: Registration,
+        opening: list[Instant],
+        settings: RenderSettings,
+    ) -> None:
+        self.clip, self.emulator, self.settings = clip, emulator, settings
+        self.registration, self.opening = registration, opening
+        self.timing = timing_of(clip)
+
+    @classmethod
+    def find(
+        cls, clip: Clip, emulator: Emulator, settings: RenderSettings, after: bytes = b""
+    ) -> "RegisteredClip | None":
+        """None unless the clip begins on the game's opening, or on the run that it comes after."""
+        actions = after + bytes(settings.idle_frames)
+        every = 1 + len(after) // settings.idle_frames
+        screens = {
+            emulator.screen_key(): emulator.screen()
+            for time in playing(emulator, actions)
+            if time % every == 0
+        }
+        if (registration := register(clip, list(screens.values()), settings)) is None:
+            return None
+        found, first = cls(clip, emulator, registration, [], settings), 0
+        found._require_movement()
+        if after:
+            first = max(0, found._best_time(actions) - int(_EARLY_SHARE * settings.idle_frames))
+        found.opening = instants(emulator, actions[: first + settings.idle_frames], first)
+        cost = found._cost_of_starting()
+        found.opening += lead_ins(emulator, found.opening, cost, settings)
+        return found
+
+    def lens(self) -> Lens:
+        """A copy, since a lens learns colours as it goes."""
+        return deepcopy(self.registration.lens)
+
+    def cost(self) -> Cost:
+        lens, settings = self.registration.lens, self.settings
+        return Cost(
+            lens, settings.exact_tolerance if lens.exact else settings.beam.tolerance, settings.beam
+        )
+
+    def pictures(self, lens: Lens) -> Iterator[Picture]:
+        return pictures(self.clip, self.registration.first_frame, lens, self.timing)
+
+    def see(self, screen: np.ndarray) -> np.ndarray:
+        lens = self.registration.lens
+        return lens.of_game(screen)[: lens.size[1]].copy()
+
+    @cached_property
+    def survey(self) -> tuple[list[int], Samples]:
+        """The clip's frame for each picture, and samples of them as `see` gives the game's."""
+        lens, frames, samples = self.lens(), [], Samples(JudgingSettings().samples[0])
+        for picture in self.pictures(lens):
+            frames.append(picture.frame)
+            samples.add(picture.frame, picture.look[: lens.size[1]].copy())
+        return frames, samples
+
+    def _require_movement(self) -> None:
+        """Otherwise any run would reproduce it."""
+        looks, cost = (picture.look for picture in self.pictures(self.lens())), self.cost()
+        first = next(looks).copy()
+        if not any(cost.apart(look, first) for look in looks):
+            raise InputError(f"{self.clip.path}: shows no movement, so there is nothing to follow")
+
+    def _cost_of_starting(self) -> Callable[[np.ndarray], float]:
+        lens, cost = self.lens(), self.cost()
+        first = next(self.pictures(lens)).look
+        return lambda screen: cost.apart(lens.of_game(screen), first)
+
+    def _best_time(self, actions: bytes) -> int:
+        emulator, cost = self.emulator, self._cost_of_starting()
+        return int(np.argmin([cost(emulator.screen()) for _ in playing(emulator, actions)]))

@@ -1,0 +1,255 @@
+"""The rendering follower, on the real emulator and real video files."""
+
+import json
+from dataclasses import asdict, replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from stock_atari import ASTERIX_PLAY, env_id, save_gif, stock
+from toy_footage import PatrolGame, walk
+
+from playalong.core.budget import Budget
+from playalong.core.errors import InputError
+from playalong.datasets.video.clip import Clip
+from playalong.datasets.video.encode import write_video
+from playalong.demos.demonstration import Demonstration
+from playalong.demos.judging import goal_by_goal
+from playalong.demos.judging.samples import Samples
+from playalong.followers.follower import FollowTask, Sitting
+from playalong.followers.render.follower import Renderer, render
+from playalong.followers.render.optics.camera import Camera
+from playalong.followers.render.settings import RenderSettings
+from playalong.followers.render.take import Take
+from playalong.followers.render.timing import Counter, timing_of
+from playalong.followers.render.whole_steps import grey, leading_steps
+from playalong.games.emulator import Emulator
+from playalong.games.maker import GameMaker
+
+# Short clips need less proof, and a lost cause less effort.
+QUICK = RenderSettings(idle_frames=60, race_pictures=16, race_effort=6000, most_patience=1000)
+EAGER = replace(QUICK, most_patience=300, lost_pictures=6)
+
+
+def task_for(path, game="asterix", steps=10_000, workers=1, **options):
+    maker = GameMaker(env_id(game))
+    return FollowTask(maker, None, Budget(steps=steps), 0, Clip(path), workers, **options)
+
+
+def decode(path, game="asterix", settings=QUICK, **options):
+    sitting = Sitting(task_for(path, game, **options))
+    return sitting.closed(Renderer.required(sitting, settings).exactly())
+
+
+def score_of(found, game="asterix"):
+    return stock(game, found.frame_actions)[1]
+
+
+@pytest.fixture(scope="module")
+def play():
+    screens, score = stock("asterix", ASTERIX_PLAY)
+    assert score > 0
+    return screens, score
+
+
+def test_the_emulator_plays_as_stock_ale_does_whatever_it_did_before():
+    actions = np.random.default_rng(0).integers(9, size=60)
+    game = Emulator("asterix")
+    game.step(3)
+    game.reset()
+    for action in actions:
+        game.step(action)
+    assert np.array_equal(game.screen(), stock("asterix", actions)[0][-1])
+    assert game.lives() == 3 and not game.game_over()
+
+
+def test_a_state_key_tells_apart_paddles_that_memory_does_not_show_yet():
+    game = Emulator("breakout")
+    start, keys = game.snapshot(), []
+    for action in (2, 3, 2):
+        game.restore(start)
+        game.step(action)
+        keys.append(game.state_key())
+    assert keys[0] == keys[2] != keys[1]
+
+
+def test_a_gif_of_every_fourth_frame_gives_the_very_pictures_and_score(play, tmp_path):
+    screens, score = play
+    found = decode(save_gif(tmp_path / "a.gif", screens[::4]))
+    again, got = stock("asterix", found.frame_actions)
+    assert (got, found.matched, found.reproduced) == (score, 1, True)
+    assert np.array_equal(again[::4], screens[::4])
+    assert found.video_frames[-1] == 60 and len(found.video_frames) == len(found.actions)
+    assert found.figures["camera"]["gaps"] == [4] and found.verdict.manner == "frame by frame"
+
+
+def test_random_gaps_are_worked_out(play, tmp_path):
+    screens, score = play
+    times = np.random.default_rng(1).integers(2, 5, 100).cumsum()
+    found = decode(save_gif(tmp_path / "a.gif", screens[times[times <= 240]]))
+    assert found.reproduced and found.figures["camera"]["random"]
+    assert score_of(found) == score
+
+
+def test_an_agents_pooled_grey_view_with_a_late_start_is_followed(play, tmp_path):
+    screens, score = play
+    pooled = np.maximum(screens[3::4], screens[4::4])
+    grey = [cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY) for screen in pooled]
+    small = [cv2.resize(screen, (84, 84), interpolation=cv2.INTER_AREA) for screen in grey]
+    found = decode(save_gif(tmp_path / "a.gif", small))
+    assert (
+        found.reproduced
+        and found.figures["camera"]["grey"]
+        and found.figures["camera"]["pooling"] != "none"
+    )
+    assert score_of(found) == score
+
+
+def uploaded(screen):
+    picture = np.full((340, 400, 3), 20, np.uint8)
+    picture[10:325, 50:370] = cv2.resize(screen, (320, 315)) * 0.85 + 12
+    return picture
+
+
+def test_a_scaled_faded_and_compressed_clip_with_a_blank_opening_is_followed(play, tmp_path):
+    screens, score = play
+    pictures = [np.zeros((340, 400, 3), np.uint8)] * 3 + [uploaded(s) for s in screens[::4]]
+    write_video(tmp_path / "a.mp4", pictures, 15)
+    found = decode(tmp_path / "a.mp4")
+    assert found.reproduced and score_of(found) == score
+    assert (
+        found.figures["camera"]["first_frame"] == 3 and found.video_frames[-1] == len(pictures) - 1
+    )
+    assert found.figures["camera"]["box"] == pytest.approx([50, 10, 320, 315], abs=0.5)
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".mp4"])
+def test_a_clip_whose_score_line_alone_differs_is_not_reproduced(play, tmp_path, suffix):
+    pictures = play[0][::4].copy()
+    score_line = np.s_[182:195]
+    assert not np.array_equal(pictures[0, score_line], pictures[-1, score_line])
+    pictures[-8:, score_line] = pictures[0, score_line]
+    path = tmp_path / f"a{suffix}"
+    save_gif(path, pictures) if suffix == ".gif" else write_video(path, pictures, 15)
+    found = decode(path, settings=EAGER)
+    assert not found.reproduced and found.matched == pytest.approx(53 / 61)
+    parting = found.verdict.parting
+    assert "part at frame 53" in found.verdict.reason and parting.video_frame == 53
+    assert parting.video.shape == parting.replay.shape == (210, 160, 3)
+
+
+@pytest.mark.parametrize("duration", [0, 1000 / 30])
+def test_merged_frames_are_stepped_through_whatever_their_durations_say(tmp_path, duration):
+    actions = np.repeat([0, 2, 0, 3, 0, 2, 0, 3, 2, 3], [8, 24, 60, 32, 88, 28, 40, 28, 24, 20])
+    screens = stock("breakout", actions)[0][::4]
+    path = save_gif(tmp_path / "a.gif", screens, duration)
+    assert Image.open(path).n_frames < len(screens) - 20
+    found = decode(path, "breakout")
+    assert found.reproduced
+    assert np.array_equal(stock("breakout", found.frame_actions)[0][-1], screens[-1])
+
+
+def test_a_rounded_duration_is_doubted_until_another_settles_the_rate(tmp_path):
+    pictures = [np.full((8, 8, 3), shade, np.uint8) for shade in range(20)]
+    counter = Counter(timing_of(Clip(save_gif(tmp_path / "a.gif", pictures, 30))))
+    counts = [counter.pictures_in(seconds) for seconds in (0.03, 0.3, 0.1, 0.3)]
+    assert counts == [(1, 1), (9, 10), (3, 3), (9, 9)]
+
+
+def test_a_run_that_ran_out_says_so_repeats_and_resumes(play, tmp_path):
+    screens, score = play
+    path, saves = save_gif(tmp_path / "a.gif", screens[::4]), []
+    settings = replace(QUICK, resume_pictures=3)
+    whole = decode(path)
+    short = {"steps": whole.steps * 3 // 4, "save": saves.append}
+    part, twice = (decode(path, settings=settings, **short) for _ in range(2))
+    assert not part.reproduced and 0.2 < part.matched < 1 and part.stopped == "budget"
+    assert part.frame_actions == twice.frame_actions
+    found = decode(path, begun=saves[-1])
+    assert found.reproduced and score_of(found) == score
+    assert found.frame_actions[:40] == part.frame_actions[:40]
+    assert 0 < found.steps - part.steps < whole.steps
+
+
+def test_a_clip_that_starts_a_moment_into_play_is_followed(tmp_path):
+    screens, score = stock("asterix", np.concatenate([[1] * 24, ASTERIX_PLAY]))
+    found = decode(save_gif(tmp_path / "a.gif", screens[24::4]))
+    assert found.reproduced and score_of(found) == score
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_thinned_clip_is_followed_goal_by_goal(play, tmp_path, workers):
+    screens, score = play
+    task = task_for(save_gif(tmp_path / "a.gif", screens[::16]), steps=20_000, workers=workers)
+    found = render(task, replace(QUICK, race_effort=1000))
+    assert found.reproduced and found.verdict.manner == "goal by goal"
+    assert score_of(found) == score and found.figures["camera"]["rate"] == 16
+
+
+def test_an_unusual_pace_is_found_from_what_moves_by_itself(tmp_path):
+    path = save_gif(tmp_path / "a.gif", stock("gravitar", [0] * 80)[0][4::11])
+    beam = replace(QUICK.beam, paces=(1, 2, 3, 4, 6, 8, 16))
+    settings = replace(QUICK, idle_frames=100, passes=(1.0,), beam=beam)
+    renderer = Renderer.required(Sitting(task_for(path, "gravitar", 4000)), settings)
+    assert renderer.loosely(Demonstration([])).figures["camera"]["rate"] == 11
+
+
+def test_a_thinned_clip_waits_for_the_run_where_a_stretch_was_cut_out(tmp_path):
+    down_the_ladder = np.repeat([0, 5], [48, 96])
+    screens = stock("montezuma_revenge", down_the_ladder)[0]
+    path = save_gif(tmp_path / "a.gif", [*screens[:49:8], *screens[112::8]])
+    beam = replace(QUICK.beam, paces=(8,) * 6, dated_paces=0, repairs=0, rise=(2, 0.3), goal_cost=1)
+    task = task_for(path, "montezuma_revenge", steps=10_000)
+    found = render(task, replace(QUICK, race_effort=100, passes=(1.0,), beam=beam))
+    assert np.bincount(found.video_frames).max() * (1 if found.is_finer else 4) > 16
+
+
+def test_a_title_screen_at_reset_does_not_make_a_clip_start_mid_game():
+    def replay(game):
+        return game.replay([0] * 40, 0)
+
+    game, video = GameMaker(env_id("gravitar"))(exact=True), Samples(100)
+    for step, picture in list(enumerate(grey(each.picture) for each in replay(game)))[4:]:
+        video.add(step, picture)
+    verdict = goal_by_goal.judge(video, game, replay, 40, 40, grey)
+    assert not verdict.starts_mid_game and verdict.matched == 1
+
+
+def test_a_clip_of_nothing_is_named_as_such(tmp_path):
+    pictures = [np.full((210, 160, 3), shade, np.uint8) for shade in range(5)]
+    with pytest.raises(InputError, match=r"a\.gif: .*another game"):
+        decode(save_gif(tmp_path / "a.gif", pictures))
+
+
+def test_somebody_elses_clip_ends_on_its_score(shared):
+    path = shared / "footage" / "atari" / "whole" / "ms-pacman.gif"
+    found = decode(path, "ms_pacman", RenderSettings(), steps=30_000)
+    assert found.reproduced and score_of(found, "ms_pacman") == 120
+
+
+@given(st.lists(st.binary(max_size=5), min_size=1, max_size=8), st.integers(1, 4))
+def test_a_take_survives_saving_and_its_whole_steps_play_the_same_frames(parts, step):
+    take = Take(tuple(parts), Camera((2, 3, 4), 3, random=True), len(parts) // 2)
+    assert Take.restored(*take.saved()) == take
+    frames = bytes(np.repeat(leading_steps(take.actions, step), step).astype(np.uint8))
+    rest = take.actions.removeprefix(frames)
+    assert frames + rest == take.actions and (len(rest) < step or len(set(rest[:step])) > 1)
+
+
+def test_settings_read_back_as_a_route_saves_them():
+    assert RenderSettings(**json.loads(json.dumps(asdict(QUICK)))) == QUICK
+
+
+def test_in_one_scene_with_no_score_line_only_what_is_really_shown_is_matched():
+    game, video = GameMaker(PatrolGame)(exact=True), Samples(100)
+    for step, frame in enumerate(walk(0)):
+        video.add(step, grey(frame))
+
+    def stands_still(game):
+        return game.replay([0] * 60, 0)
+
+    verdict = goal_by_goal.judge(video, game, stands_still, 60, 60, grey)
+    assert not verdict.reproduced and verdict.matched < 0.5
