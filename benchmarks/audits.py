@@ -27,9 +27,9 @@ import playalong as pa
 from playalong.core.budget import Budget
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
-from playalong.rewards.registry import make_reward
-from playalong.workflows.audit import examine
-from playalong.workflows.imitate import route_for_training
+from playalong.workflows.audit import quick_audit
+from playalong.workflows.given import Planned
+from playalong.workflows.imitate import plan_for_training
 from playalong.workflows.inputs import Inputs
 
 STEPS, FILMED_SEED = 120_000, 1001
@@ -189,7 +189,11 @@ class Options:
     """Audit this case in this process, and print its row."""
 
 
-def route_of(case: Case, folder: Path) -> pa.Route:
+def planned(inputs: Inputs) -> Planned:
+    return plan_for_training(inputs, Budget(steps=STEPS), pa.AgentSettings(workers=1))[1]
+
+
+def make_route(case: Case, folder: Path) -> None:
     """As `imitate` makes it, search and all."""
     if not folder.exists():
         video = video_for(case.video)[0] if isinstance(case.video, str) else case.video
@@ -197,18 +201,20 @@ def route_of(case: Case, folder: Path) -> pa.Route:
             write_video(path := folder.with_suffix(".mp4"), video(), 30, quality=0.6, force=True)
             video = path
         inputs = Inputs.checked(video, case.env, featurizer=case.featurizer, end=case.end)
-        route_for_training(inputs, Budget(steps=STEPS), pa.AgentSettings(workers=1)).save(folder)
-    return pa.Route.load(folder, featurizer=case.featurizer if callable(case.featurizer) else None)
+        route, found = planned(inputs)
+        route.save(folder, demonstration=found)
 
 
 def audited(case: Case, folder: Path) -> Row:
     known = {"fault": case.fault, "held_out": case.is_held_out}
     try:
-        inputs = Inputs.checked(route_of(case, folder), case.played_in or case.env)
-        route = route_for_training(inputs, Budget(steps=STEPS), pa.AgentSettings(workers=1))
+        make_route(case, folder)
+        own = case.featurizer if callable(case.featurizer) else None
+        inputs = Inputs.checked(folder, case.played_in or case.env, featurizer=own)
+        route, found = planned(inputs)
     except pa.InputError as error:
         return {**known, "verdict": "refused", "causes": [str(error).partition(": ")[2]]}
-    audit = examine(make_reward(None, route), inputs.game)[0]
+    audit = quick_audit(inputs.reward_for(route), found, inputs)[0]
     shares = {run.name: run.share for run in audit.runs}
     verdict = "passed" if audit.passed else "failed"
     return {**known, "verdict": verdict, "causes": audit.problems, "shares": shares}

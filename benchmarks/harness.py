@@ -53,6 +53,13 @@ def playalong(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Ro
     return python("-m", "playalong", *arguments, "--json", log=log, jobs=jobs, code=code)
 
 
+def search_steps(route: Row) -> int:
+    """From a route's figures. A frozen copy of release e7b3225 reports them under `scouting`."""
+    if "scouting" in route["source"]:
+        return route["source"]["scouting"]["game_steps"]
+    return (route.get("demonstration") or {"steps": 0})["steps"]
+
+
 def measure(results: Path, cases: dict[str, Callable[[], Row]], jobs: int) -> dict[str, Row]:
     """Run the cases that `results` lacks, `jobs` at a time, saving each as it ends."""
     lock = FileLock(Path(gettempdir(), f"playalong-{results.name}.lock"))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import tyro
 from footage import video_for
-from harness import ROOT, Row, measure, playalong, python, table, wanted
+from harness import ROOT, Row, measure, playalong, python, search_steps, table, wanted
 
 from playalong import make_game
 
@@ -68,7 +68,7 @@ def imitation(options: Options, case: Case) -> Row:
         "route_minutes": route["source"]["minutes"],
         "checkpoints": route["checkpoints"],
         "featurizer_game_steps": route["featurizer_game_steps"],
-        "scouting_game_steps": route["source"].get("scouting", {}).get("game_steps", 0),
+        "scouting_game_steps": search_steps(route),
         "beyond": route["source"].get("beyond"),
         "audit_passed": trained["audit"]["passed"],
         "failures": sorted(trained["failures"], key=failed, reverse=True)[:HARDEST_STRETCHES],

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import tyro
 from footage import video_for
-from harness import ROOT, Row, measure, playalong, table, wanted
+from harness import ROOT, Row, measure, playalong, search_steps, table, wanted
 
 from playalong.core.intervals import confidence_interval
 
@@ -73,7 +73,7 @@ def trained(options: Options, name: str, seed: int) -> Row:
         "cpu_minutes": made["cost"]["cpu_minutes"],
         "agent_steps": made["steps"],
         "featurizer_game_steps": route["featurizer_game_steps"],
-        "search_steps": route["source"].get("scouting", {}).get("game_steps", 0),
+        "search_steps": search_steps(route),
         "checkpoints": route["checkpoints"],
         "audit_passed": made["audit"]["passed"],
         **{key: judged[key] for key in ("mean_score", "win_rate", "cut", "scores")},

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import tyro
 from footage import video_for
-from harness import ROOT, Row, measure, playalong, table, wanted
+from harness import ROOT, Row, measure, playalong, search_steps, table, wanted
 
 import playalong as pa
 from playalong.rewards.registry import REWARDS
@@ -76,7 +76,7 @@ def train(options: Options, case: str, game: str, seed: int, kind: str) -> Row:
         "returns": {run["name"]: run["imitation_return"] for run in trained["audit"]["runs"]},
         "steps": trained["steps"],
         "featurizer_game_steps": trained["route"]["featurizer_game_steps"],
-        "search_steps": trained["route"]["source"].get("scouting", {}).get("game_steps", 0),
+        "search_steps": search_steps(trained["route"]),
         **trained["cost"],
     }
 

@@ -17,7 +17,7 @@ from footage import FINAL_SCORES
 from harness import ROOT, Row, measure, playalong
 
 import playalong as pa
-from playalong import CheckpointReward, Demonstration, FollowTask, Route, make_game
+from playalong import CheckpointReward, FollowTask, Route, make_game
 from playalong.core.budget import Budget
 from playalong.followers.explore.go_explore import GoExplore
 from playalong.games.maker import GameMaker
@@ -48,15 +48,13 @@ def judge(options: Options, clip: Path) -> Row:
     audit = playalong("audit", folder, log=options.follows / "audit.log", jobs=options.jobs)
     runs = {run["name"]: run for run in audit["runs"]}
     route, game = Route.load(folder), make_game("montezuma", exact=True)
-    assert route.scouted_actions is not None
+    actions = pa.load_demonstration(folder).in_whole_steps.actions
     game.reset(seed=0)
-    rewards = [float(game.step(action)[1]) for action in route.scouted_actions]
+    rewards = [float(game.step(action)[1]) for action in actions]
     before_key = next((step for step, reward in enumerate(rewards) if reward), len(rewards))
     maker = GameMaker(lambda: KeyIsFatal(make_game("montezuma")))
     task = FollowTask(maker, CheckpointReward(route), Budget(), workers=1)
-    keyless = GoExplore(
-        task, maker(exact=True), actions=route.scouted_actions[:before_key].tolist()
-    )
+    keyless = GoExplore(task, maker(exact=True), actions=actions[:before_key])
     keyless.run(lambda: keyless.steps > KEYLESS_STEPS)
     return {
         "checkpoints": audit["checkpoints"],
@@ -76,7 +74,7 @@ def judge_merged(options: Options) -> Row:
     routes = {name: Route.load(route_folder(options, Path(name))) for name in FINAL_SCORES}
     merged, maker, earned = Route.merged(list(routes.values())), GameMaker("montezuma"), {}
     for name, own in routes.items():
-        demonstration = Demonstration.in_route(own)
+        demonstration = pa.load_demonstration(route_folder(options, Path(name)))
         with maker(exact=True) as game:
             trials = (
                 run_trial(CheckpointReward(r), demonstration.replay(game)) for r in (own, merged)

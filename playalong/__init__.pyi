@@ -2,7 +2,6 @@
 
 from .agents.logger import ImitationLogger as ImitationLogger
 from .agents.settings import AgentSettings as AgentSettings
-from .agents.stock import make_agent as make_agent
 from .agents.vector_env import AgentObservations as AgentObservations
 from .core.errors import InputError as InputError
 from .datasets.dataset import generate_dataset as generate_dataset
@@ -59,10 +58,12 @@ from .workflows.evaluate import evaluate as evaluate
 from .workflows.export import export as export
 from .workflows.follow import follow as follow
 from .workflows.follow_all import follow_all as follow_all
+from .workflows.given import load_demonstration as load_demonstration
 from .workflows.imitate import imitate as imitate
 from .workflows.record import record as record
 from .workflows.rollout import load_agent as load_agent
 from .workflows.rollout import rollout as rollout
+from .workflows.stock import make_agent as make_agent
 from .workflows.sweep import sweep as sweep
 from .workflows.train import train as train
 

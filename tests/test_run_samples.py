@@ -7,6 +7,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import minari
 import numpy as np
 import pytest
 import torch
@@ -17,6 +18,7 @@ from playalong.agents.run import Run
 from playalong.workflows.demo import demo_actions
 
 SAMPLES = Path(__file__).parent / "samples" / "v1"
+CORRIDOR = "corridor:Corridor-v0"
 
 
 def replay(folder):
@@ -48,11 +50,11 @@ def test_a_version_1_run_pays_and_acts_as_it_did(sample):
     assert np.allclose(found["chances"], expected["chances"], atol=2e-3)
 
 
-def test_a_version_1_run_would_resume_with_its_own_curriculum(sample):
-    tuning = Run.load(sample).record.tuning
-    drills = tuning.curriculum
-    assert (drills.proof, drills.drill, tuning.hesitation.steps) == (3, 96, 0)
-    assert drills.caution == drills.pause_share == drills.recovery_pause_share == 0
+def test_a_released_routes_run_becomes_a_demonstration(released):
+    found = pa.load_demonstration("follow")
+    assert found.actions == np.load("follow/route/scouted_actions.npy").tolist()
+    assert found.cursors == np.load("follow/route/scouted_cursors.npy").tolist()
+    assert (found.reached, found.steps) == (released["checkpoints"], released["search_steps"])
 
 
 def test_the_commands_open_a_version_1_run_and_route(sample, cli):
@@ -111,7 +113,48 @@ def test_a_saved_state_agent_and_a_saved_distilled_one_act_as_they_did(tmp_path)
 
 def test_a_version_2_search_resumes_and_its_route_keeps_its_finer_run(version_2):
     route = pa.Route.load("route")
-    assert route.frame_actions.tolist() == version_2["frame_actions"]
+    assert pa.load_demonstration("route").actions == version_2["frame_actions"]
     assert [route.source_frame(n) for n in route.course.frame_numbers] == version_2["video_frames"]
     found = pa.follow("a.gif", "ALE/Asterix-v5", "search", featurizer="scenery", follower="render")
     assert found.reproduced and found.score == 100
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """What release e7b3225 itself saved, less its HTML reports."""
+    with zipfile.ZipFile(SAMPLES.parent / "v2" / "e7b3225.zip") as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_text())
+
+
+def test_a_released_run_and_its_student_play_as_they_did(released):
+    for name, options in (("greedy", {"greedy": True}), ("sampled", {"seed": 5})):
+        played = pa.rollout("run", 3, env=CORRIDOR, **options)
+        assert [played.scores, played.lengths] == released[name]
+    policy = pa.load_agent("distilled", env=Corridor()).policy
+    chances = policy.get_distribution(torch.full((1, 4, 84, 84), 128)).distribution.probs[0]
+    np.testing.assert_allclose(chances.detach(), released["distilled_chances"], atol=1e-5)
+
+
+def test_a_released_unfinished_run_goes_on_and_says_how(released, cli):
+    flags = ("--env", CORRIDOR, "--envs", 2, "--workers", 1, "--steps", 256, "--json")
+    result = cli("imitate", "follow/route", *flags, "--out", "unfinished")
+    assert "from step 128" in result.err and "under today's trainer" in result.err
+    assert result.figures["recipe"] == "game" and result.figures["used"]["cloning"]
+    assert pa.rollout("unfinished", 1, env=CORRIDOR).lengths
+
+
+def test_a_released_follow_is_trained_from_and_exports_as_it_did(released, monkeypatch):
+    trained = pa.imitate("follow", CORRIDOR, "again", steps=64, envs=2).route
+    assert trained["checkpoints"] == released["checkpoints"]
+    assert trained["demonstration"]["steps"] == released["search_steps"]
+    pa.export("follow", "again.npz", env=CORRIDOR, include_unreproduced=True)
+    then, now = np.load("walk.npz"), np.load("again.npz")
+    assert then["actions"].tolist() == released["actions"]
+    assert all(np.array_equal(then[name], now[name]) for name in then)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path.cwd()))
+    (episode,) = minari.load_dataset("walk-v0")
+    assert episode.actions.tolist() == released["actions"]
+    replace = {"format": "minari", "include_unreproduced": True, "force": True}
+    assert pa.export("follow", "walk-v0", env=CORRIDOR, **replace).returns == [released["score"]]

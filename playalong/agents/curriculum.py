@@ -55,10 +55,7 @@ class Curriculum(VecEnvWrapper):
         super().__init__(venv)
         self.starts, self._settings = starts, settings
         self._reward, self._tuning = venv.reward, starts.settings
-        # With momentum, a run need not pass the checkpoints, and so they say nothing of failure.
-        self._is_free = (
-            venv.reward.route.featurizer.sees_motion and not venv.reward.pays_for_checkpoints
-        )
+        self._is_free = not (self._tuning.must_follow_route or venv.reward.pays_for_checkpoints)
         self.uses_snapshots = bool(
             not (settings.true_start_only or self._is_free) and games and games[0].has_snapshots
         )
@@ -66,7 +63,7 @@ class Curriculum(VecEnvWrapper):
         self._patience = _patience_at_each(venv.reward.route, settings.patience)
         is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
         self._mishaps = Mishaps(self._reward.route) if is_guided and games else None
-        can_wait = is_guided and games and not self._reward.route.featurizer.sees_motion
+        can_wait = is_guided and games and self._tuning.must_follow_route
         self.idle = _idle_choice(games[0]) if can_wait else None
         self.strength = 1.0  # of exploration, which the learner lowers
         self._drills = Drills(venv, games, starts, self.idle, settings.patience)

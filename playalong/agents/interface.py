@@ -32,8 +32,6 @@ class Interface:
     @classmethod
     def of(cls, game: Game, route: Route, settings: AgentSettings) -> Self:
         space, takes_state = game.env.action_space, settings.observe == "state"
-        if settings.observe == "auto":
-            takes_state = game.has_state and route.featurizer.sees_motion
         limits = bounds(space).tolist() if isinstance(space, gym.spaces.Box) else None
         vectors = None if limits or game.vectors is None else game.vectors.tolist()
         state = _state_statistics(game) if takes_state else None

@@ -1,6 +1,6 @@
 """A run's folder: its route, its agent, and the record of how it was trained."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from playalong.agents.interface import Interface
 from playalong.agents.models import saved_tensors, take_tensors, untrained_model
 from playalong.agents.observations import make_observer
 from playalong.agents.settings import AgentSettings
-from playalong.agents.tuning import AgentTuning
+from playalong.agents.tuning import UNAIDED_PLAY, AgentTuning
 from playalong.core.errors import InputError
 from playalong.core.storage import (
     PathLike,
@@ -25,6 +25,8 @@ from playalong.core.storage import (
     replacing,
     write_description,
 )
+from playalong.demos.demonstration import Demonstration
+from playalong.demos.saved import load_beside
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.followers.beyond import Explored
 from playalong.games.adapter import Game
@@ -46,6 +48,7 @@ class RunRecord:
     version: str
     audit: dict[str, Any]
     reward: SavedReward = SavedReward()
+    recipe: str | None = None  # None before format 3
     tuning: AgentTuning = AgentTuning()
     actions: list[int] | None = None  # the game's, in the policy's order; not in version 1
     interface: Interface = Interface()
@@ -62,24 +65,6 @@ class RunRecord:
     @classmethod
     def load(cls, path: PathLike) -> "RunRecord":
         with reading(path, "run") as saved:
-            if saved["format_version"] == 1:  # where this flag also turned cloning off
-                saved["settings"]["cloning"] = not saved["settings"]["true_start_only"]
-            observation = saved.setdefault("tuning", {}).setdefault("observation", {})
-            observation.setdefault("embedding", 0)
-            observation.setdefault("avatar_views", ())
-            curriculum = saved["tuning"].setdefault("curriculum", {})
-            curriculum.setdefault("daring", 0)
-            curriculum.setdefault("mishap_cost", 0)
-            curriculum.setdefault("drill_recovery_share", curriculum.get("recovery_share", 0.1))
-            curriculum.setdefault("pause_share", 0)
-            curriculum.setdefault("recovery_pause_share", 0)
-            curriculum.setdefault("caution", 0)
-            curriculum.setdefault("most_lives", 1)
-            curriculum.setdefault("proof", 3)
-            curriculum.setdefault("drill", curriculum.get("longest_drill", 96))
-            saved["tuning"].setdefault("hesitation", {"steps": 0})
-            saved["tuning"].setdefault("play", {"sharpness": 1, "stuck_sharpness": 1})
-            saved["tuning"]["play"].setdefault("moves", 0)
             return msgspec.convert(saved, cls, strict=False)
 
 
@@ -88,18 +73,26 @@ class Run:
     folder: Path
     reward: Reward
     record: RunRecord
+    demonstration: Demonstration | None = None
 
     @property
     def route(self) -> Route:
         return self.reward.route
 
     @classmethod
-    def create(cls, path: PathLike, reward: Reward, record: RunRecord, force: bool) -> "Run":
+    def create(
+        cls,
+        path: PathLike,
+        reward: Reward,
+        record: RunRecord,
+        found: Demonstration | None,
+        force: bool,
+    ) -> "Run":
         with atomic_folder(path, "run", force) as folder:
-            reward.route.save(folder / "route")
+            reward.route.save(folder / "route", demonstration=found)
             record.files = files_in(folder)
             cls(folder, reward, record).save()
-        return cls(Path(path), reward, record)
+        return cls(Path(path), reward, record, found)
 
     @classmethod
     def load(
@@ -115,7 +108,9 @@ class Run:
         if made.network is not None and _REWARD_FILE in record.files:
             with reading(path, "run"):
                 made.network.load_state_dict(load(Path(path, _REWARD_FILE).read_bytes()))
-        return cls(Path(path), made, record)
+        if record.recipe is None and route.featurizer.sees_motion:  # which its JSON does not say
+            record.tuning = replace(record.tuning, play=UNAIDED_PLAY)
+        return cls(Path(path), made, record, load_beside(Path(path, "route")))
 
     def claim(self, name: str) -> Path:
         """The path of a file that belongs to the run, and so goes when the run is replaced."""
@@ -153,8 +148,7 @@ class Run:
         model = untrained_model(observer.space, choices, self.record.settings, tuning)
         load_weights(self.folder, model)
         episodes = Episodes(self.reward, observer)
-        # With momentum, a wait for a checkpoint means nothing.
-        play = tuning.play if sharpen and not self.route.featurizer.sees_motion else None
+        play = tuning.play if sharpen and tuning.play != UNAIDED_PLAY else None
         return Agent(model.policy, episodes, actions, greedy, game, interface, play)
 
 

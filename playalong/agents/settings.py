@@ -52,8 +52,7 @@ class AgentSettings(Settings):
     """Search on from the route's end, by novelty and the game's reward, and train on the longer
     route that this gives."""
     observe: Literal["auto", "pictures", "state"] = "auto"
-    """What the policy takes; the reward sees only pictures. auto takes the env's own state vector
-    if it has one and the featurizer sees motion."""
+    """What the policy takes; the reward sees only pictures. auto leaves it to the recipe."""
 
     def __post_init__(self) -> None:
         if self.algorithm not in _STEPS_PER_UPDATE:

@@ -44,11 +44,10 @@ class Training:
     workers: int = 1
     device: str = "cpu"
     interface: Interface = Interface()
+    demonstration: Demonstration | None = None
 
     def learner(self, number: int = 0) -> Learner:
         settings, route = self.settings, self.reward.route
-        if route.featurizer.sees_motion:
-            settings = self.tuning.momentum.over(settings)
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         games = [self.game() for _ in range(settings.envs // self.workers)]
         weight = settings.game_reward_weight
@@ -61,10 +60,12 @@ class Training:
         clones, hesitation = takes_labels and settings.cloning, None
         if takes_labels and curriculum.idle is not None and self.tuning.hesitation.steps:
             hesitation = Hesitation(curriculum.idle, self.tuning.hesitation)
-        cloning, demonstration = None, Demonstration.in_route(route)
-        if route.featurizer.sees_motion:  # its run is from one start of many
-            demonstration = None
-        if demonstration is not None and (clones or curriculum.uses_snapshots):
+        cloning, demonstration = None, self.demonstration
+        if (
+            demonstration is not None
+            and demonstration.cursors
+            and (clones or curriculum.uses_snapshots)
+        ):
             cloning = self._study(demonstration, seen.observer, curriculum)
         model = make_model(curriculum, settings, self.tuning, seed, self.device, self.workers)
         return Learner(model, curriculum, paid.reward, cloning if clones else None, hesitation)
@@ -77,14 +78,14 @@ class Training:
     ) -> Cloning:
         """Replay it, for what the agent would have seen, and for snapshots to start from."""
         episodes, tuning = Episodes(self.reward, observer), self.tuning.curriculum
-        cursors = demonstration.cursors
+        cursors = demonstration.cursors or ()
         seen, choices, sought = [], [], []
         with self.game(exact=True) as game:
             moments = demonstration.replay(game)
             actions = demonstration.by_step(demonstration.actions, game)
             episodes.begin(0, next(moments))
             progress = episodes.reward.progress(0)
-            for step, moment in enumerate(moments):
+            for step, (cursor, moment) in enumerate(zip(cursors, moments, strict=False)):
                 seen.append(episodes.observe([0]))
                 sought.append(progress.cursor)
                 choices.append(self.interface.choice(actions[step], game))
@@ -97,6 +98,6 @@ class Training:
                     start = Start(game.snapshot(), progress.copy(), episodes.memories[0])
                     curriculum.starts.add_searched(start.with_time_left(self.settings.patience))
                 # A refit may have moved the detector a little since the search passed here.
-                if cursors is not None and cursors[step] > progress.cursor + _LAG:
-                    progress.hurry(int(cursors[step]))
+                if cursor > progress.cursor + _LAG:
+                    progress.hurry(cursor)
         return Cloning(seen, choices, sought, self.tuning.cloning)

@@ -1,8 +1,7 @@
 """The agent's tuned numbers that are not flags. They are saved with a run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from playalong.agents.settings import AgentSettings
 from playalong.core.settings import Settings
 
 
@@ -99,6 +98,9 @@ class HesitationSettings(Settings):
 
 @dataclass(frozen=True)
 class CurriculumSettings(Settings):
+    must_follow_route: bool = True
+    """If not, and the reward is not for checkpoints, a missed checkpoint is no failure. Episodes
+    then start at a reset, and last as long as the video plus the patience."""
     true_start_share: float = 0.1
     """Of the games being played. Theirs are the episodes that are reported."""
     starts_per_checkpoint: int = 12
@@ -156,29 +158,6 @@ class CurriculumSettings(Settings):
 
 
 @dataclass(frozen=True)
-class MomentumSettings(Settings):
-    """Where the featurizer sees motion, these replace the flags that are at their defaults."""
-
-    gamma: float = 0.99
-    gae_lambda: float = 0.95
-    """Both longer, since a crash is set up seconds before it comes."""
-    epochs: int = 10
-    """This and the rest learn more from each step, since drawing it costs far more."""
-    batch_size: int = 128
-    steps_per_update: int = 16
-    """At most."""
-    sac_epochs: int = 32
-    """A gradient step for each of the games' steps, as is usual for it."""
-
-    def over(self, settings: AgentSettings) -> AgentSettings:
-        usual, own = vars(AgentSettings(algorithm=settings.algorithm)), dict(vars(self))
-        own["steps_per_update"] = min(self.steps_per_update, usual["steps_per_update"])
-        if (epochs := own.pop("sac_epochs")) and settings.algorithm == "sac":
-            own["epochs"] = epochs
-        return replace(settings, **{n: own[n] for n in own if getattr(settings, n) == usual[n]})
-
-
-@dataclass(frozen=True)
 class PlaySettings(Settings):
     """A trained policy's logits are scaled, since the noise that it learned by now costs lives."""
 
@@ -196,6 +175,9 @@ class PlaySettings(Settings):
     """Of the cursor, while it gets no further. 0 turns all this off."""
 
 
+UNAIDED_PLAY = PlaySettings(sharpness=1, stuck_sharpness=1, moves=0)
+
+
 @dataclass(frozen=True)
 class AgentTuning(Settings):
     observation: ObservationSettings = ObservationSettings()
@@ -203,7 +185,6 @@ class AgentTuning(Settings):
     cloning: CloningSettings = CloningSettings()
     hesitation: HesitationSettings = HesitationSettings()
     curriculum: CurriculumSettings = CurriculumSettings()
-    momentum: MomentumSettings = MomentumSettings()
     play: PlaySettings = PlaySettings()
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""

@@ -19,6 +19,7 @@ from playalong.games.adapter import Game, Moment
 from playalong.rewards.base import Reward
 
 _STATE = "game_state"
+_LARGE_SCREEN = 300 * 300  # pixels
 
 
 class _Pictures(gym.Wrapper):
@@ -71,7 +72,7 @@ def paid_games(
 ) -> VecImitationWrapper:
     route, (height, width, channels) = reward.route.held(), games[0].reset().picture.shape
     size = FrameFormat(width, height, channels == 1)
-    if route.featurizer.sees_motion:  # a simulator's screen is large, and a vector env copies it
+    if height * width > _LARGE_SCREEN:  # a vector env would copy it at every step
         size = route.featurizer.frame_format
     pictures = _Games([partial(_Pictures, game, size, interface) for game in games])
     return VecImitationWrapper(pictures, route, reward=reward, **options)

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tyro
 
@@ -14,6 +14,8 @@ from playalong.cli.route_options import RouteOptions
 
 @dataclass
 class Options(RouteOptions):
+    recipe: Literal["auto", "game", "state", "pixels"] = "auto"
+    """Which featurizer, search, reward and learner settings go together. auto tries the game."""
     minutes: float | None = None
     """Time for the whole job, 20 by default."""
     steps: int | None = None
@@ -41,6 +43,7 @@ def describe(figures: dict[str, Any]) -> str:
     used = [name.replace("_", " ") for name, was_used in helps.items() if was_used]
     return (
         f"{figures['run']}: {figures['steps']:,} agent steps in {figures['minutes']:.1f} minutes\n"
+        f"Recipe: {figures['recipe']}. "
         f"The policy takes {figures['observes'].replace('state', 'the state vector')}. "
         f"Beside the reward it used: {', '.join(used) or 'nothing'}\n"
         f"{describe_scores(figures)}\nReport: {figures['report']}"

@@ -25,10 +25,10 @@ def run(options: Options) -> dict[str, Any]:
 
 
 def describe(figures: dict[str, Any]) -> str:
-    scouting = figures["source"].get("scouting")
+    found = figures["demonstration"]
     return (
         f"{figures['route']}: {figures['checkpoints']} checkpoints, {figures['first_room']} in the "
         f"first room, {len(figures['lasting_changes'])} with a lasting change"
-        + (f"; the search reached {scouting['reached']}" if scouting else "")
+        + (f"; the search reached {found['reached']}" if found else "")
         + f"\n{figures['audit']['verdict']}\nReport: {figures['route']}/report.html"
     )

@@ -1,7 +1,7 @@
 """The flags that `route`, `imitate` and `follow` share."""
 
 import time
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,18 +15,18 @@ _START_AND_EXIT_SECONDS = 2
 @dataclass
 class RouteOptions:
     video: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="VIDEO...")]
-    """A video file, a folder of numbered images, or a saved route.
+    """A video file, a folder of numbered images, a saved route, or a folder that follow wrote.
     route and imitate merge several. follow takes them, or a folder of them, in turn."""
-    env: str
-    """A short name, such as montezuma, a Gymnasium id, or module:name."""
     out: Path
     """The folder to write."""
+    env: str | None = None
+    """A short name, such as montezuma, a Gymnasium id, or module:name. A video needs one."""
     seed: int = 0
     featurizer: str | None = None
     """A saved featurizer, a method to fit, or module:name. By default one that suits the game."""
     reward: str | None = None
     """checkpoints, path, orca, ot, progress, goal, gaifo, curiosity, or module:name.
-    By default checkpoints, or path if the featurizer sees motion."""
+    By default checkpoints, or path in a control task."""
     follower: str | None = None
     """What searches: auto (the default), explore, render, track, a plug-in, or module:name."""
     start: str | None = None
@@ -49,6 +49,10 @@ class RouteOptions:
     """What a checkpoint pays."""
     catch_up: int | None = None
     """How many later checkpoints, passed in order, make up for missed ones. 0 for never."""
+    set: Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PATH=VALUE")] = (
+        field(default_factory=list)
+    )
+    """Change a tuned setting, such as agent.cloning.trouble=0.3. It can be repeated."""
     force: bool = False
     """Replace what playalong saved there before."""
     json: bool = False
@@ -56,7 +60,7 @@ class RouteOptions:
 
     def arguments(self, started: float) -> dict[str, Any]:
         """The flags as the workflow's keyword arguments. Its minutes pay for the imports too."""
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        given = {flag.name: getattr(self, flag.name) for flag in fields(self)}
         start, end = ([] if at is None else [at] for at in (given.pop("start"), given.pop("end")))
         videos = clips(self.video, start, end, given.pop("crop"))
         del given["json"]

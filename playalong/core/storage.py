@@ -11,21 +11,11 @@ from typing import Any
 
 from playalong.core.checksums import checksum, is_checked
 from playalong.core.errors import InputError, require_path
+from playalong.core.migrations import FORMAT_VERSIONS, migrate
 from playalong.core.scratch import PREFIX, clear_leftovers, retired_name, scratch_beside
 
 PathLike = str | os.PathLike[str]
 
-FORMAT_VERSIONS = {
-    "dataset": 1,
-    "featurizer": 2,
-    "route": 2,
-    "run": 2,
-    "search": 2,
-    "sweep": 2,
-    "projection": 1,
-    "export": 1,
-    "distilled": 1,
-}
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, None)  # NumPy's short write has no number
 
 
@@ -223,6 +213,7 @@ def reading(path: PathLike, kind: str) -> Iterator[dict[str, Any]]:
         for name, known in dict(description.get("checksums", {})).items():
             if checksum(Path(path, name)) not in known:
                 raise InputError(f"{path}: this {kind} is damaged ({name} is not as it was saved)")
+        migrate(kind, description)
         yield description
     except InputError as error:
         if str(error).startswith((str(path), str(Path(path)))):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from playalong.core.errors import InputError
-from playalong.core.storage import FORMAT_VERSIONS, PathLike, is_saved
+from playalong.core.migrations import FORMAT_VERSIONS
+from playalong.core.storage import PathLike, is_saved
 from playalong.datasets.saved import Dataset, load_dataset
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.container import open_video

@@ -1,10 +1,8 @@
-"""What a follower returns: a run that replays."""
+"""A video in the environment's own terms: a seed and actions that replay what it shows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from playalong.demos.judging.verdict import Verdict
 from playalong.games.adapter import Game, Moment
@@ -12,36 +10,48 @@ from playalong.games.adapter import Game, Moment
 if TYPE_CHECKING:
     from playalong.routes.route import Route
 
+COUNTS = ("refits", "lives_lost", "checkpoints_dropped", "changes_waived")
+
 
 @dataclass(frozen=True, eq=False)
 class Demonstration:
     """`actions` replay from `reset(seed=seed)`, with no sticky actions or no-op starts.
 
-    A follower needs to give only those two. The route and video frames then come from a replay.
+    It is the one thing that passes from a search to training. A follower needs to give only the
+    actions and the seed; a replay then supplies the route, the cursors and the verdict.
     """
 
     actions: Sequence[int]
     seed: int = 0
     stopped: str = "finished"
-    """Why the follower stopped, in a word for programs."""
+    """Why the follower stopped, in one word for programs."""
     reason: str = ""
-    """The same, in a sentence."""
+    """Why the follower stopped, in a sentence for people."""
     steps: int = 0
-    """Game steps that finding it took."""
+    """The number of game steps that the search took."""
     route: "Route | None" = field(default=None, repr=False)
-    """The route as this run corrects it, holding the run as its `scouted_actions`."""
+    """The route that was built from this demonstration, or corrected by it."""
     video_frames: Sequence[int] = field(default=(), repr=False)
-    """For each action, the frame of the video that the run has then got to."""
+    """For each action, the frame of the video that the replay has then reached."""
     figures: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Whatever else is worth reporting. From `follow`, all that its `--json` prints."""
+    """Anything else worth reporting. From `follow`, all that its `--json` prints."""
     verdict: Verdict | None = field(default=None, repr=False)
-    """From comparing the replay's pictures with the video's."""
+    """The result of comparing the replay's frames with the video's."""
     frame_actions: Sequence[int] = field(default=(), repr=False)
-    """An action for each emulator frame, if the run was found at that grain."""
+    """An action for each emulator frame, if the search worked at frame skip 1."""
     is_finer: bool = False
-    """Whether `actions` are those, since no run in the game's own steps gets as far."""
+    """Whether `actions` are at frame skip 1, since no run at the game's own gets as far."""
     registration: dict[str, Any] = field(default_factory=dict, repr=False)
     """Where the video's screen is, from a follower that needed no route to find it."""
+    cursors: Sequence[int] | None = field(default=None, repr=False)
+    """After each game step, the number of `route`'s checkpoints passed. Idle steps at the end,
+    which only wait for points to be counted, may have none."""
+    coarse: "Demonstration | None" = field(default=None, repr=False)
+    """If `is_finer`, the furthest run that was found at the game's own frame skip."""
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The follower's tuned settings, as a record."""
+    found_in: Any = field(default=None, repr=False)
+    """The `GameMaker.identity` of the game that it replays in."""
 
     @property
     def game(self) -> dict[str, Any] | None:
@@ -50,23 +60,45 @@ class Demonstration:
 
     @property
     def reproduced(self) -> bool:
-        """Whether the replay's own pictures show what the video shows, to its end."""
+        """Whether the replay's own frames show what the video shows, to its end."""
         return self.verdict is not None and self.verdict.reproduced
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it gets to the video's end, by the verdict or else by the follower's word."""
+        return self.stopped == "finished" if self.verdict is None else self.reproduced
+
+    @property
     def matched(self) -> float:
-        """The share of the video that the replay shows."""
+        """The fraction of the video that the replay shows."""
         return 0.0 if self.verdict is None else self.verdict.reported_match
 
     @property
     def followed(self) -> float:
-        """The share of the video that the run has got through, confirmed or not."""
+        """The fraction of the video that the replay gets through, confirmed or not."""
         passed = None if self.verdict is None else self.verdict.scenes_passed
         return self.matched if passed is None else passed
 
     @property
     def standing(self) -> tuple[bool, float]:
+        """A key that sorts demonstrations of one video from worst to best."""
         return self.reproduced, self.followed
+
+    @property
+    def reached(self) -> int:
+        """The most checkpoints that it has passed at any step."""
+        return 0 if self.cursors is None else int(max(self.cursors, default=0))
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: self.figures[name] for name in COUNTS if name in self.figures}
+
+    @property
+    def in_whole_steps(self) -> "Demonstration":
+        """The furthest run at the game's own frame skip, for searches that go on from it."""
+        if not self.is_finer:
+            return self
+        return self.coarse or Demonstration([], self.seed, cursors=[])
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("figures", ()):
@@ -74,29 +106,10 @@ class Demonstration:
         raise AttributeError(name)
 
     def replay(self, game: Game) -> Iterator[Moment]:
-        """The game at reset and after each of its steps."""
+        """Play it in `game`, yielding the reset and then each of the game's steps."""
         return (game.replay_frames if self.is_finer else game.replay)(self.actions, self.seed)
 
     def by_step(self, values: Sequence[int], game: Game) -> list[int]:
-        """From a value for each action, one for each step of `replay`: its last frame's."""
+        """From a value for each action, make one for each step of `replay`: its last frame's."""
         skip = game.frameskip if self.is_finer else 1
         return [int(values[min(at + skip, len(values)) - 1]) for at in range(0, len(values), skip)]
-
-    @property
-    def cursors(self) -> np.ndarray | None:
-        """How many of its route's checkpoints are behind it after each step, if that is known."""
-        route = self.route
-        if route is None:
-            return None
-        return route.frame_cursors if self.is_finer else route.scouted_cursors
-
-    @classmethod
-    def in_route(cls, route: "Route") -> "Demonstration | None":
-        """The furthest run that a route holds, if any."""
-        is_finer = route.frame_actions is not None
-        actions = route.frame_actions if is_finer else route.scouted_actions
-        if actions is None or not len(actions):
-            return None
-        seed, listed = route.source["scouting"]["seed"], actions.tolist()
-        fine = listed if is_finer else ()
-        return cls(listed, seed, route=route, frame_actions=fine, is_finer=is_finer)

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_seed, wrong_kind
 from playalong.core.frames import FrameFormat, prepare_frames
+from playalong.core.settings import changed
 from playalong.core.storage import PathLike, atomic_folder, write_description
 from playalong.datasets.dataset import as_videos
 from playalong.featurizers.avatar.protocol import AvatarFinder
@@ -69,6 +70,10 @@ class Featurizer(ABC):
         made.tuning = tuning  # first, since it may size the network
         made.__init__(*arguments, **settings)  # type: ignore[misc]
         return made
+
+    def retuned(self, changes: Mapping[str, Any]) -> Self:
+        """An unfitted one like this, with the tuned settings at these dotted paths changed."""
+        return self.with_tuning(changed(self.tuning, changes, "featurizer"), **self.settings())
 
     @classmethod
     def for_game(cls, env: gym.Env | None, **settings: Any) -> Self:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from playalong.core.errors import InputError
 from playalong.core.settings import Settings
 from playalong.demos.demonstration import Demonstration
@@ -33,12 +31,11 @@ class AutoSettings(Settings):
     """The beam's try: at most so many frames for each of the run's, or so many for a short run."""
     explore_steps: tuple[int, int] = (40, 30_000)
     """The same for Go-Explore's, in steps."""
-    render: RenderSettings = RenderSettings()
 
 
 def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstration:
-    sitting = Sitting(task)
-    renderer = (Renderer.required if len(task.after) else Renderer.find)(sitting, settings.render)
+    sitting, settings = Sitting(task), task.changes.to("auto", settings)
+    renderer = (Renderer.required if len(task.after) else Renderer.find)(sitting, RenderSettings())
     if renderer is None:
         return _along_the_route(task)
     best = renderer.exactly()
@@ -59,13 +56,13 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
 
 
 def _along_the_route(task: FollowTask) -> Demonstration:
-    """A saved route may hold a finer run, which gets further than any search in whole steps."""
+    """An earlier run at frame skip 1 may get further than any search in whole steps."""
     if task.route.featurizer.sees_motion and task.route.frames is not None:
         return track(task)
-    found, held = explore(task), Demonstration.in_route(task.route)
+    found, held = explore(task), task.earlier
     if held is None or not held.is_finer or held.cursors is None:
         return found
-    found, held = with_verdict(task, found), with_verdict(task, held)
+    found, held = with_verdict(task, found), with_verdict(task, replace(held, verdict=None))
     return found if found.standing >= held.standing else replace(held, steps=found.steps)
 
 
@@ -83,7 +80,7 @@ def _explored(sitting: Sitting, settings: AutoSettings) -> Demonstration | None:
         turn = sitting.task(budget=budget, is_for_a_route=True, seconds_to_finish=lambda _: 0.0)
         found = with_verdict(task, explore(turn))
         assert found.route is not None
-        claimed = found.route.source["scouting"]["reached"] / len(found.route)
+        claimed = found.reached / len(found.route)
         is_cut_short = found.stopped != "finished" and budget.is_spent(sitting.so_far.steps)
         if share >= 1 or not is_cut_short or found.followed < settings.borne_out * claimed:
             return found
@@ -102,7 +99,7 @@ def _in_whole_steps(
     fine = with_route(task, fine)
     route = fine.route
     assert route is not None and fine.cursors is not None
-    reward = task.plan.fresh(route.without_run())
+    reward = task.plan.fresh(route)
     if route.avatar is not None and route.course.visits.max() > 0:
         per_step, least = settings.explore_steps
         budget, before = (
@@ -116,10 +113,11 @@ def _in_whole_steps(
         sitting.keep(explored.steps, {})
         with task.game(exact=True) as game:
             if judge_against(fine, explored, game).reproduced:
-                found = {"actions": explored.actions, "route": explored.route, "video_frames": ()}
-                return replace(fine, **found, is_finer=False)  # type: ignore[arg-type]
+                found = {name: getattr(explored, name) for name in ("actions", "route", "cursors")}
+                found["figures"] = {**fine.figures, **explored.counts}
+                return replace(fine, **found, video_frames=(), is_finer=False, coarse=None)
         tried = explored
     with task.game(exact=True) as game:
-        cursors = np.array(run_trial(reward, tried.replay(game)).cursors, np.int32)
-    actions = np.array(tried.actions[: len(cursors)], np.int32)
-    return replace(fine, route=replace(route, scouted_actions=actions, scouted_cursors=cursors))
+        cursors = run_trial(reward, tried.replay(game)).cursors
+    coarse = Demonstration(tried.actions[: len(cursors)], fine.seed, cursors=cursors)
+    return replace(fine, coarse=coarse)

@@ -1,4 +1,4 @@
-"""Giving a follower's run what it lacks: a route that holds it, video frames, and a verdict."""
+"""Giving a follower's run what it lacks: a route, video frames, and a verdict."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Verdict
-from playalong.followers.follower import Follower, FollowTask
+from playalong.followers.follower import Follower, FollowTask, Planner
 from playalong.followers.render.whole_steps import leading_steps
 from playalong.games.adapter import Game, Moment
 from playalong.rewards.base import Reward
@@ -25,8 +25,7 @@ from playalong.rewards.trials import run_trial
 from playalong.routes.refinement import refine
 from playalong.routes.route import Route
 
-RUN_COUNTS = ("refits", "lives_lost", "checkpoints_dropped", "changes_waived")
-# Of the video. A run that shows less than both would make too short a route.
+# A run that shows less of the video than both of these would make too short a route.
 _DRAWN_SHARE, _DRAWN_SECONDS = 0.5, 45
 _SNAPSHOTS = 100
 
@@ -65,77 +64,99 @@ def _up_to_the_games_end(found: Demonstration, game: Game) -> Demonstration:
 
 
 def completed(task: FollowTask, found: Demonstration) -> Demonstration:
-    found = with_route(task, found)
-    assert found.route is not None
-    summary = found.route.source["scouting"]
-    found = found if task.is_for_a_route else with_verdict(task, found)
-    is_whole = found.stopped == "finished" if found.verdict is None else found.reproduced
-    summary |= {"game_steps": found.steps, "is_whole": is_whole}
-    summary["starts_mid_game"] = found.verdict is not None and found.verdict.starts_mid_game
-    return found
+    found = replace(with_route(task, found), found_in=task.game.identity)
+    return found if task.is_for_a_route else with_verdict(task, found)
 
 
 def with_route(task: FollowTask, found: Demonstration) -> Demonstration:
-    """A run that was drawn to look like the video is that video in the game's own pixels."""
-    if found.route is None:
-        with task.game(exact=True) as game:
-            found = replace(found, route=_route_for(task, found, game))
-    if len(found.video_frames):
-        return found
+    """The demonstration with a route, its cursors along that, and its video frames."""
+    with task.game(exact=True) as game:
+        if found.route is None:
+            found = _with_best_route(task, found, game)
+        elif found.cursors is None:
+            found = _along(task.reward.fresh(found.route), found, game)
+        if len(found.video_frames):
+            return found
+        times = np.arange(1, len(found.actions) + 1) / (game.frameskip if found.is_finer else 1)
     route, cursors = found.route, found.cursors
     assert route is not None and cursors is not None
     marks = np.array([route.source_frame(int(at)) for at in (0, *route.course.frame_numbers)])
     reached, steps = np.unique(np.maximum.accumulate([0, *cursors]), return_index=True)
-    with task.game() as game:
-        times = np.arange(1, len(found.actions) + 1) / (game.frameskip if found.is_finer else 1)
     shown = np.interp(times, steps, marks[reached]).round().astype(int)
     return replace(found, video_frames=shown.tolist())
 
 
-def _route_for(task: FollowTask, found: Demonstration, game: Game) -> Route:
-    lives: list[int] = []
-
-    def moments() -> Iterator[Moment]:
-        lives.clear()
-        for moment in found.replay(game):
-            lives.append(moment.lives or 0)
-            yield moment
-
+def _with_best_route(task: FollowTask, found: Demonstration, game: Game) -> Demonstration:
+    """A replay that shows the video is that video without noise, and so gives a better route."""
     can_draw = bool(found.registration) and not isinstance(task.plan, Reward)
-    own = None  # the video's own route
+    own = None  # along the video's own route
     if not can_draw or not (len(task.after) or _shows_enough(found, game)):
         try:
-            cursors = run_trial(task.reward, moments()).cursors
-            lost = int((np.diff(lives) < 0).sum())
-            own = _holding(task, task.route, found, cursors, game, lives_lost=lost)
-            if own.avatar is not None or not (can_draw and task.is_for_a_route):
+            own = _along(task.reward, found, game)
+            if task.route.avatar is not None or not (can_draw and task.is_for_a_route):
                 return own
         except InputError:
             if not can_draw:
                 raise
     assert task.clip is not None and not isinstance(task.plan, Reward)
-    whole, steps = found, len(found.by_step(found.actions, game))
-    if own is not None:  # a run that soon parts from the video goes on at random
-        found = _until_it_parts(found)
-    shown = np.array([found.video_frames[0], *found.by_step(found.video_frames, game)], np.int32)
-    pictures = lambda: (moment.picture for moment in moments())  # noqa: E731
+    # A run that soon parts from the video goes on at random.
+    shown = found if own is None else _until_it_parts(found)
+    name, snapshots_from = source_name(task.clip), found if task.is_for_a_route else None
+    drawn = with_drawn_route(task.plan, shown, game, name, snapshots_from)
+    assert drawn.route is not None
+    if own is not None and drawn.route.avatar is None:  # the run's snapshots showed none either
+        return own
+    return replace(drawn, actions=found.actions, video_frames=found.video_frames)
+
+
+def _along(reward: Reward, found: Demonstration, game: Game) -> Demonstration:
+    """The demonstration, with its progress along the reward's route."""
+    lives: list[int] = []
+    cursors = run_trial(reward, _noting_lives(found.replay(game), lives)).cursors
+    lost = int((np.diff(lives) < 0).sum())
+    return _placed(found, reward.route, cursors, game, lives_lost=lost)
+
+
+def with_drawn_route(
+    planner: Planner,
+    found: Demonstration,
+    game: Game,
+    name: str,
+    snapshots_from: Demonstration | None,
+) -> Demonstration:
+    """The demonstration, with a route that is planned from its replay's own frames.
+
+    A featurizer that learns by playing may start from states along `snapshots_from`.
+    """
+    lives: list[int] = []
+
+    def pictures() -> Iterator[np.ndarray]:
+        return (moment.picture for moment in _noting_lives(found.replay(game), lives))
 
     def snapshots() -> list[Any]:
-        along = islice(whole.replay(game), 0, steps, 1 + (steps + 1) // _SNAPSHOTS)
+        assert snapshots_from is not None
+        steps = len(snapshots_from.by_step(snapshots_from.actions, game))
+        along = islice(snapshots_from.replay(game), 0, steps, 1 + (steps + 1) // _SNAPSHOTS)
         return [game.snapshot() for _ in along]
 
-    starts = snapshots if task.is_for_a_route else None
-    route = task.plan.route_of(
-        DrawnVideo(source_name(task.clip), pictures, shown, found.registration, starts)
-    )
-    if own is not None and route.avatar is None:  # the run's snapshots showed none either
-        return own
-    # The run is the route's own video, so it passes each checkpoint at that checkpoint's frame.
+    shown = np.arange(len(found.by_step(found.actions, game)) + 1, dtype=np.int32)
+    if len(found.video_frames):
+        shown[:] = [found.video_frames[0], *found.by_step(found.video_frames, game)]
+    starts = snapshots if snapshots_from is not None and game.has_snapshots else None
+    route = planner.route_of(DrawnVideo(name, pictures, shown, found.registration, starts))
+    # The replay is the route's own video, so it passes each checkpoint at that checkpoint's frame.
     passed = np.searchsorted(route.course.frame_numbers, range(1, len(lives)), "right").tolist()
     deaths = np.flatnonzero(np.diff(lives) < 0).tolist()
     course, marks = refine(route.course, route.rule.look_ahead, passed, deaths, ())
     counts = {"lives_lost": len(deaths), "checkpoints_dropped": len(route) - len(course)}
-    return _holding(task, replace(route, course=course), found, marks, game, **counts)
+    return _placed(found, replace(route, course=course), marks.tolist(), game, **counts)
+
+
+def _noting_lives(moments: Iterator[Moment], lives: list[int]) -> Iterator[Moment]:
+    lives.clear()
+    for moment in moments:
+        lives.append(moment.lives or 0)
+        yield moment
 
 
 def _shows_enough(found: Demonstration, game: Game) -> bool:
@@ -153,31 +174,15 @@ def _until_it_parts(found: Demonstration) -> Demonstration:
     return replace(found, actions=found.actions[:kept], video_frames=found.video_frames[:kept])
 
 
-def _holding(
-    task: FollowTask, route: Route, found: Demonstration, cursors: Any, game: Game, **summary: Any
-) -> Route:
-    if not found.is_finer:
-        return with_run(task, route, found.actions[: len(cursors)], cursors, found.seed, **summary)
-    steps = leading_steps(bytes(list(found.actions)), game.frameskip)[: len(cursors)]
-    summary["reached"] = int(max(cursors, default=0))
-    coarse = with_run(task, route, steps, cursors[: len(steps)], found.seed, **summary)
-    fine = np.array(found.actions, np.uint8), np.array(cursors, np.int32)
-    return replace(coarse, frame_actions=fine[0], frame_cursors=fine[1])
-
-
-def with_run(
-    task: FollowTask, route: Route, actions: Any, cursors: Any, seed: int, **summary: Any
-) -> Route:
-    """`route`, holding a run and how many checkpoints were behind it after each action."""
-    cursors = np.array(cursors, np.int32)
-    known = {"seed": seed, "reached": int(cursors.max(initial=0)), "game": task.game.identity}
-    counts = dict.fromkeys(("game_steps", *RUN_COUNTS), 0)
-    source = {**route.source, "scouting": {**known, **counts, **summary}}
-    run: dict[str, Any] = {
-        "scouted_actions": np.array(actions, np.int32),
-        "scouted_cursors": cursors,
-    }
-    return replace(route.without_run(), source=source, **run)
+def _placed(
+    found: Demonstration, route: Route, cursors: list[int], game: Game, **counts: int
+) -> Demonstration:
+    coarse = None
+    if found.is_finer:
+        steps = leading_steps(bytes(list(found.actions)), game.frameskip)[: len(cursors)]
+        coarse = Demonstration(steps, found.seed, cursors=cursors[: len(steps)])
+    figures = {**counts, **found.figures}
+    return replace(found, route=route, cursors=cursors, coarse=coarse, figures=figures)
 
 
 def with_verdict(task: FollowTask, found: Demonstration) -> Demonstration:
@@ -204,6 +209,6 @@ def with_verdict(task: FollowTask, found: Demonstration) -> Demonstration:
 
 def _furthest_frame(found: Demonstration, route: Route) -> int:
     """The run is taken to get as far as the checkpoint that it seeks."""
-    assert found.cursors is not None and route.frames is not None
+    assert route.frames is not None
     marks = [*route.course.frame_numbers.tolist(), len(route.frames) - 1]
-    return route.source_frame(marks[found.cursors.max(initial=0)])
+    return route.source_frame(marks[found.reached])

@@ -19,6 +19,7 @@ from playalong.core.storage import (
     write_description,
 )
 from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
+from playalong.demos.demonstration import Demonstration
 from playalong.followers.follower import SoFar
 from playalong.games.action_files import write_actions
 from playalong.routes.route import Route
@@ -66,11 +67,13 @@ class UnfinishedSearch:
     def route_folder(self) -> Path | None:
         return self.folder / "route" if "route/route.json" in self.files else None
 
-    def begin(self, minutes: float, route: Route | None = None) -> None:
+    def begin(
+        self, minutes: float, route: Route | None = None, earlier: Demonstration | None = None
+    ) -> None:
         """Write the whole folder."""
         with atomic_folder(self.folder, "search", self.force) as folder:
             if route is not None:
-                route.save(folder / "route")
+                route.save(folder / "route", demonstration=earlier)
             files = [*files_in(folder), ACTIONS_FILE, _ARRAYS_FILE]
             files = self._write(folder, files, minutes)
         self.files, self.force = files, True

@@ -9,6 +9,7 @@ import numpy as np
 from playalong.core.budget import Budget
 from playalong.core.errors import wrong_kind
 from playalong.core.plugins import Registry
+from playalong.core.settings import NO_CHANGES, Changes
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.video.clip import Clip
 from playalong.demos.demonstration import Demonstration
@@ -72,6 +73,10 @@ class FollowTask:
     """What the caller needs of the budget afterwards, for a run of so many steps."""
     after: Sequence[int] = ()
     """A run, with an action for each frame, that passes through the clip's start."""
+    earlier: Demonstration | None = None
+    """A run along the task's route that an earlier search found, to go on from."""
+    changes: Changes = NO_CHANGES
+    """The `--set` flags. A follower applies those in the group of its own name."""
 
     @property
     def reward(self) -> Reward:

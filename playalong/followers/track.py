@@ -140,6 +140,7 @@ def _cost(run: _Run) -> float:
 
 
 def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demonstration:
+    settings = task.changes.to("track", settings)
     with task.game(exact=True) as game, one_thread():
         require_snapshots(game)
         tracker, begun, best = _Tracker(task, game, settings), task.begun, None

@@ -49,7 +49,8 @@ class PublishedReward(Reward):
         if (avatar := self.route.avatar) is not None:
             return avatar.embed_positions(avatar.track(way.frames))
         embeddings = self.route.featurizer.featurize(way.frames)
-        return interpolated(embeddings, way.source.get("pace", {}).get("steps_per_picture", 1))
+        pace = way.source.pace
+        return embeddings if pace is None else interpolated(embeddings, pace.steps_per_picture)
 
 
 class StateReward(PublishedReward):

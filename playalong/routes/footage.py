@@ -2,7 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from playalong.featurizers.default import choose_featurizer, fit_chosen
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum, idle_action
-from playalong.routes.pace import Pace, find_pace, one_frame_a_step, shortest_gap
-from playalong.routes.settings import PlanningSettings
+from playalong.routes.pace import find_pace, one_frame_a_step, shortest_gap
+from playalong.routes.settings import PlanningSettings, RouteSettings
+from playalong.routes.source import Pace, Source
 
 
 def listed_videos(given: Any) -> list[Any]:
@@ -41,6 +43,8 @@ class Fitting:
     seed: int
     progress: bool
     device: str
+    tuning: Mapping[str, Any]
+    """Changes to the featurizer's tuned settings, by their dotted paths."""
 
 
 def fitted_to(
@@ -48,8 +52,9 @@ def fitted_to(
     featurizer: FeaturizerSource | None,
     game: Game | None,
     fitting: Fitting,
-    steps_per_frame: float | None = None,
-) -> tuple[Featurizer, list[tuple[np.ndarray, dict]]]:
+    steps_per_frame: float | None,
+    settings: RouteSettings,
+) -> tuple[Featurizer, list[tuple[np.ndarray, Source]]]:
     """The featurizer, fitted if it needs to be, and each video as prepared for it."""
     if featurizer is not None:
         chosen = as_featurizer(featurizer, None if game is None else game.env)
@@ -63,12 +68,15 @@ def fitted_to(
             f"{game.name}: --steps-per-frame is for control tasks. In this game, a video's speed "
             "makes no difference"
         )
-    prepared = [prepared_video(v, game, chosen.frame_format, steps_per_frame) for v in videos]
+    if fitting.tuning and needs_fitting(featurizer):
+        chosen = chosen.retuned(fitting.tuning)
+    size = chosen.frame_format
+    prepared = [prepared_video(video, game, size, steps_per_frame, settings) for video in videos]
     if chosen.sees_motion:
         chosen = in_step_with([source for _, source in prepared], chosen, needs_fitting(featurizer))
     footage: list[Any] = [frames.view(Video) for frames, _ in prepared]
     for video, (_, source) in zip(footage, prepared, strict=True):
-        video.name = source["name"]
+        video.name = source.name
     options = {"seed": fitting.seed, "progress": fitting.progress, "device": fitting.device}
     if needs_fitting(featurizer) and game is None:
         chosen.fit(footage, minutes=fitting.minutes, **options)  # type: ignore[arg-type]
@@ -78,46 +86,46 @@ def fitted_to(
     return chosen, prepared
 
 
-def in_step_with(sources: list[dict], chosen: Featurizer, may_replace: bool) -> Featurizer:
+def in_step_with(sources: list[Source], chosen: Featurizer, may_replace: bool) -> Featurizer:
     """A thinned video shows speed only over whole frames, so the featurizer must span those."""
     usual = max(1, chosen.frame_stack - 1)
-    paces = [source["pace"]["steps_per_picture"] for source in sources if "pace" in source]
+    paces = [source.pace.steps_per_picture for source in sources if source.pace]
     gap = shortest_gap(paces, usual)
     if gap == usual:
         return chosen
     if may_replace and "gap" in (settings := chosen.settings()):
-        return type(chosen)(**{**settings, "gap": gap})
+        return chosen.with_tuning(chosen.tuning, **{**settings, "gap": gap})
     raise InputError(
-        f"{sources[0]['name']}: shows speed only over {gap} steps, and this featurizer measures it "
+        f"{sources[0].name}: shows speed only over {gap} steps, and this featurizer measures it "
         f"over {usual}; use a featurizer that was fitted on this video"
     )
 
 
 def prepared_video(
-    video: Any, game: Game | None, size: FrameFormat, pace: float | None
-) -> tuple[np.ndarray, dict]:
-    """Its frames, registered onto any `game`, and what a route records of their source."""
+    video: Any, game: Game | None, size: FrameFormat, pace: float | None, settings: RouteSettings
+) -> tuple[np.ndarray, Source]:
+    """The video's frames, registered onto any `game`, and what a route records of their source."""
     if isinstance(video, DrawnVideo):
         frames = spool((prepare_frame(picture, size) for picture in video.pictures()), size)
-        return frames, {"name": video.name, **video.description}
-    source: dict[str, Any] = {"name": source_name(video)}
+        return frames, Source.from_json({"name": video.name, "drawn": True, **video.description})
+    source = Source(source_name(video))
     if game is None:
         frames = spool((prepare_frame(frame, size) for frame in read_frames(video)), size)
     else:
-        cropped = getattr(video, "crop", None) is not None
-        registered = register_video(video, game, size, cropped=cropped)
-        frames, source = registered.frames, {**source, **registered.description}
-    stride, found = source.get("stride", 1), None
+        how = {"cropped": getattr(video, "crop", None) is not None}
+        found = register_video(video, game, size, **how, settings=settings.registration)
+        frames, tuned = found.frames, asdict(found.settings)
+        source = Source(source.name, found.first_frame, found.stride, found.placement, tuned)
     if pace is not None:
-        found = Pace(pace * stride, pace * stride)
+        paced = Pace(pace * source.stride, pace * source.stride)
     elif game is not None and has_momentum(game):
         rate = probe(video).framerate
-        found = find_pace(frames, game, rate and rate / stride)
-    if found is None:
+        paced = find_pace(frames, game, rate and rate / source.stride, settings.pace)
+    else:
         return frames, source
-    paced = one_frame_a_step(frames, found.steps_per_frame, source["name"])
-    found = found._replace(steps_per_frame=found.steps_per_frame / stride)
-    return paced, source | {"pace": found._asdict(), "stride": 1 / found.steps_per_frame}
+    frames = one_frame_a_step(frames, paced.steps_per_frame, source.name)
+    paced = replace(paced, steps_per_frame=paced.steps_per_frame / source.stride)
+    return frames, replace(source, pace=paced, stride=1 / paced.steps_per_frame)
 
 
 def view_while_idle(

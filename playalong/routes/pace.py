@@ -7,7 +7,6 @@ and at a wrong one things would have to fall too fast or too slowly.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,64 +16,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat, prepare_frame
-from playalong.core.settings import Settings
 from playalong.datasets.spool import spool
 from playalong.featurizers.motion.moments import MomentsFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
+from playalong.routes.settings import PaceSettings
+from playalong.routes.source import Pace
 
 _MOST_STEPS = 200_000  # of a video, once it has a frame for each
 _FEWEST_WAYPOINTS = 4
 _SAME_START = 0.03  # of the video's spread. If resets differ by less, a few are enough.
 _THINNED = 1.5  # steps a frame. Below this, any two steps span a frame.
-
-
-@dataclass(frozen=True)
-class PaceSettings(Settings):
-    paces: tuple[float, ...] = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
-    """Steps a picture that are tried, beside the pace that the file's frame rate implies."""
-    waypoints: int = 12
-    """Frames that the simulator is steered through."""
-    hold: int = 4
-    """Steps between waypoints, or one picture if that is more. One action is held meanwhile."""
-    seeds: int = 200
-    """Resets whose places and speeds are compared with those of the video's start."""
-    starts: int = 8
-    """The most similar of those resets, which the search begins from."""
-    beam: int = 4
-    """Runs kept at each waypoint."""
-    tries: int = 36
-    """The most actions tried at a waypoint, from all those runs together."""
-    advantage: float = 0.7
-    """A pace replaces a smaller one only if its error is below this share of that one's."""
-    most_error: float = 0.4
-    """An error above this share of the video's own change is no evidence for any pace."""
-    sure_error: float = 0.01
-    """With less error than this, a pace is accepted and no larger one is tried."""
-    fair_error: float = 0.06
-    """With less than this, only paces up to 1.5 times as large are tried."""
-    opening_frames: int = 480
-    """Frames of the video that are looked at."""
-    longest_repeat: int = 6
-    """The most frames for which a converter may repeat a picture."""
-    moving: float = 0.4
-    """Repeats are counted where the change is at least this share of the video's largest."""
-    repeated: float = 0.12
-    """A frame is a repeat if its change is below this share of the largest on either side."""
-    fewest_repeats: float = 1.4
-    """Frames a picture. Fewer may be pauses in the motion, unless the file's rate implies them."""
-    even: float = 0.9
-    """The share of pictures that must be shown for the usual number of frames, give or take one."""
-    snap: float = 0.12
-    """A count of repeats this close to a whole number, or to the file's rate, is taken as that."""
-
-
-class Pace(NamedTuple):
-    steps_per_frame: float
-    steps_per_picture: float
-    """The same for frames that differ. It is larger if the file repeats frames."""
-    is_measured: bool = True
-    """False if no pace explained the video well. With no evidence, each picture is one step."""
 
 
 class _Run(NamedTuple):

@@ -3,12 +3,13 @@
 import copy
 import math
 import os
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
@@ -17,6 +18,8 @@ from playalong.core.frames import prepare_frame
 from playalong.core.storage import PathLike, atomic_folder, reading, write_description, write_page
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.spool import spool
+from playalong.demos.demonstration import Demonstration
+from playalong.demos.saved import save_beside
 from playalong.featurizers.avatar.protocol import AvatarFinder
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import (
@@ -27,7 +30,6 @@ from playalong.featurizers.loading import (
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related, require_same_game
 from playalong.games.maker import GameSource, describe_game, opened
-from playalong.routes import description
 from playalong.routes.calibration import calibrated, uncalibrated
 from playalong.routes.checkpoints import CheckpointArrays
 from playalong.routes.footage import Fitting, fitted_to, listed_videos, view_while_idle
@@ -38,9 +40,9 @@ from playalong.routes.rooms import Rooms
 from playalong.routes.rule import Rule
 from playalong.routes.score_line import ScoreLine
 from playalong.routes.settings import RouteSettings
+from playalong.routes.source import SavedGame, Source
 
-_RUN_ARRAYS = ("scouted_actions", "scouted_cursors", "frame_actions", "frame_cursors")
-_OPTIONAL_ARRAYS = ("frames", "idle_view", "video_frames", *_RUN_ARRAYS)
+_OPTIONAL_ARRAYS = ("frames", "idle_view", "video_frames")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,21 +56,13 @@ class Route:
     """The video, registered onto the game and sized for the featurizer."""
     game: dict[str, Any] | None = None
     """The game's Gymnasium `id` and `arguments`."""
-    source: dict[str, Any] = field(default_factory=dict)
+    source: Source = Source()
     """The video's name, how it was registered, what was dropped, and what the route cost."""
-    scouted_actions: np.ndarray | None = None
-    """The search's furthest run along the route, with no sticky actions or no-op starts."""
-    scouted_cursors: np.ndarray | None = None
-    """How many checkpoints were behind that run after each action."""
     settings: RouteSettings = RouteSettings()
     idle_view: np.ndarray | None = None
     """The game's median picture while the player waits, in grey."""
     video_frames: np.ndarray | None = None
     """If `frames` are a demonstration's own, the video's frame for each."""
-    frame_actions: np.ndarray | None = None
-    """A run with an action for each emulator frame, if that gets further than `scouted_actions`."""
-    frame_cursors: np.ndarray | None = None
-    """How many checkpoints were behind that one after each of the game's steps."""
     branches: tuple["Route", ...] = ()
     """Other videos' routes, which pay too. See `merged`."""
 
@@ -80,12 +74,12 @@ class Route:
 
     @property
     def name(self) -> str:
-        return self.source.get("name", "embeddings")
+        return self.source.name
 
     @property
     def lineage(self) -> list[str]:
         """The names by which its game is known. Empty if it was made without one."""
-        return self.source.get("lineage") or lineage_of_saved(self.game)
+        return self.source.lineage or lineage_of_saved(self.game)
 
     def require_game(self, game: Game, name: object = None) -> None:
         """Raise InputError if `game` is neither this route's game nor another level of it."""
@@ -123,7 +117,7 @@ class Route:
         """Which frame of the video one of `frames` came from."""
         if self.video_frames is not None:
             return int(self.video_frames[min(number, len(self.video_frames) - 1)])
-        return self.source.get("first_frame", 0) + frame_at(number, self.source.get("stride", 1))
+        return self.source.first_frame + frame_at(number, self.source.stride)
 
     @classmethod
     def from_video(
@@ -140,21 +134,32 @@ class Route:
         settings: RouteSettings | None = None,
         steps_per_frame: float | None = None,
         device: str = "auto",
+        tuning: Mapping[str, Any] = {},
     ) -> "Route":
-        """Choose checkpoints from a file, a `Clip` or an array of frames, or a list to merge.
+        """Choose checkpoints from a video.
 
-        Given `env`, the video is registered onto that game, and if no featurizer is given, one
-        that suits the game is fitted. `effort` scales its play and training, and `minutes` caps
-        them, on `device`. The env is left reset. In a control task the video's pace is worked
-        out, unless `steps_per_frame` gives it.
+        Args:
+            video: A file, a `Clip`, a uint8 array (frames, height, width, channels), or a list of
+                those to merge.
+            featurizer: A featurizer, or a method to fit. By default, one that suits `env`.
+            env: The game to register the video onto. It is played, and left reset.
+            rule: How checkpoints are placed and matched.
+            effort: Scales the featurizer's play and training, which `minutes` caps.
+            steps_per_frame: In a control task, the video's pace. By default it is measured.
+            device: Where the featurizer is fitted.
+            tuning: Changes to the tuned settings of a featurizer that is fitted, by dotted path.
+
+        Raises InputError if the video cannot be read, or shows no play of this game.
         """
         require_positive(effort=effort, minutes=minutes, steps_per_frame=steps_per_frame)
         videos, rule, settings = listed_videos(video), _as_rule(rule), settings or RouteSettings()
-        fitting = Fitting(effort, minutes, seed, progress, device)
+        fitting = Fitting(effort, minutes, seed, progress, device, tuning)
         with opened(env) as game:
-            chosen, prepared = fitted_to(videos, featurizer, game, fitting, steps_per_frame)
+            chosen, prepared = fitted_to(
+                videos, featurizer, game, fitting, steps_per_frame, settings
+            )
             of_game: dict[str, Any] = {}
-            start: dict[str, Any] = {"drawn": True} if isinstance(video, DrawnVideo) else {}
+            start: dict[str, Any] = {}
             if game is not None:
                 size, of_game["game"] = chosen.frame_format, describe_game(game.env)
                 start["lineage"] = lineage_of(game.env)
@@ -164,19 +169,28 @@ class Route:
         if game is not None and chosen.avatar is not None:
             spot = chosen.avatar.spot(opening[None, None])[0, :2] / opening.shape[1::-1]
             if np.isfinite(spot).all():
-                start["start"] = spot.tolist()  # as shares of the screen
+                start["start"] = tuple(spot.tolist())
             matching = settings.matching
             leap = matching.leap_in_sizes * float(chosen.avatar.avatar_size.max())
             settings = replace(settings, matching=replace(matching, leap=max(leap, matching.leap)))
         made = cls.merged(
             [
                 cls._from_frames(
-                    frames, chosen, rule, source=source | start, settings=settings, **of_game
+                    frames,
+                    chosen,
+                    rule,
+                    source=replace(source, **start),
+                    settings=settings,
+                    **of_game,
                 )
                 for frames, source in prepared
             ]
         )
-        return replace(made, video_frames=video.video_frames) if "drawn" in start else made
+        return (
+            replace(made, video_frames=video.video_frames)
+            if isinstance(video, DrawnVideo)
+            else made
+        )
 
     @classmethod
     def from_embeddings(
@@ -212,7 +226,7 @@ class Route:
         featurizer: Featurizer,
         rule: Rule,
         *,
-        source: dict[str, Any],
+        source: Source,
         settings: RouteSettings,
         game: dict[str, Any] | None = None,
         idle_view: np.ndarray | None = None,
@@ -224,24 +238,24 @@ class Route:
             idle_view = prepare_frame(idle_view, replace(size, grey=True))[..., 0]
         rule, avatar, opening = _settled(rule, featurizer), None, None
         if (finder := featurizer.avatar) is not None:
-            start = np.array(source["start"]) * frames.shape[2:0:-1] if "start" in source else None
+            start = np.array(source.start) * frames.shape[2:0:-1] if source.start else None
             avatar = Avatar(finder.track(frames), finder.avatar_size, start)
             embeddings = finder.embed_positions(avatar.positions)
             opening = None if start is None else finder.embed_positions(start[None])[0]
         else:
             embeddings = featurizer.featurize(frames)
-        _require_finite(embeddings, f"{source['name']}: its embeddings")
+        _require_finite(embeddings, f"{source.name}: its embeddings")
         if not np.ptp(frames[:: 1 + len(frames) // 200], axis=0).any():
-            raise InputError(f"{source['name']}: shows no movement, so there is nothing to follow")
-        rule = uncalibrated(rule, source.get("calibrated", {}))
+            raise InputError(f"{source.name}: shows no movement, so there is nothing to follow")
+        rule = uncalibrated(rule, source.calibrated)
         fitted = calibrated(rule, embeddings) if avatar is None else {}
         rule = replace(rule, **fitted)  # type: ignore[arg-type]
         plan = plan_checkpoints(
-            embeddings, rule, frames, avatar, opening, idle_view, settings, "drawn" in source
+            embeddings, rule, frames, avatar, opening, idle_view, settings, source.drawn
         )
-        source = {**source, "dropped": plan.dropped, "calibrated": fitted}
-        made = cls(featurizer, rule, plan.course, frames, game, source, None, None, settings)
-        return replace(made, idle_view=idle_view)._checked()
+        source = replace(source, dropped=plan.dropped, calibrated=fitted)
+        made = cls(featurizer, rule, plan.course, frames, game, source, settings, idle_view)
+        return made._checked()
 
     def _checked(self) -> "Route":
         if not len(self):
@@ -263,10 +277,8 @@ class Route:
             rule = self.rule if is_same else replace(self.rule, centre=None)
         kept = {name: getattr(self, name) for name in ("source", "settings", "game", "idle_view")}
         route = self._from_frames(self.frames, chosen, _as_rule(rule), **kept)
-        still_true = ("video_frames", "scouted_actions", "frame_actions")
         branches = tuple(branch.rebuilt(featurizer and chosen, rule) for branch in self.branches)
-        kept = {name: getattr(self, name) for name in still_true}
-        return replace(route, **kept, branches=branches)
+        return replace(route, video_frames=self.video_frames, branches=branches)
 
     @property
     def hold(self) -> int:
@@ -281,11 +293,6 @@ class Route:
         featurizer.frame_stack = 2
         return replace(self, featurizer=featurizer, branches=tuple(b.held() for b in self.branches))
 
-    def without_run(self) -> "Route":
-        source = {key: value for key, value in self.source.items() if key != "scouting"}
-        cleared: dict[str, Any] = dict.fromkeys(_RUN_ARRAYS)
-        return replace(self, source=source, **cleared)
-
     def detached(self) -> "Route":
         """With no hold on the folder that it came from, which Windows could then not replace."""
         if self.frames is None:
@@ -294,9 +301,24 @@ class Route:
         branches = tuple(branch.detached() for branch in self.branches)
         return replace(self, frames=spool(self.frames, size), branches=branches)
 
-    def save(self, path: PathLike, *, force: bool = False, report: str | None = None) -> None:
-        """Write a folder that `Route.load` opens, with the featurizer and any HTML `report`."""
+    def save(
+        self,
+        path: PathLike,
+        *,
+        force: bool = False,
+        report: str | None = None,
+        demonstration: Demonstration | None = None,
+    ) -> None:
+        """Write a folder that `Route.load` opens, with the featurizer.
+
+        Args:
+            force: Replace a route that is already there. Otherwise that raises InputError.
+            report: An HTML page to keep in the folder.
+            demonstration: A run along this route, which `imitate` then trains from.
+        """
         with atomic_folder(path, "route", force) as folder:
+            if demonstration is not None:
+                save_beside(folder, demonstration)
             if report is not None:
                 write_page(folder / "report.html", report)
             self.featurizer.save(folder / "featurizer")
@@ -311,7 +333,7 @@ class Route:
                 "branches": len(self.branches),
                 "rule": asdict(self.rule),
                 "game": self.game,
-                "source": self.source,
+                "source": self.source.to_json(),
                 "settings": asdict(self.settings),
             }
             write_description(folder, "route", fields)
@@ -322,7 +344,9 @@ class Route:
     ) -> "Route":
         """Open a saved route. Your own featurizer's code is not saved, so pass it again."""
         with reading(path, "route") as saved:
-            folder, known = Path(path), description.checked(saved)
+            folder = Path(path)
+            msgspec.convert(saved["game"], SavedGame | None)
+            known = {"game": saved["game"], "source": Source.from_json(saved["source"])}
             arrays = {
                 name: np.load(folder / f"{name}.npy", mmap_mode="r" if name == "frames" else None)
                 for name in _OPTIONAL_ARRAYS
@@ -334,7 +358,7 @@ class Route:
             if course.embeddings.shape[1] != loaded.feature_vector_size:
                 raise InputError(f"{path}: its checkpoints were made by another featurizer")
             settings = RouteSettings(**saved.get("settings", {}))
-            rule = Rule(**{"catch_up": 0, **saved["rule"]})
+            rule = Rule(**saved["rule"])
             branches = tuple(
                 cls.load(folder / "branches" / str(number), featurizer=featurizer, module=module)
                 for number in range(saved.get("branches", 0))

@@ -7,6 +7,7 @@ unless a field says otherwise, so that they carry over between games and clips.
 from dataclasses import dataclass
 
 from playalong.core.settings import Settings
+from playalong.datasets.registration.settings import RegistrationSettings
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,49 @@ class MatchingSettings(Settings):
 
 
 @dataclass(frozen=True)
+class PaceSettings(Settings):
+    paces: tuple[float, ...] = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
+    """Steps a picture that are tried, beside the pace that the file's frame rate implies."""
+    waypoints: int = 12
+    """Frames that the simulator is steered through."""
+    hold: int = 4
+    """Steps between waypoints, or one picture if that is more. One action is held meanwhile."""
+    seeds: int = 200
+    """Resets whose places and speeds are compared with those of the video's start."""
+    starts: int = 8
+    """The most similar of those resets, which the search begins from."""
+    beam: int = 4
+    """Runs kept at each waypoint."""
+    tries: int = 36
+    """The most actions tried at a waypoint, from all those runs together."""
+    advantage: float = 0.7
+    """A pace replaces a smaller one only if its error is below this share of that one's."""
+    most_error: float = 0.4
+    """An error above this share of the video's own change is no evidence for any pace."""
+    sure_error: float = 0.01
+    """With less error than this, a pace is accepted and no larger one is tried."""
+    fair_error: float = 0.06
+    """With less than this, only paces up to 1.5 times as large are tried."""
+    opening_frames: int = 480
+    """Frames of the video that are looked at."""
+    longest_repeat: int = 6
+    """The most frames for which a converter may repeat a picture."""
+    moving: float = 0.4
+    """Repeats are counted where the change is at least this share of the video's largest."""
+    repeated: float = 0.12
+    """A frame is a repeat if its change is below this share of the largest on either side."""
+    fewest_repeats: float = 1.4
+    """Frames a picture. Fewer may be pauses in the motion, unless the file's rate implies them."""
+    even: float = 0.9
+    """The share of pictures that must be shown for the usual number of frames, give or take one."""
+    snap: float = 0.12
+    """A count of repeats this close to a whole number, or to the file's rate, is taken as that."""
+
+
+@dataclass(frozen=True)
 class RouteSettings(Settings):
+    registration: RegistrationSettings = RegistrationSettings()
+    pace: PaceSettings = PaceSettings()
     planning: PlanningSettings = PlanningSettings()
     rooms: RoomSettings = RoomSettings()
     backdrops: BackdropSettings = BackdropSettings()

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from playalong.agents.episodes import summarise
-from playalong.demos.judging.verdict import Parting
+from playalong.demos.demonstration import Demonstration
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
 
@@ -19,10 +19,10 @@ _MOST_STRETCHES_SHOWN, _FEWEST_TRIES = 12, 5
 def render_report(
     route: Route,
     audit: dict[str, Any] | None,
-    scouted: Trial | None = None,
+    replayed: Trial | None = None,
     record: "RunRecord | None" = None,
     search: dict[str, Any] | None = None,
-    parting: Parting | None = None,
+    demonstration: Demonstration | None = None,
 ) -> str:
     from jinja2 import Environment, PackageLoader
 
@@ -31,7 +31,7 @@ def render_report(
     def card(checkpoint: int) -> dict[str, Any]:
         course, frames = route.course, route.frames
         shown = frames is not None and checkpoint < len(route)
-        earned = scouted.frames.get(checkpoint) if scouted else None
+        earned = replayed.frames.get(checkpoint) if replayed else None
         marks = {
             "lasting change": checkpoint in course.gates,
             "after a death": checkpoint < len(route) and course.respawns[checkpoint],
@@ -57,6 +57,7 @@ def render_report(
     deaths = Counter(place for episode in episodes for place in episode.deaths)
     tried = [each for each in (record.failures if record else []) if each.tries >= _FEWEST_TRIES]
     worst = sorted(tried, key=lambda each: -each.failure_rate)[:_MOST_STRETCHES_SHOWN]
+    parting = search and demonstration and demonstration.verdict and demonstration.verdict.parting
     reached = search["checkpoint"] if search else 0
     templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
     return templates.get_template("report.html").render(
@@ -65,13 +66,14 @@ def render_report(
         record=record,
         judged=summarise(episodes) if episodes else None,
         search=search,
+        demonstration=demonstration,
         parting=parting and [figures.frame_uri(each) for each in (parting.video, parting.replay)],
         frontier=[card(at) for at in range(max(0, reached - 3), min(len(route), reached + 3))],
         pairs=paired[:: 1 + len(paired) // 4],
         strip=strip,
         attention=figures.attention_pictures(route),
         stride=stride,
-        similarity=figures.similarity_figure(route, scouted),
+        similarity=figures.similarity_figure(route, replayed),
         failures=[
             (card(stretch.worst), stretch) for stretch in sorted(worst, key=lambda s: s.first)
         ],

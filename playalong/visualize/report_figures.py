@@ -59,10 +59,10 @@ def attention_pictures(route: Route) -> list[tuple[int, str]]:
     return pictures
 
 
-def similarity_figure(route: Route, scouted: Trial | None) -> str | None:
+def similarity_figure(route: Route, replayed: Trial | None) -> str | None:
     """The video against its own checkpoints, and the search's run against the next one."""
     frames, course = route.frames, route.course
-    panels = (frames is not None) + (scouted is not None)
+    panels = (frames is not None) + (replayed is not None)
     if not panels:
         return None
     figure = Figure((5.5 * panels, 3.6), layout="constrained")
@@ -79,13 +79,13 @@ def similarity_figure(route: Route, scouted: Trial | None) -> str | None:
         image = axes[0].imshow(alike, aspect="auto", origin="lower", extent=extent, vmin=0, vmax=1)
         axes[0].set(xlabel="video frame", ylabel="checkpoint", title="The video's similarity")
         figure.colorbar(image)
-    if scouted is not None:
-        axes[-1].plot(scouted.similarities, linewidth=0.5, color="C0")
+    if replayed is not None:
+        axes[-1].plot(replayed.similarities, linewidth=0.5, color="C0")
         axes[-1].axhline(route.rule.threshold, color="grey", linestyle="--")
         axes[-1].set(xlabel="game step", title="The search's run")
         axes[-1].set_ylabel("similarity to the next checkpoint", color="C0")
         progress = axes[-1].twinx()
-        progress.plot(scouted.cursors, color="C1")
+        progress.plot(replayed.cursors, color="C1")
         progress.set_ylabel("checkpoint", color="C1")
     return _figure_uri(figure)
 

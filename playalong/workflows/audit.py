@@ -16,10 +16,11 @@ from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import source_name
 from playalong.demos import ACTIONS_FILE
 from playalong.demos.demonstration import Demonstration
+from playalong.demos.saved import load_beside
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.action_files import TABLE_SUFFIXES
 from playalong.games.maker import GameMaker, GameSource
-from playalong.rewards.audit import Audit, audit_route
+from playalong.rewards.audit import Audit, AuditSettings, audit_route
 from playalong.rewards.base import Reward
 from playalong.rewards.registry import RewardSource, make_reward
 from playalong.rewards.trials import Trial, run_trial, watched
@@ -27,42 +28,38 @@ from playalong.routes.footage import in_step_with, prepared_video
 from playalong.routes.route import RouteSource, as_route
 from playalong.visualize.report import render_report
 from playalong.workflows.action_file import actions_in, frameskip_for, seed_for
-from playalong.workflows.inputs import for_game
+from playalong.workflows.given import Planned, for_game, route_folder
+from playalong.workflows.inputs import Inputs
 from playalong.workflows.result import Result
 
-_QUICK_EPISODES, _QUICK_LENGTH, _LENGTH = 3, 400, 1000
+_QUICK_EPISODES, _QUICK_LENGTH = 3, 400
 QUICK_STEPS = (_QUICK_EPISODES + 2) * _QUICK_LENGTH
 
 
-def demonstrated_trial(reward: Reward, maker: GameMaker) -> Trial | None:
-    """The route's demonstration, played live."""
-    if (demonstration := Demonstration.in_route(reward.route)) is None:
+def replayed(reward: Reward, found: Demonstration | None, maker: GameMaker) -> Trial | None:
+    """The demonstration, played live against the reward."""
+    if found is None or not len(found.actions):
         return None
     with maker(exact=True) as game:
-        return run_trial(reward, demonstration.replay(game))
+        return run_trial(reward, found.replay(game))
 
 
-def examine(
-    reward: Reward, maker: GameMaker | None, *, episodes: int | None = None, **options: Any
+def quick_audit(
+    reward: Reward, found: Demonstration | None, inputs: Inputs
 ) -> tuple[Audit, Trial | None]:
-    """An audit, which is a short one unless given `episodes`, and the demonstration's trial.
+    """The short audit of `route` and `imitate`, and the demonstration's trial."""
+    length = {"episodes": _QUICK_EPISODES, "steps": _QUICK_LENGTH}
+    settings = inputs.changes.to("audit", AuditSettings())
+    return _examine(reward, found, inputs.game, **length, seed=inputs.seed, settings=settings)
 
-    `options` are those of `audit_route`.
-    """
-    if maker is None:
-        return audit_route(reward.route, None, reward=reward, **options), None
-    trial = demonstrated_trial(reward, maker)
-    with maker() as game:
-        audit = audit_route(
-            reward.route,
-            game,
-            reward=reward,
-            episodes=episodes or _QUICK_EPISODES,
-            steps=_LENGTH if episodes else _QUICK_LENGTH,
-            scouted=trial,
-            **options,
-        )
-    return audit, trial
+
+def _examine(
+    reward: Reward, found: Demonstration | None, maker: GameMaker | None, **options: Any
+) -> tuple[Audit, Trial | None]:
+    trial = None if maker is None else replayed(reward, found, maker)
+    with nullcontext() if maker is None else maker() as game:
+        options |= {"reward": reward, "demonstration": found, "replayed": trial}
+        return audit_route(reward.route, game, **options), trial
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,9 @@ class _Player:
     def video(self, video: Any) -> Trial:
         size = self.reward.route.featurizer.frame_format
         with nullcontext() if self.maker is None else self.maker() as game:
-            frames, source = prepared_video(video, game, size, self.steps_per_frame)
+            frames, source = prepared_video(
+                video, game, size, self.steps_per_frame, self.reward.route.settings
+            )
         if self.reward.route.featurizer.sees_motion:
             in_step_with([source], self.reward.route.featurizer, may_replace=False)
         return run_trial(self.reward, watched(frames))
@@ -119,7 +118,7 @@ def _listed(given: Any) -> list[Any]:
 
 
 def audit(
-    route: RouteSource,
+    route: RouteSource | Demonstration,
     *,
     env: GameSource | None = None,
     featurizer: FeaturizerSource | None = None,
@@ -152,15 +151,17 @@ def audit(
     with sole_use_of(report):
         if report is not None:
             check_file_is_free(report, force)
-        paying, is_trained = _opened(route, featurizer, reward)
+        paying, found, is_trained = _opened(route, featurizer, reward)
         maker = None
         if env is not None or paying.route.game is not None:
             maker = GameMaker.for_saved(paying.route.game, env)
         if maker is not None and env is not None:
-            paying = paying.fresh(for_game(paying.route, maker))
+            moved, found = for_game(Planned(paying.route, found), maker)
+            paying = paying.fresh(moved)
         player = _Player(paying, maker, frameskip, steps_per_frame, seed)
-        result, trial = examine(
+        result, trial = _examine(
             paying,
+            found,
             maker,
             episodes=episodes,
             seed=seed,
@@ -170,16 +171,25 @@ def audit(
             is_trained=is_trained,
         )
         if report is not None:
-            write_page(report, render_report(paying.route, asdict(result), trial), force)
+            page = render_report(paying.route, asdict(result), trial, demonstration=found)
+            write_page(report, page, force)
     return Result(asdict(result))
 
 
 def _opened(
-    route: RouteSource, featurizer: FeaturizerSource | None, reward: RewardSource | None
-) -> tuple[Reward, bool]:
-    """The reward, and whether it is a run's own. A run's route may be audited under another."""
-    if isinstance(route, str | os.PathLike) and is_saved(route, "run"):
-        if reward is None or RunRecord.load(route).reward.is_named(reward):
-            return Run.load(route, featurizer, reward).reward, True
-        route = Path(route, "route")
-    return make_reward(reward, as_route(route, featurizer)), False
+    given: RouteSource | Demonstration,
+    featurizer: FeaturizerSource | None,
+    reward: RewardSource | None,
+) -> tuple[Reward, Demonstration | None, bool]:
+    """The reward, any demonstration, and whether the reward is a run's own, as it was trained."""
+    if isinstance(given, Demonstration):
+        if given.route is None:
+            raise InputError("this demonstration has no route to audit; `follow` gives it one")
+        return make_reward(reward, given.route), given, False
+    if not isinstance(given, str | os.PathLike):
+        return make_reward(reward, as_route(given, featurizer)), None, False
+    if is_saved(given, "run") and (reward is None or RunRecord.load(given).reward.is_named(reward)):
+        run = Run.load(given, featurizer, reward)
+        return run.reward, run.demonstration, True
+    folder = route_folder(given)
+    return make_reward(reward, as_route(folder, featurizer)), load_beside(folder), False

@@ -18,6 +18,7 @@ from playalong.core.storage import (
 )
 from playalong.datasets.video.images import natural_order
 from playalong.demos import ACTIONS_FILE, exports
+from playalong.demos.saved import load_beside
 from playalong.demos.seal import Seal
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related
@@ -112,9 +113,9 @@ def _checked(follow: _Follow, game: Game, frameskip: int) -> exports.Episode:
 
 def _is_its_routes_run(folder: Path, written: list[Any], game: Game) -> bool:
     """A search with no seal has a second copy of its actions, less any closing wait."""
-    files = (folder / "route" / f"{name}.npy" for name in ("frame_actions", "scouted_actions"))
-    runs = (list(map(game.own_action, np.load(file))) for file in files if file.exists())
-    return any(np.array_equal(run[: len(written)], written[: len(run)]) for run in runs)
+    found = load_beside(folder / "route")
+    run = [] if found is None else list(map(game.own_action, found.actions))
+    return found is not None and np.array_equal(run[: len(written)], written[: len(run)])
 
 
 def _folders(follows: Any) -> list[Path]:

@@ -27,20 +27,21 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.judging.verdict import Verdict
+from playalong.demos.saved import load_beside
 from playalong.demos.seal import Seal
-from playalong.followers.completion import RUN_COUNTS, completed, proposed
+from playalong.followers.completion import completed, proposed
 from playalong.followers.explore.follower import require_snapshots
 from playalong.followers.folder import UnfinishedSearch
 from playalong.followers.follower import DEFAULT_FOLLOWER, FollowTask, as_follower
 from playalong.games.action_files import write_actions
 from playalong.games.maker import GameSource
-from playalong.rewards.registry import make_reward
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
 from playalong.visualize.report import render_report
 from playalong.visualize.side_by_side import beside, own_frames
 from playalong.workflows.action_file import frame_actions_in
-from playalong.workflows.inputs import Inputs, VideoSource, needs_own_code
+from playalong.workflows.given import needs_own_code
+from playalong.workflows.inputs import Inputs, VideoSource
 from playalong.workflows.planner import RoutePlanner
 from playalong.workflows.resuming import require_same
 from playalong.workflows.route import SEARCH_IMPORTS
@@ -143,20 +144,29 @@ def _earlier_run(after: PathLike, out: PathLike, inputs: Inputs) -> bytes:
 
 def _shuffled(route: Route, seed: int) -> Route:
     course = route.course.take(np.random.default_rng(seed).permutation(len(route)))
-    return replace(route.without_run(), course=course)
+    return replace(route, course=course)
 
 
-def _planner(saved: UnfinishedSearch, inputs: Inputs, budget: Budget) -> RoutePlanner:
-    def kept(route: Route) -> Route:
-        route = _shuffled(route, inputs.seed) if saved.request["shuffle_checkpoints"] else route
-        saved.begin(budget.seconds_spent / 60, route)
-        return route
-
+def _planner(
+    saved: UnfinishedSearch, inputs: Inputs, budget: Budget
+) -> tuple[RoutePlanner, Demonstration | None]:
+    """What supplies the route, and any earlier demonstration along it."""
     if (folder := saved.route_folder) is not None:
         own = inputs.featurizer if needs_own_code(folder) else None
-        return RoutePlanner(inputs, budget, Route.load(folder, featurizer=own).detached())
-    given = inputs.given_route()
-    return RoutePlanner(inputs, budget, None if given is None else kept(given), kept)
+        opened, found = Route.load(folder, featurizer=own).detached(), load_beside(folder)
+        return RoutePlanner(inputs, budget, opened), found and replace(found, route=opened)
+    if inputs.bare_demonstration is not None:
+        raise InputError("follow needs a video or a route, and this demonstration has neither")
+    given, found = inputs.given() or (None, None)
+    is_shuffled = saved.request["shuffle_checkpoints"]
+    earlier = None if is_shuffled else found
+
+    def kept(route: Route) -> Route:
+        route = _shuffled(route, inputs.seed) if is_shuffled else route
+        saved.begin(budget.seconds_spent / 60, route, earlier)
+        return route
+
+    return RoutePlanner(inputs, budget, None if given is None else kept(given), kept), earlier
 
 
 def _search(
@@ -167,7 +177,7 @@ def _search(
     after: bytes,
     film: Path,
 ) -> Demonstration:
-    planner = _planner(saved, inputs, budget)
+    planner, earlier = _planner(saved, inputs, budget)
     task = FollowTask(
         inputs.game,
         planner,
@@ -182,6 +192,8 @@ def _search(
             planner.seconds_needed + _CLOSING_SECONDS + _CLOSING_SECONDS_A_STEP * steps
         ),
         after=after,
+        earlier=earlier,
+        changes=inputs.changes,
     )
     try:
         with planner.fitting_ahead(workers):
@@ -225,7 +237,7 @@ def _finish(
         atomic_folder(saved.folder, "search", saved.force) as folder,
     ):
         score = 0.0
-        for moment in trial.watch(make_reward(inputs.reward, route), found.replay(game)):
+        for moment in trial.watch(inputs.reward_for(route), found.replay(game)):
             score += moment.reward
         seal = Seal.of(list(map(game.own_action, found.actions)), moment.picture)
         write_actions(folder / ACTIONS_FILE, map(game.own_action, found.actions))
@@ -235,7 +247,7 @@ def _finish(
             shutil.move(film, folder / film.name)
         else:
             _write_film(found, inputs, folder / film.name)
-        route.save(folder / "route")
+        route.save(folder / "route", demonstration=found)
         figures = {
             "score": score,
             "frameskip": 1 if found.is_finer else game.frameskip,
@@ -247,10 +259,9 @@ def _finish(
             "featurizer_game_steps": route.featurizer.game_steps,
             "seed": found.seed,
             "rank_by_score": saved.request["rank_by_score"],
-            **{name: route.source["scouting"].get(name, 0) for name in RUN_COUNTS},
             **found.figures,
         }
-        page = render_report(route, None, trial, search=figures, parting=found.verdict.parting)
+        page = render_report(route, None, trial, search=figures, demonstration=found)
         write_page(folder / _FILES["report"], page)
         figures["minutes"] = round(budget.seconds_spent / 60, 2)
         asked = {"request": saved.request, "budget": [budget.minutes, budget.steps]}
@@ -261,7 +272,7 @@ def _finish(
 
 def _furthest_confirmed(found: Demonstration, route: Route, verdict: Verdict) -> dict[str, int]:
     """The last checkpoint and video frame that the run reaches, as far as the verdict agrees."""
-    reached = route.source["scouting"]["reached"]
+    reached = found.reached
     frame = int(max(found.video_frames, default=route.source_frame(0)))
     if not verdict.reproduced and route.frames is not None:
         first, last = route.source_frame(0), route.source_frame(len(route.frames) - 1)
@@ -289,7 +300,7 @@ def _outcome(found: Demonstration, verdict: Verdict, frameskip: int) -> dict[str
         "stopped": stopped,
         "reason": " ".join(filter(None, sentences)),
         "reproduced": verdict.reproduced,
-        "matched": verdict.reported_match,
+        "matched": round(verdict.reported_match, 3),
         "judged": verdict.manner,
         "parts_at": verdict.parting and verdict.parting.video_frame,
     }

@@ -10,7 +10,8 @@ from typing import Any
 
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_path
-from playalong.core.storage import FORMAT_VERSIONS, PathLike, is_saved, reading
+from playalong.core.migrations import FORMAT_VERSIONS
+from playalong.core.storage import PathLike, is_saved, reading
 from playalong.datasets.cache import is_the_disks_fault
 from playalong.datasets.sources import find_videos
 from playalong.datasets.video.clip import Clip
@@ -24,9 +25,9 @@ _NOT_REQUESTED = ("minutes", "steps", "workers", "seconds_already_spent")
 
 
 def is_one_video(clips: list[Clip]) -> bool:
-    """A folder of numbered images is, and so is a saved route."""
+    """A folder of numbered images is, and so is a saved route or search."""
     path = Path(clips[0].path)
-    if len(clips) > 1 or not path.is_dir() or is_saved(path, "route"):
+    if len(clips) > 1 or not path.is_dir() or is_saved(path, "route") or is_saved(path, "search"):
         return len(clips) == 1
     return [Path(getattr(each, "path", "")) for each in find_videos(clips)] == [path]
 

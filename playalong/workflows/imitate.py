@@ -34,20 +34,30 @@ from playalong.core.randomness import keeping_global_generators
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved, write_page
 from playalong.core.workers import standing_by, worker_count, working
+from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.loop import choose_device
 from playalong.followers.beyond import Explored
 from playalong.games.maker import GameMaker, GameSource
-from playalong.games.probing import has_momentum
+from playalong.recipes.choice import (
+    AUTO,
+    RECIPES,
+    STATE,
+    Choice,
+    choose_recipe,
+    embeds_speed,
+    require_recipe,
+)
+from playalong.recipes.recipe import Recipe
 from playalong.rewards.base import Reward
 from playalong.rewards.identity import SavedReward
-from playalong.rewards.registry import RewardSource, make_reward, usual_reward
+from playalong.rewards.registry import RewardSource
 from playalong.rewards.trials import Trial
-from playalong.routes.route import Route
 from playalong.visualize.report import render_report
-from playalong.workflows.audit import demonstrated_trial, examine
+from playalong.workflows.audit import quick_audit, replayed
 from playalong.workflows.beyond import extended, require_explorable
-from playalong.workflows.inputs import Inputs, VideoSources, needs_own_code
+from playalong.workflows.given import Planned, needs_own_code
+from playalong.workflows.inputs import Inputs, VideoSources
 from playalong.workflows.result import Result
 from playalong.workflows.resuming import require_same
 from playalong.workflows.route import SEARCH_IMPORTS, make_route, route_figures
@@ -67,14 +77,16 @@ class _Asked(NamedTuple):
     tuning: AgentTuning
     start_from: PathLike | None
     ignore_audit: bool
+    recipe: str
 
 
 @keeping_global_generators()
 def imitate(
     video: VideoSources,
-    env: GameSource | GameMaker,
-    out: PathLike,
+    env: GameSource | GameMaker | None = None,
+    out: PathLike = "",
     *,
+    recipe: str = AUTO,
     minutes: float | None = None,
     steps: int | None = None,
     featurizer: FeaturizerSource | None = None,
@@ -88,12 +100,24 @@ def imitate(
     seconds_already_spent: float = 0.0,
     **options: Any,
 ) -> Result:
-    """Make a route from `video` (or take one), audit it, train an agent and judge it.
+    """Make a route from a video, audit its reward, train an agent on it, and judge that agent.
 
-    `options` mirror the other flags, such as `seed`, `cloning` and `reward_only`. The same call
-    resumes a run that was interrupted; `minutes` and `steps` count all sittings. A reward that
-    fails its audit raises InputError, unless `ignore_audit`.
+    Args:
+        video: A video, a route or a demonstration, as an object or a path, or a list to merge.
+        env: The game's name, an env to copy, or a function that makes one. A route or a
+            demonstration may name its own.
+        out: The run's folder. The same call resumes a run that was interrupted there.
+        recipe: `auto`, `game`, `state` or `pixels`. The other arguments override its parts.
+        minutes, steps: The budget for the whole job, or in agent steps, over all invocations.
+        start_from: A run whose agent is the starting point.
+        options: The other flags, such as `seed`, `cloning`, `reward_only` and `set`.
+
+    Returns the figures that `--json` prints. Raises InputError for bad input, and for a reward
+    that fails its audit unless `ignore_audit`.
     """
+    if not out:
+        raise InputError("imitate needs `out`, the folder to write")
+    require_recipe(recipe)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     settings, device = agent_settings(settings, options), str(choose_device(device))
@@ -108,8 +132,8 @@ def imitate(
         require_agent(start_from)
         if Path(out).resolve() == Path(start_from).resolve():
             raise InputError(f"{out}: a run cannot replace the one that it starts from")
-    request = inputs.request(start_from)
-    asked = _Asked(request, settings, tuning, start_from, ignore_audit)
+    request = inputs.request(start_from, **({} if recipe == AUTO else {"recipe": recipe}))
+    asked = _Asked(request, settings, tuning, start_from, ignore_audit, recipe)
     with sole_use_of(out):
         run = None if force else _unfinished_run(out, inputs, request, settings)
         if run is None:
@@ -121,7 +145,7 @@ def imitate(
             else:
                 budget.charge(60 * run.record.minutes)
                 print(f"Resuming {out} from step {run.record.steps:,}", file=sys.stderr)
-                trial = demonstrated_trial(run.reward, inputs.game)
+                trial = replayed(run.reward, run.demonstration, inputs.game)
             if run.record.exploring is not None:
                 run, trial = _explored(run, inputs, budget, asked)
             learner = _train(run, inputs, budget, device, start_from, trial)
@@ -135,11 +159,12 @@ def imitate(
         minutes=round(run.record.minutes, 2),
         steps=run.record.steps,
         game_reward_weight=settings.game_reward_weight,
+        recipe=run.record.recipe,
         reward=run.record.reward.name,
         used=run.record.used,
         observes=run.record.interface.observes,
         hold=run.record.interface.hold,
-        route=route_figures(run.route),
+        route=route_figures(Planned(run.route, run.demonstration)),
         audit=run.record.audit,
         failures=[asdict(stretch) for stretch in run.record.failures],
         **summarise(run.record.episodes),
@@ -167,6 +192,13 @@ def _unfinished_run(
     require_same(out, "run", began, asked)
     own = inputs.featurizer if needs_own_code(Path(out, "route")) else None
     run = Run.load(out, own, inputs.reward)
+    if run.record.recipe is None:
+        print(
+            f"{out}: an earlier release began it; it goes on under today's trainer", file=sys.stderr
+        )
+        with inputs.game() as game:
+            recipe = choose_recipe(AUTO, game, run.route.featurizer).recipe
+        run.record.recipe, run.record.tuning = recipe.name, recipe.tuning(run.record.tuning)
     return replace(run, reward=run.reward.fresh(run.route.detached()))
 
 
@@ -174,10 +206,19 @@ def _new_run(
     out: PathLike, inputs: Inputs, budget: Budget, asked: _Asked, force: bool
 ) -> tuple[Run, Trial | None]:
     """A folder with the audited route, and the demonstration as it was played against that."""
-    settings, tuning = asked.settings, asked.tuning
-    reward = make_reward(inputs.reward, route_for_training(inputs, budget, settings))
+    settings = asked.settings
+    (recipe, reason), (route, found) = plan_for_training(inputs, budget, settings, asked.recipe)
+    print(f"Recipe: {recipe.name}, since {reason}", file=sys.stderr)
+    inputs = replace(inputs, reward=inputs.reward or recipe.reward)
+    reward, tuning = (
+        inputs.reward_for(route),
+        inputs.changes.to("agent", recipe.tuning(asked.tuning)),
+    )
     with inputs.game() as game:
-        actions, interface = game.actions, Interface.of(game, reward.route, settings)
+        actions, interface = (
+            game.actions,
+            Interface.of(game, route, recipe.settings(game, settings)),
+        )
     if asked.start_from is not None:  # find out now, before a folder is written, if it fits
         earlier = RunRecord.load(asked.start_from)
         tuning = replace(tuning, observation=earlier.tuning.observation)
@@ -187,22 +228,47 @@ def _new_run(
         space = make_observer(reward, choices, interface, tuning.observation).space
         model = untrained_model(space, choices, settings, tuning)
         load_weights(asked.start_from, model, other_route=True)
-    audit, trial = _quick_audit(reward, inputs, asked.ignore_audit)
-    saved = SavedReward.of(inputs.reward or usual_reward(reward.route), reward)
-    record = RunRecord(asked.request, settings, __version__, audit, saved, tuning, actions)
+    audit, trial = _quick_audit(reward, found, inputs, asked.ignore_audit)
+    saved = SavedReward.of(inputs.reward or recipe.reward, reward)
+    record = RunRecord(
+        asked.request, settings, __version__, audit, saved, recipe.name, tuning, actions
+    )
     record.interface, record.minutes = interface, budget.seconds_spent / 60
     record.exploring = Explored() if settings.explore else None
-    return Run.create(out, reward, record, force), trial
+    return Run.create(out, reward, record, found, force), trial
 
 
-def route_for_training(inputs: Inputs, whole: Budget, settings: AgentSettings) -> Route:
+def plan_for_training(
+    inputs: Inputs, whole: Budget, settings: AgentSettings, name: str = AUTO
+) -> tuple[Choice, Planned]:
+    """The recipe, and the route and demonstration that it makes from the inputs."""
     minutes = whole.minutes and _ROUTE_SHARE * whole.minutes
     budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
-    with inputs.game() as game:  # with momentum, a run from one start is no use from another
-        search = not settings.reward_only and not (
-            inputs.featurizer in (None, "moments") and has_momentum(game)
-        )
-    return make_route(inputs, budget, settings.workers, search=search, may_overrun=True)
+    has_videos = all(one.clip or one.bare_demonstration for one in inputs.each())
+    with inputs.game() as game:
+        recipe = (choice := choose_recipe(name, game, inputs.featurizer)).recipe
+        if inputs.featurizer is None and has_videos:
+            inputs = replace(inputs, featurizer=recipe.featurizer(game))
+    search = recipe.trains_on_demonstrations and inputs.offers_demonstration
+    if not search and (follower := recipe.follower()) is not None:
+        inputs, search = replace(inputs, follower=follower), True
+    planned = make_route(
+        replace(inputs, reward=inputs.reward or recipe.reward),
+        budget,
+        settings.workers,
+        search=search and not settings.reward_only,
+        may_overrun=True,
+    )
+    # A saved route brings its own featurizer, and one that finds nothing gives way to another.
+    if embeds_speed(featurizer := planned.route.featurizer) != (recipe is STATE):
+        with inputs.game() as game:
+            choice = choose_recipe(name, game, featurizer)
+    return choice, planned
+
+
+def _recipe_of(record: RunRecord) -> Recipe:
+    assert record.recipe is not None
+    return RECIPES[record.recipe]
 
 
 def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[Run, Trial | None]:
@@ -215,18 +281,22 @@ def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[R
         run.save()
 
     budget = Budget(whole.minutes and _EXPLORING_SHARE * whole.minutes, whole.steps)
-    route = extended(run.route, inputs, budget, record.settings.workers, record.exploring, save)
-    reward = make_reward(inputs.reward, route)
-    record.audit, trial = _quick_audit(reward, inputs, asked.ignore_audit)
-    record.reward = SavedReward.of(inputs.reward or usual_reward(route), reward)
+    source = inputs.reward or _recipe_of(record).reward
+    inputs, planned = replace(inputs, reward=source), Planned(run.route, run.demonstration)
+    route, found = extended(
+        planned, inputs, budget, record.settings.workers, record.exploring, save
+    )
+    reward = inputs.reward_for(route)
+    record.audit, trial = _quick_audit(reward, found, inputs, asked.ignore_audit)
+    record.reward = SavedReward.of(source, reward)
     record.exploring, record.minutes = None, whole.seconds_spent / 60
-    return Run.create(run.folder, reward, record, force=True), trial
+    return Run.create(run.folder, reward, record, found, force=True), trial
 
 
 def _quick_audit(
-    reward: Reward, inputs: Inputs, is_ignored: bool
+    reward: Reward, found: Demonstration | None, inputs: Inputs, is_ignored: bool
 ) -> tuple[dict[str, Any], Trial | None]:
-    (audit, trial), route = examine(reward, inputs.game, seed=inputs.seed), reward.route
+    (audit, trial), route = quick_audit(reward, found, inputs), reward.route
     failure = f"{route.name}: its reward failed the audit. {' '.join(audit.problems)}"
     if audit.passed:
         print(f"{len(route)} checkpoints. {audit.verdict}", file=sys.stderr)
@@ -248,23 +318,30 @@ def _train(
     start_from: PathLike | None,
     trial: Trial | None,
 ) -> Learner:
-    record, settings, reward = run.record, run.record.settings, run.reward.without_video()
+    record, recipe, reward = run.record, _recipe_of(run.record), run.reward.without_video()
+    with inputs.game() as game:
+        settings = recipe.settings(game, record.settings)
+    found = run.demonstration if recipe.trains_on_demonstrations else None
+    # Workers are sent only what training reads, and so no frames.
+    found = found and Demonstration(
+        found.actions, found.seed, is_finer=found.is_finer, cursors=found.cursors
+    )
     # Each worker needs two games to fill a batch, and a GPU is not shared.
     wanted = min(worker_count(settings.workers), settings.envs // 2 or 1) if device == "cpu" else 1
     workers = worker_count(wanted, inputs.game, reward)
     # Later sittings and other seeds must not replay the same games.
     seed = (inputs.seed * 1009 + record.steps) % 2**31
     training = Training(
-        inputs.game, reward, settings, record.tuning, seed, workers, device, record.interface
+        inputs.game, reward, settings, record.tuning, seed, workers, device, record.interface, found
     )
     with working(workers - 1, partial(learn_in_worker, training)) as lines:
         learner = training.learner()
         model, curriculum = learner.model, learner.curriculum
         record.used = {
-            "search": run.route.scouted_actions is not None,
+            "search": run.demonstration is not None,
             "cloning": learner.cloning is not None,
             "snapshot_starts": curriculum.uses_snapshots,
-            **({"exploring_by_game_score": True} if "beyond" in run.route.source else {}),
+            **({"exploring_by_game_score": True} if run.route.source.beyond else {}),
         }
         if record.steps:
             load_weights(run.folder, model)
@@ -308,5 +385,5 @@ def _judge(run: Run, inputs: Inputs, budget: Budget) -> None:
 
 
 def _write_report(run: Run, trial: Trial | None) -> None:
-    page = render_report(run.route, run.record.audit, trial, run.record)
+    page = render_report(run.route, run.record.audit, trial, run.record, None, run.demonstration)
     write_page(run.claim(REPORT_FILE), page, force=True)

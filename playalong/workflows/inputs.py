@@ -5,25 +5,43 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from playalong.core.errors import InputError, require_positive, require_seed, wrong_kind
 from playalong.core.plugins import label, names_code
+from playalong.core.settings import NO_CHANGES, Changes, changed
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.images import ImageSequence
+from playalong.demos.demonstration import Demonstration
+from playalong.demos.saved import load_beside
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
 from playalong.followers.follower import Follower, as_follower
-from playalong.games.lineage import lineage_of
 from playalong.games.maker import GameMaker, GameSource
-from playalong.rewards.registry import RewardSource, describe_reward, reward_code
+from playalong.rewards.base import Reward
+from playalong.rewards.registry import (
+    RewardSource,
+    describe_reward,
+    make_reward,
+    reward_code,
+    usual_reward,
+)
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
+from playalong.workflows.changes import ChangesSource, checked_changes
+from playalong.workflows.given import (
+    Planned,
+    for_game,
+    needs_own_code,
+    route_folder,
+    with_action_ids,
+)
 from playalong.workflows.resuming import identity
 
-VideoSource = PathLike | Clip | Route
+VideoSource = PathLike | Clip | Route | Demonstration
 VideoSources = VideoSource | Sequence[VideoSource]
 _RULES = {"default": None, "paper": Rule.paper()}
 _CUT = ("start", "end", "crop")
@@ -33,7 +51,7 @@ OPTIONS = ("featurizer", "reward", "follower", "seed", *_CUT, *RULE_OPTIONS)
 
 @dataclass(frozen=True)
 class Inputs:
-    video: Clip | Route
+    video: Clip | Route | Demonstration
     game: GameMaker
     featurizer: FeaturizerSource | None
     reward: RewardSource | None
@@ -41,16 +59,17 @@ class Inputs:
     seed: int
     rule: Rule | None
     rule_changes: dict[str, Any]
-    more_videos: tuple[Clip | Route, ...] = ()
+    more_videos: tuple[Clip | Route | Demonstration, ...] = ()
     steps_per_frame: float | None = None
     device: str = "auto"
     """Where a featurizer is fitted."""
+    changes: Changes = NO_CHANGES
 
     @classmethod
     def checked(
         cls,
         video: VideoSources,
-        env: GameSource | GameMaker,
+        env: GameSource | GameMaker | None,
         *,
         featurizer: FeaturizerSource | None = None,
         reward: RewardSource | None = None,
@@ -58,6 +77,7 @@ class Inputs:
         seed: int = 0,
         rule: Rule | str | None = None,
         steps_per_frame: float | None = None,
+        set: ChangesSource = (),
         **more: Any,
     ) -> "Inputs":
         """`more` is the video's start, end and crop, and changes to the rule's fields."""
@@ -71,12 +91,12 @@ class Inputs:
         first, *others = (_cut(each, cut) for each in listed)
         chosen = checked_rule(rule, **given)
         reward_code(reward)
-        game = GameMaker.of(env)
+        game = GameMaker.for_saved(_game_of(first) if env is None else None, env)
         with game() as made:
             made.actions  # noqa: B018 (refuses a game that has none to choose from)
         following = as_follower(follower)
         parts = (first, game, featurizer, reward, following, seed, chosen, given, tuple(others))
-        checked = cls(*parts, steps_per_frame)
+        checked = cls(*parts, steps_per_frame, changes=checked_changes(set, featurizer, reward))
         if steps_per_frame and not any(one.clip for one in checked.each()):
             raise InputError("a route's pace is settled; give --steps-per-frame with its video")
         return checked
@@ -88,7 +108,7 @@ class Inputs:
 
     @property
     def clip(self) -> Clip | None:
-        """None if a route was given in place of a video."""
+        """None if a route or a demonstration was given in place of a video."""
         is_video = isinstance(self.video, Clip) and not is_saved(self.video.path, "route")
         return self.video if is_video else None  # type: ignore[return-value]
 
@@ -110,7 +130,7 @@ class Inputs:
     def request(self, start_from: PathLike | None = None, **more: Any) -> dict[str, Any]:
         """What a resumed command must repeat, as it reads back from JSON."""
         video, rule = self.video, self.rule_over(None)
-        source = video if isinstance(video, Route) else video.path
+        source = video.path if isinstance(video, Clip) else video
         request: dict[str, Any] = {
             "video": _name(source),
             "cut": [getattr(video, name, None) for name in _CUT],
@@ -123,7 +143,9 @@ class Inputs:
             "start_from": _name(start_from),
             "contents": {
                 "video": identity(
-                    source if isinstance(source, Route | ImageSequence) else Path(source)
+                    source
+                    if isinstance(source, Route | Demonstration | ImageSequence)
+                    else Path(source)
                 ),
                 "env": self.game.identity,
                 "featurizer": identity(self.featurizer),
@@ -134,33 +156,76 @@ class Inputs:
         }
         if self.steps_per_frame:
             request["steps_per_frame"] = self.steps_per_frame
+        if self.changes.values:
+            request["set"] = {path: str(value) for path, value in self.changes.values.items()}
         if self.more_videos:
             alone = [each.request() for each in self.each()]
             request["cut"] = [each["cut"] for each in alone]
             request["contents"]["video"] = [each["contents"]["video"] for each in alone]
         return json.loads(json.dumps({**request, **more}))
 
-    def given_route(self) -> Route | None:
-        """The route that came in place of a video, with the featurizer and rule asked for."""
-        if self.clip is not None:
+    def reward_for(self, route: Route) -> Reward:
+        source = self.reward or usual_reward(route)
+        if changes := self.changes.of("reward"):
+            code = reward_code(source)
+            source = partial(code, **asdict(changed(code.settings, changes, "reward")))
+        return make_reward(source, route)
+
+    @property
+    def offers_demonstration(self) -> bool:
+        """Whether the user gave one, or named a follower to find one."""
+        video = self.video
+        is_held = isinstance(video, Clip) and not self.clip and load_beside(video.path) is not None
+        return is_held or isinstance(video, Demonstration) or self.follower is not as_follower(None)
+
+    @property
+    def bare_demonstration(self) -> Demonstration | None:
+        """A demonstration that was given with no route, such as a list of actions and a seed."""
+        if not isinstance(self.video, Demonstration) or self.video.route is not None:
             return None
-        featurizer = self.own_featurizer()
-        if isinstance(self.video, Route):
-            route = replace(self.video, featurizer=self.video.featurizer.copy())
-        elif needs_own_code(self.video.path):
-            route, featurizer = Route.load(self.video.path, featurizer=featurizer), None
-        else:
-            route = Route.load(self.video.path)
-        route = for_game(route, self.game)
+        with self.game() as game:
+            return with_action_ids(self.video, game)
+
+    def given(self) -> Planned | None:
+        """The route that came in place of a video, with the featurizer, rule and settings asked.
+
+        If those change its checkpoints, its demonstration comes back with no cursors.
+        """
+        if self.clip is not None or self.bare_demonstration is not None:
+            return None
+        planned, featurizer = self._opened()
+        route, found = for_game(planned, self.game)
+        rule, settings = self.rule_over(route.rule), self.changes.to("route", route.settings)
+        made = None
         if featurizer is not None:
+            rule = self.rule_over(replace(route.rule, centre=None))
             with self.game() as game:
                 made = as_featurizer(featurizer, game.env)
                 if needs_fitting(featurizer) and route.frames is not None:
+                    if tuning := self.changes.of("featurizer"):
+                        made = made.retuned(tuning)
                     made.fit([route.frames], env=game.env, seed=self.seed, device=self.device)
-            route = route.rebuilt(made, self.rule_over(replace(route.rule, centre=None)))
-        elif (rule := self.rule_over(route.rule)) is not None:
-            route = route.rebuilt(rule=rule)
-        return route.detached()
+        elif self.changes.of("featurizer"):
+            raise InputError("--set: this route's featurizer is made; name one with --featurizer")
+        if made is not None or rule is not None or settings != route.settings:
+            route = replace(route, settings=settings).rebuilt(made, rule)
+            found = found and replace(found, cursors=None, coarse=None)
+        route = route.detached()
+        return Planned(route, found and replace(found, route=route))
+
+    def _opened(self) -> tuple[Planned, FeaturizerSource | None]:
+        """What was given, and the featurizer to change to, if any."""
+        video, featurizer, found = self.video, self.own_featurizer(), None
+        if isinstance(video, Clip):
+            own = featurizer if needs_own_code(video.path) else None
+            planned = Planned(Route.load(video.path, featurizer=own), load_beside(video.path))
+            return planned, featurizer if own is None else None
+        if isinstance(video, Demonstration):
+            assert video.route is not None
+            with self.game() as game:
+                found = with_action_ids(video, game)
+            video = video.route
+        return Planned(replace(video, featurizer=video.featurizer.copy()), found), featurizer
 
 
 def checked_rule(rule: Rule | str | None = None, **changes: Any) -> Rule | None:
@@ -172,28 +237,23 @@ def checked_rule(rule: Rule | str | None = None, **changes: Any) -> Rule | None:
     return chosen
 
 
-def _cut(video: Any, cut: dict[str, Any]) -> Clip | Route:
-    if not isinstance(video, str | os.PathLike | Clip | Route):
-        raise wrong_kind("video", "a video's path, a Clip, a Route or a route's folder", video)
-    if isinstance(video, Route):
+def _cut(video: Any, cut: dict[str, Any]) -> Clip | Route | Demonstration:
+    if isinstance(video, Route | Demonstration):
         return video
-    return replace(video if isinstance(video, Clip) else Clip(video), **cut)
+    if not isinstance(video, str | os.PathLike | Clip):
+        accepted = "a video's path, a Clip, a Route, a Demonstration, or a folder that holds one"
+        raise wrong_kind("video", accepted, video)
+    clip = replace(video if isinstance(video, Clip) else Clip(video), **cut)
+    return replace(clip, path=route_folder(clip.path))
 
 
-def needs_own_code(route: PathLike) -> bool:
-    with reading(Path(route, "featurizer"), "featurizer") as saved:
-        return saved.get("installed_name", saved["method"]) in (None, "module")
-
-
-def for_game(route: Route, game: GameMaker) -> Route:
-    """A saved route may come from another level, in which case its searched run means nothing."""
-    with game() as made:
-        route.require_game(made)
-        route = replace(route, source={**route.source, "lineage": lineage_of(made.env)})
-    searched_in = route.source.get("scouting", {}).get("game")
-    if route.game == game.description if searched_in is None else searched_in == game.identity:
-        return replace(route, game=game.description)
-    return replace(route.without_run(), game=game.description)
+def _game_of(video: Clip | Route | Demonstration) -> dict[str, Any] | None:
+    if not isinstance(video, Clip):
+        return video.game
+    if not is_saved(video.path, "route"):
+        raise InputError(f"{video.path}: a video does not say which game it shows; give --env")
+    with reading(video.path, "route") as saved:
+        return saved["game"]
 
 
 def _name(thing: Any) -> str | None:

@@ -14,10 +14,10 @@ from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.followers.follower import as_follower
 from playalong.rewards.base import Reward
-from playalong.rewards.registry import make_reward
 from playalong.routes.footage import Fitting, fitted_to
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
+from playalong.routes.settings import RouteSettings
 from playalong.workflows.inputs import Inputs
 
 _FULL_EFFORT_MINUTES, _FULL_EFFORT_STEPS = 0.8, 20_000
@@ -39,6 +39,7 @@ class RoutePlanner:
     ) -> None:
         self._inputs, self._budget, self._prepared = inputs, budget, prepared
         self._reward = None if route is None else self.fresh(route)
+        self._settings = inputs.changes.to("route", RouteSettings())
         self._refusal: InputError | None = None
         self._is_fitted = route is not None
         self._fitted_ahead: Callable[[], Featurizer | None] = lambda: None
@@ -63,7 +64,7 @@ class RoutePlanner:
             yield
 
     def fresh(self, route: Route) -> Reward:
-        return make_reward(self._inputs.reward, route)
+        return self._inputs.reward_for(route)
 
     def reward(self) -> Reward:
         if self._refusal is not None:
@@ -93,9 +94,10 @@ class RoutePlanner:
     def fitted_on(self, clips: list[Clip], progress: bool = True) -> Featurizer:
         inputs = self._inputs
         with inputs.game() as game:
-            fitting = Fitting(*self._effort_and_minutes(), inputs.seed, progress, inputs.device)
+            (effort, minutes), tuning = self._effort_and_minutes(), inputs.changes.of("featurizer")
+            fitting = Fitting(effort, minutes, inputs.seed, progress, inputs.device, tuning)
             featurizer, pace = inputs.own_featurizer(), inputs.steps_per_frame
-            return fitted_to(clips, featurizer, game, fitting, pace)[0]
+            return fitted_to(clips, featurizer, game, fitting, pace, self._settings)[0]
 
     def _featurizer(self) -> FeaturizerSource | None:
         return self._fitted_ahead() or self._inputs.own_featurizer()
@@ -132,6 +134,8 @@ class RoutePlanner:
                 minutes=minutes,
                 steps_per_frame=inputs.steps_per_frame,
                 device=inputs.device,
+                settings=self._settings,
+                tuning=inputs.changes.of("featurizer"),
             )
         self._is_fitted = True
         return replace(planned, game=inputs.game.description)

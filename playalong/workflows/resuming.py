@@ -8,11 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from playalong.core.checksums import fingerprint, is_checked
 from playalong.core.errors import InputError
 from playalong.core.plugins import label
 from playalong.core.storage import PathLike, files_in, is_saved
 from playalong.datasets.video.images import ImageSequence
+from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import code_of
 from playalong.routes.route import Route
 
@@ -32,6 +35,8 @@ def identity(thing: Any) -> Any:
             return fingerprint(path)
         ours = (name for name in files_in(path) if is_checked(name) or name.endswith(".json"))
         return fingerprint(*(path / name for name in ours))
+    if isinstance(thing, Demonstration):
+        return [_digest({"actions": np.array(thing.actions)}), thing.seed, identity(thing.route)]
     if isinstance(thing, Route):
         parts = (thing.featurizer, *thing.branches)
         return [repr(thing.rule), _digest(thing.course.arrays()), *map(identity, parts)]

@@ -9,14 +9,15 @@ from playalong.core.budget import Budget
 from playalong.core.locks import sole_use_of
 from playalong.core.storage import PathLike, check_folder_is_free
 from playalong.core.workers import standing_by, worker_count
+from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import needs_fitting
-from playalong.followers.completion import demonstrate
+from playalong.followers.completion import demonstrate, with_drawn_route
 from playalong.followers.follower import FollowTask
 from playalong.games.maker import GameMaker, GameSource
-from playalong.rewards.registry import make_reward
 from playalong.routes.route import Route
 from playalong.visualize.report import render_report
-from playalong.workflows.audit import QUICK_STEPS, examine
+from playalong.workflows.audit import QUICK_STEPS, quick_audit
+from playalong.workflows.given import Planned
 from playalong.workflows.inputs import Inputs, VideoSources
 from playalong.workflows.planner import RoutePlanner
 from playalong.workflows.result import Result
@@ -30,18 +31,22 @@ _LEAST_MINUTES = 0.1  # for each of several videos
 
 def make_route(
     inputs: Inputs, budget: Budget, workers: int | None, *, search: bool, may_overrun: bool = False
-) -> Route:
-    """Plan, or take the route that was given, and search. The budget's steps are the search's.
+) -> Planned:
+    """Plan a route, or take the one that was given, and `search` for a demonstration along it.
 
-    If it `may_overrun`, the search gets half the minutes however long the planning took.
+    The budget's steps are the search's. If it `may_overrun`, the search gets half the minutes
+    however long the planning took.
     """
     if inputs.more_videos:
         return _merged_route(inputs, budget, workers, search=search, may_overrun=may_overrun)
-    route = inputs.given_route()
-    if route is not None and search and route.scouted_cursors is not None:
-        return route
-    if route is not None and not search and route.scouted_actions is not None:
-        route = (route if route.frames is None else route.rebuilt()).without_run()
+    route, found = inputs.given() or (None, inputs.bare_demonstration)
+    if route is None and found is not None:
+        route, found = _drawn_from(found, inputs, budget)
+    if route is not None and found is not None:
+        if not search:  # undo the corrections that the demonstration made to the route
+            route = route if route.frames is None else route.rebuilt()
+        elif found.cursors is not None:
+            return Planned(route, found)
     searching = copy.copy(budget)
 
     def allowing_for(planned: Route) -> Route:
@@ -50,29 +55,47 @@ def make_route(
         return planned
 
     planner = RoutePlanner(inputs, budget, route, allowing_for)
+    # A run that is known to show the video needs only to be placed on the new checkpoints.
+    follower = (lambda _: found) if found is not None and found.reproduced else inputs.follower
     with inputs.game() as game:
-        search = search and (game.has_snapshots or not inputs.needs_snapshots)
-    if search:
-        task = FollowTask(inputs.game, planner, searching, inputs.seed, inputs.clip, workers)
-        reserve = lambda _: 0.0 if may_overrun else planner.seconds_needed  # noqa: E731
-        task = replace(task, is_for_a_route=True, seconds_to_finish=reserve)
-        with planner.fitting_ahead(workers):
-            route = demonstrate(inputs.follower, task).route
-    else:
-        route = planner.reward().route
-    assert route is not None
-    return with_minutes(route, budget, route)
+        can_search = game.has_snapshots or not inputs.needs_snapshots
+    if not search or not (can_search or follower is not inputs.follower):
+        return with_minutes(Planned(planner.reward().route), budget, route)
+    task = FollowTask(
+        inputs.game,
+        planner,
+        searching,
+        inputs.seed,
+        inputs.clip,
+        workers,
+        is_for_a_route=True,
+        seconds_to_finish=lambda _: 0.0 if may_overrun else planner.seconds_needed,
+        changes=inputs.changes,
+    )
+    with planner.fitting_ahead(workers):
+        made = demonstrate(follower, task)
+    assert made.route is not None
+    return with_minutes(Planned(made.route, made), budget, route)
 
 
-def with_minutes(route: Route, budget: Budget, earlier: Route) -> Route:
-    """`route`, noting the minutes of `earlier` and those spent since."""
-    minutes = earlier.source.get("minutes", 0) + budget.seconds_spent / 60
-    return replace(route, source={**route.source, "minutes": round(minutes, 2)})
+def _drawn_from(found: Demonstration, inputs: Inputs, budget: Budget) -> Planned:
+    """A route along a demonstration that came with none."""
+    with inputs.game(exact=True) as game:
+        found = with_drawn_route(RoutePlanner(inputs, budget), found, game, "demonstration", found)
+    assert found.route is not None
+    return with_minutes(Planned(found.route, replace(found, found_in=inputs.game.identity)), budget)
 
 
-def _merged_route(inputs: Inputs, budget: Budget, workers: int | None, **how: bool) -> Route:
+def with_minutes(planned: Planned, budget: Budget, earlier: Route | None = None) -> Planned:
+    """Note in the route the minutes that `earlier` took, and those spent since."""
+    minutes = (0 if earlier is None else earlier.source.minutes) + budget.seconds_spent / 60
+    route = replace(planned.route, source=replace(planned.route.source, minutes=round(minutes, 2)))
+    return Planned(route, planned.demonstration and replace(planned.demonstration, route=route))
+
+
+def _merged_route(inputs: Inputs, budget: Budget, workers: int | None, **how: bool) -> Planned:
     """One featurizer is fitted on all the videos, and their searches share what is left."""
-    each, routes = inputs.each(), []
+    each, ways = inputs.each(), []
     if (clips := [one.clip for one in each if one.clip]) and needs_fitting(inputs.featurizer):
         fitted = RoutePlanner(inputs, budget).fitted_on(clips)
         each = [replace(one, featurizer=fitted) if one.clip else one for one in each]
@@ -80,11 +103,14 @@ def _merged_route(inputs: Inputs, budget: Budget, workers: int | None, **how: bo
         left = budget.rest().minutes
         minutes = left and max(_LEAST_MINUTES, left / (len(each) - number))
         share = Budget(minutes, budget.steps and max(1, budget.steps // len(each)))
-        routes.append(make_route(one, share, workers, **how))
-    return Route.merged(routes)
+        ways.append(make_route(one, share, workers, **how))
+    merged = Route.merged([way.route for way in ways])
+    main = (way.demonstration for way in ways if way.route.course is merged.course)
+    return Planned(merged, next(main, None))
 
 
-def route_figures(route: Route) -> dict[str, Any]:
+def route_figures(planned: Planned) -> dict[str, Any]:
+    route, found = planned
     return {
         "checkpoints": len(route),
         "first_room": route.course.first_room,
@@ -93,8 +119,10 @@ def route_figures(route: Route) -> dict[str, Any]:
         "featurizer": route.featurizer.method,
         "featurizer_game_steps": route.featurizer.game_steps,
         "rule": asdict(route.rule),
-        "source": route.source,
+        "source": route.source.to_json(),
         "branches": [{"name": way.name, "checkpoints": len(way)} for way in route.branches],
+        "demonstration": found
+        and {"seed": found.seed, "reached": found.reached, "steps": found.steps, **found.counts},
     }
 
 
@@ -109,7 +137,7 @@ def _seconds_a_step(maker: GameMaker) -> float:
 
 def route(
     video: VideoSources,
-    env: GameSource,
+    env: GameSource | None,
     out: PathLike,
     *,
     minutes: float | None = None,
@@ -128,7 +156,9 @@ def route(
         if budget.minutes:
             budget = budget.less(_CLOSING_SECONDS + QUICK_STEPS * _seconds_a_step(inputs.game))
         with standing_by(worker_count(workers) - 1, SEARCH_IMPORTS):
-            made = make_route(inputs, budget, workers, search=True)
-        audit, trial = examine(make_reward(inputs.reward, made), inputs.game, seed=inputs.seed)
-        made.save(out, force=force, report=render_report(made, asdict(audit), trial))
-    return Result(route=str(out), **route_figures(made), audit=asdict(audit))
+            planned = make_route(inputs, budget, workers, search=True)
+        made, found = planned
+        audit, trial = quick_audit(inputs.reward_for(made), found, inputs)
+        report = render_report(made, asdict(audit), trial, demonstration=found)
+        made.save(out, force=force, report=report, demonstration=found)
+    return Result(route=str(out), **route_figures(planned), audit=asdict(audit))

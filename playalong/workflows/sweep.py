@@ -15,9 +15,9 @@ from playalong.agents.settings import AgentSettings
 from playalong.core.errors import InputError, require_count, require_positive, require_seed
 from playalong.core.jobs import run_jobs
 from playalong.core.locks import sole_use_of
+from playalong.core.migrations import FORMAT_VERSIONS
 from playalong.core.plugins import label
 from playalong.core.storage import (
-    FORMAT_VERSIONS,
     PathLike,
     atomic_folder,
     check_folder_is_free,

@@ -21,8 +21,8 @@ from playalong.featurizers.training.loop import is_unfinished
 from playalong.games.maker import GameMaker
 from playalong.rewards.registry import DEFAULT_REWARD
 from playalong.routes.route import Route
+from playalong.workflows.given import needs_own_code
 from playalong.workflows.imitate import imitate
-from playalong.workflows.inputs import needs_own_code
 from playalong.workflows.rollout import rollout
 from playalong.workflows.train import train
 
@@ -154,7 +154,7 @@ def _train_and_judge(job: SweepRun) -> dict[str, Any]:
         **{name: judged[name] for name in ("mean_score", "win_rate", "scores", "cut")},
         "steps": run.record.steps,
         "featurizer_game_steps": run.route.featurizer.game_steps,
-        "search_steps": run.route.source.get("scouting", {}).get("game_steps", 0),
+        "search_steps": 0 if run.demonstration is None else run.demonstration.steps,
         "audit_passed": run.record.audit["passed"],
         "hints": run.reward.needs_hints,
         "minutes": round(run.record.minutes, 2),

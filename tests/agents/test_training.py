@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -22,15 +21,17 @@ from playalong.routes.progress import Detection, Progress
 JUMP = 1
 
 
-def learner(env, route, **settings):
+def learner(env, route, demonstration=None, **settings):
     settings = pa.AgentSettings(envs=1, **settings)
-    return Training(GameMaker(env), pa.CheckpointReward(route), settings).learner()
+    return Training(
+        GameMaker(env), pa.CheckpointReward(route), settings, demonstration=demonstration
+    ).learner()
 
 
 def test_cloning_makes_the_searchs_action_likelier_where_the_agent_fails(demo_route):
     route, actions = pa.Route.load(demo_route), pa.demo_actions()
-    route = replace(route, scouted_actions=np.array(actions), scouted_cursors=None)
-    made, key = learner("montezuma", route), min(route.course.gates)
+    demonstration = pa.Demonstration(actions, cursors=[0] * len(actions))
+    made, key = learner("montezuma", route, demonstration), min(route.course.gates)
     for _ in range(60):
         made.curriculum.take_note(Episode(cursor=key, ending="stalled"))
     starts = made.curriculum.starts

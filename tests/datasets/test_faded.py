@@ -89,6 +89,6 @@ def test_a_later_room_is_not_called_another_game(shared, game):
 def test_the_settings_are_used_and_described(screens, game):
     strict = replace(RegistrationSettings(), near_best=0.01)
     found = register_video(screens[:20], game, SIZE, settings=strict)
-    assert RegistrationSettings(**found.description["registration"]) == strict
+    assert found.settings == strict
     with pytest.raises(pa.InputError, match=r"2\.0 needed"):
         register_video(screens[:20], game, SIZE, settings=replace(strict, sure=2, enough=2))

@@ -37,7 +37,7 @@ def searched(game, steps=20_000, settings=USUAL, **options):
 
 
 def refined(game, steps, settings=USUAL):
-    return explore(task_for(game, steps, is_for_a_route=True), settings).route
+    return explore(task_for(game, steps, is_for_a_route=True), settings)
 
 
 def outcome(game, actions):
@@ -58,9 +58,9 @@ def test_it_takes_the_key_waits_for_the_laser_and_pulls_the_hidden_lever(workers
 def test_a_change_in_the_score_line_is_required_only_once_a_search_has_made_it():
     (lever,) = ROUTE.course.unproven
     assert len(ROUTE.course.gates) == 1 and lever not in ROUTE.course.gates
-    route = refined(Hall(), 20_000)
+    route = (found := refined(Hall(), 20_000)).route
     assert len(route.course.gates) == 2 and not len(route.course.unproven)
-    actions = route.scouted_actions
+    actions = found.actions
     assert trial(route, Hall(), actions).reached == len(route)
     assert trial(route, Hall(lever_shows=False), actions).reached <= max(route.course.gates)
 
@@ -91,15 +91,15 @@ def test_the_games_score_changes_nothing_unless_it_is_asked_for():
 
 
 def test_a_change_that_cannot_be_made_is_waived_and_leaves_the_route():
-    route = refined(Hall(key_works=False), 40_000, IMPATIENT)
-    assert route.source["scouting"]["reached"] == len(route)
+    route = (found := refined(Hall(key_works=False), 40_000, IMPATIENT)).route
+    assert found.reached == len(route)
     assert min(ROUTE.course.gates) not in route.course.gates
 
 
 def test_a_waived_key_stays_on_the_route_if_the_search_then_gets_nowhere():
-    route = refined(Hall(wall=32, key_works=False), 5000, IMPATIENT)
+    route = (found := refined(Hall(wall=32, key_works=False), 5000, IMPATIENT)).route
     assert list(route.course.gates) == list(ROUTE.course.gates)
-    assert route.source["scouting"]["reached"] <= min(ROUTE.course.gates)
+    assert found.reached <= min(ROUTE.course.gates)
 
 
 def test_at_a_dead_end_it_goes_back_keeps_its_best_run_and_says_why():
@@ -115,9 +115,9 @@ def test_giving_way_does_not_hide_a_stall():
 
 
 def test_a_last_checkpoint_that_cannot_be_reached_is_dropped():
-    route = refined(Hall(wall=66), 40_000, IMPATIENT)
-    assert len(ROUTE) - 3 <= len(route) == route.source["scouting"]["reached"] < len(ROUTE)
-    assert route.source["scouting"]["game_steps"] < 20_000
+    route = (found := refined(Hall(wall=66), 40_000, IMPATIENT)).route
+    assert len(ROUTE) - 3 <= len(route) == found.reached < len(ROUTE)
+    assert found.steps < 20_000
 
 
 def test_snapshots_that_cannot_be_pickled_get_one_worker():

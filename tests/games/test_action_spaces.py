@@ -25,6 +25,12 @@ SPACES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def short_games(monkeypatch):
+    """An untrained agent may stand still, and the corridor has no time limit."""
+    monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 20)
+
+
 def game_with(name):
     class Strict(Corridor):
         action_space, moves = SPACES[name][0], staticmethod(SPACES[name][1])

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -11,15 +9,16 @@ import playalong as pa
 from playalong.datasets.video.encode import write_video
 from playalong.featurizers.baselines import NoiseFeaturizer, PixelFeaturizer
 from playalong.games.action_files import write_actions
-from playalong.games.maker import GameMaker
 from playalong.rewards.audit import audit_route
 from playalong.workflows import audit as workflow
 from playalong.workflows.demo import demo_actions
+from playalong.workflows.inputs import Inputs
 from playalong.workflows.record import record
 
 
-def examine(route):
-    return workflow.examine(pa.CheckpointReward(route), GameMaker("montezuma"))
+def examine(route, found=None):
+    inputs = Inputs.checked(route, "montezuma")
+    return workflow.quick_audit(pa.CheckpointReward(route), found, inputs)
 
 
 def by_name(figures):
@@ -67,8 +66,7 @@ def test_an_embedding_that_follows_an_enemy_is_flagged():
 
 def test_a_reward_that_cannot_be_earned_is_flagged(demo_route):
     route = pa.Route.load(demo_route).rebuilt(NoiseFeaturizer())
-    searched = replace(route, source={"scouting": {"seed": 0, "game_steps": 20_000}})
-    audit, _ = examine(searched)
+    audit, _ = examine(route, pa.Demonstration(demo_actions(), stopped="budget", steps=20_000))
     assert not audit.passed and "may never match" in audit.verdict
 
 

@@ -107,7 +107,6 @@ def test_each_pays_alike_in_a_batch_after_a_restore_and_in_a_worker(name):
         sent.step([0], [frames[0]], [3])
         sent.restore_state(0, state)
         paid.append(sent.step([1, 0], [frames[0], frame], [3, 3])[1])
-    sent.progress(0).truncated = True  # the game could have gone on
     paid[-1] += sent.pay_at_end(sent.progress(0))
     assert paid == pytest.approx(pay(reward, [RIGHT, RIGHT, LEFT, RIGHT, RIGHT]), abs=1e-4)
 

@@ -110,6 +110,7 @@ def test_the_commands_take_several_videos(cli, tmp_path):
         write_video(tmp_path / f"{name}.mkv", frames, 15)
     videos = (tmp_path / "short.mkv", tmp_path / "long.mkv")
     flags = ("--env", "hall:Hall", "--featurizer", "pixels", "--steps", 64, "--envs", 2, "--json")
+    flags += ("--ignore-audit",)  # plain pixels follow the hall's laser, and so tell the time
     made = cli("imitate", *videos, *flags, "--out", tmp_path / "run").figures["route"]
     assert made["source"]["name"].endswith("long.mkv")
     assert [way["name"][-9:] for way in made["branches"]] == ["short.mkv"]

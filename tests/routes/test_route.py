@@ -51,11 +51,12 @@ def test_the_default_route_needs_the_key(demo_route):
 
 def test_the_search_follows_the_route_and_its_run_replays(demo_route):
     route, game = pa.Route.load(demo_route), pa.make_game("montezuma", exact=True)
+    found = pa.load_demonstration(demo_route)
     game.reset(seed=0)
-    assert sum(game.step(action)[1] for action in route.scouted_actions) >= 100
+    assert sum(game.step(action)[1] for action in found.actions) >= 100
     task = pa.FollowTask(GameMaker("montezuma"), pa.CheckpointReward(route), Budget())
-    resumed = GoExplore(task, pa.Game(game), actions=route.scouted_actions.tolist())
-    assert resumed.best.progress.cursor == route.source["scouting"]["reached"]
+    resumed = GoExplore(task, pa.Game(game), actions=found.actions)
+    assert resumed.best.progress.cursor == found.reached
 
 
 def test_a_route_moves_and_keeps_its_game_frames_and_rule(demo_route, tmp_path):

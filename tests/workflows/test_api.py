@@ -130,7 +130,7 @@ def test_the_helps_can_be_turned_off(video, cli, tmp_path, monkeypatch, flag, us
     flags = ("--env", f"{__name__}:FromOne", "--featurizer", "pixels", "--steps", 256, "--envs", 2)
     figures = cli("imitate", video, *flags, flag, "--out", tmp_path / "run", "--json").figures
     assert tuple(figures["used"].values()) == used
-    assert ("scouting" in figures["route"]["source"]) == used[0]
+    assert (figures["route"]["demonstration"] is not None) == used[0]
 
 
 class Learning(pa.Reward):

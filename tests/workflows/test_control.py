@@ -149,7 +149,7 @@ def test_a_bad_continuous_action_is_named_by_its_line(line, tmp_path):
 def test_a_repeated_or_thinned_video_is_read_at_the_games_speed(video, route, every, repeats, hold):
     frames = np.array(list(read_frames(video)))[::every].repeat(repeats, axis=0)
     paced = pa.Route.from_video(frames, env=CAR)
-    assert paced.source["pace"]["steps_per_frame"] == pytest.approx(every / repeats)
+    assert paced.source.pace.steps_per_frame == pytest.approx(every / repeats)
     assert paced.hold == hold and abs(len(paced.frames) - len(route.frames)) <= 3
     assert paced.source_frame(60) == 60 * repeats // every
     with pa.Game(pa.make_game(CAR)) as game:
@@ -159,7 +159,7 @@ def test_a_repeated_or_thinned_video_is_read_at_the_games_speed(video, route, ev
 
 
 def test_steps_per_frame_overrides_the_pace_of_a_control_task_alone(video, route, cli, tmp_path):
-    assert route.source["pace"]["steps_per_frame"] == 1
+    assert route.source.pace.steps_per_frame == 1
     given = pa.Route.from_video(video, route.featurizer, env=CAR, steps_per_frame=2)
     assert len(given.frames) == 2 * len(route.frames) - 1
     with pytest.raises(pa.InputError, match="shows speed only over 3 steps"):

@@ -3,7 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,20 +51,12 @@ def test_both_action_files_replay_in_stock_ale_to_the_clips_score(found, screens
     assert len(list(read_frames(found.figures["video"]))) == found.length + 1
 
 
-def test_it_has_the_keys_that_were_released(found):
-    released = json.loads((Path(__file__).parents[1] / "samples" / "v1-interface.json").read_text())
-    listed = {command.split()[0]: keys.split() for command, keys in released["json_keys"].items()}
-    assert set(listed["follow"]) <= set(found.figures)
-    for key in listed["route"]:
-        if key.startswith("source.") and key != "source.minutes":
-            assert reduce(dict.get, key.split(".")[1:], found.route.source) is not None, key
-
-
 def test_the_route_is_made_of_the_runs_own_pictures_and_an_agent_clones_it(found, tmp_path):
     route = pa.Route.load(found.figures["route"])
     last = len(list(read_frames(route.name))) - 1  # Pillow has merged equal frames
     assert len(route.frames) == 141 and route.source_frame(140) == found.video_frame == last
-    assert route.scouted_actions.tolist() == found.actions and route.featurizer.game_steps > 0
+    assert pa.load_demonstration(found.figures["route"]).actions == found.actions
+    assert route.featurizer.game_steps > 0
     trained = pa.imitate(found.figures["route"], GAME, tmp_path / "run", steps=16, envs=2)
     assert trained.used == {"search": True, "cloning": True, "snapshot_starts": True}
 
@@ -89,9 +81,10 @@ def test_a_route_keeps_a_long_run_of_single_frames_as_it_is(tmp_path):
     shown, score = stock("asterix", np.concatenate([[0, 0], ASTERIX_PLAY, [0]]))
     video, follower = save_gif(tmp_path / "a.gif", shown[::3]), AutoSettings(long_run=100)
     options = {"featurizer": "scenery", "follower": partial(auto, settings=follower)}
-    route = make_route(Inputs.checked(video, GAME, **options), Budget(steps=7000), 1, search=True)
-    assert stock("asterix", route.frame_actions)[1] == score > 0
-    assert route.frame_cursors[-1] == len(route)
+    inputs = Inputs.checked(video, GAME, **options)
+    route, found = make_route(inputs, Budget(steps=7000), 1, search=True)
+    assert stock("asterix", found.actions)[1] == score > 0
+    assert found.is_finer and found.cursors[-1] == len(route)
 
 
 @pytest.mark.parametrize(
@@ -113,10 +106,10 @@ def test_a_short_run_becomes_the_video_until_it_parts_if_it_shows_an_avatar(
     monkeypatch.setattr("playalong.routes.footage.choose_featurizer", past_an_opening)
     video = save_gif(tmp_path / "a.gif", screens[:141:3])
     inputs = Inputs.checked(video, GAME, featurizer=given, follower=partly)
-    route = make_route(inputs, Budget(steps=3000), 1, search=True)
+    route, found = make_route(inputs, Budget(steps=3000), 1, search=True)
     assert (route.featurizer.method, len(route.frames)) == (method, frames)
     if given is None:
-        assert len(route.frame_cursors) == np.ceil(len(route.frame_actions) / 4) == frames - 1
+        assert found.is_finer and len(found.cursors) == frames - 1
 
 
 def test_a_mid_game_clip_is_named_as_such_and_joins_an_earlier_run(

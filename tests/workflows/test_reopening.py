@@ -126,7 +126,9 @@ def test_the_device_reaches_the_featurizers_fitting(tmp_path, monkeypatch):
     assert asked == ["cpu"] * 3
 
 
-def test_sac_keeps_its_entropy_coefficient(tmp_path):
+def test_sac_keeps_its_entropy_coefficient(tmp_path, monkeypatch):
+    monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 20)
+
     class Pushed(Corridor):
         action_space = gym.spaces.Box(-1, 1, (1,))
 

@@ -9,7 +9,7 @@ GAME = ("--env", "corridor:Corridor-v0", "--envs", 2, "--steps", 8, "--episodes"
 
 
 def test_a_saved_route_takes_other_featurizers_and_the_table_keeps_every_row(cli, tmp_path):
-    corridor_route(look_ahead=7).save(tmp_path / "007")
+    corridor_route(range(4, 8)).save(tmp_path / "007")  # it starts mid-play
     command = ("sweep", tmp_path / "007", *GAME, "--out", tmp_path / "out", "--workers", 1)
     first = cli(*command)
     assert "failed the audit" in first.err and " done" not in first.err

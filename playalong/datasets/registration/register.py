@@ -1,9 +1,8 @@
 """Registering a video onto a game: where its screen is, when play starts, and its palette."""
 
-import json
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -37,13 +36,6 @@ class RegisteredVideo:
     stride: int
     placement: Placement
     settings: RegistrationSettings = RegistrationSettings()
-
-    @property
-    def description(self) -> dict[str, Any]:
-        """What a route keeps of how its video was registered."""
-        tuned = json.loads(json.dumps(asdict(self.settings)))  # as it will read back
-        known = {"first_frame": self.first_frame, "stride": self.stride}
-        return {**known, "placement": asdict(self.placement), "registration": tuned}
 
 
 @dataclass(frozen=True)

@@ -31,5 +31,5 @@ class Verdict:
 
     @property
     def reported_match(self) -> float:
-        """`matched`, never rounded up to the whole for a run that did not reproduce the video."""
-        return round(self.matched if self.reproduced else min(self.matched, 0.99), 3)
+        """`matched`, kept below 1 for a run that did not reproduce the video."""
+        return self.matched if self.reproduced else min(self.matched, 0.99)

@@ -7,7 +7,6 @@ from tqdm import tqdm
 
 from playalong.core.errors import InputError
 from playalong.demos.demonstration import Demonstration
-from playalong.followers.completion import with_run
 from playalong.followers.explore.go_explore import GoExplore
 from playalong.followers.explore.settings import SearchSettings
 from playalong.followers.follower import SAVE_EVERY_SECONDS, FollowTask, SoFar
@@ -23,7 +22,7 @@ def explore(task: FollowTask, settings: SearchSettings = SearchSettings()) -> De
     with task.game(exact=True) as game:
         require_snapshots(game)
         begun = _run_to_go_on_from(task)
-        settings = replace(settings, **task.begun.settings)
+        settings = replace(task.changes.to("explore", settings), **task.begun.settings)
         search = GoExplore(task, game, settings, **begun)
         search.steps += task.begun.steps
         search.refits = task.begun.refits
@@ -35,12 +34,12 @@ def explore(task: FollowTask, settings: SearchSettings = SearchSettings()) -> De
 
 
 def _run_to_go_on_from(task: FollowTask) -> dict[str, list[int]]:
-    """What was saved, or else the route's own searched run, if that fits its checkpoints."""
-    route, arrays = task.route, task.begun.arrays
-    is_same_seed = route.source.get("scouting", {}).get("seed") == task.seed
-    if "cursors" not in arrays and route.scouted_cursors is not None and is_same_seed:
-        arrays = {"actions": np.array(route.scouted_actions), "cursors": route.scouted_cursors}
-    return {name: arrays[name].tolist() for name in _ARRAYS if name in arrays}
+    """What this search saved, or else an earlier run along the same route."""
+    arrays, earlier = task.begun.arrays, task.earlier and task.earlier.in_whole_steps
+    if "cursors" in arrays or not earlier or earlier.cursors is None or earlier.seed != task.seed:
+        return {name: arrays[name].tolist() for name in _ARRAYS if name in arrays}
+    cursors = list(earlier.cursors)
+    return {"actions": list(earlier.actions[: len(cursors)]), "cursors": cursors}
 
 
 def require_snapshots(game: Game) -> None:
@@ -123,9 +122,15 @@ def _demonstration(search: GoExplore, task: FollowTask) -> Demonstration:
         "lives_lost": len(deaths),
         "checkpoints_dropped": len(route) - len(course),
         "changes_waived": len(waived),
+        "workers": search.workers,
     }
-    summary = {"game_steps": steps, **figures, "settings": asdict(search.settings)}
-    refined = with_run(task, replace(route, course=course), actions, marks, task.seed, **summary)
-    figures["workers"] = search.workers
-    stopped, reason = search.why_it_stopped()
-    return Demonstration(actions + waiting, task.seed, stopped, reason, steps, refined, (), figures)
+    return Demonstration(
+        actions + waiting,
+        task.seed,
+        *search.why_it_stopped(),
+        steps=steps,
+        route=replace(route, course=course),
+        figures=figures,
+        cursors=marks.tolist(),
+        settings=asdict(search.settings),
+    )

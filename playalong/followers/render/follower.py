@@ -46,6 +46,7 @@ class Renderer:
     def find(cls, sitting: Sitting, settings: RenderSettings) -> "Renderer | None":
         """None without a clip that begins on this game's opening, and an emulator to draw it."""
         task = sitting.task()
+        settings = task.changes.to("render", settings)
         settings = replace(settings, **task.begun.notes.get("render", {}).get("settings", {}))
         with task.game(exact=True) as game, one_thread():
             if task.clip is None or not game.has_frames:

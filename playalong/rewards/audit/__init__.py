@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import gymnasium as gym
 
+from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game, as_game
 from playalong.games.probing import has_momentum
 from playalong.rewards.audit import cheats, footage, live, returns
@@ -24,7 +25,8 @@ def audit_route(
     episodes: int = 8,
     steps: int = 1000,
     seed: int = 0,
-    scouted: Trial | None = None,
+    demonstration: Demonstration | None = None,
+    replayed: Trial | None = None,
     good: Mapping[str, Trial] = {},
     bad: Mapping[str, Trial] = {},
     other_runs: Mapping[str, Trial] = {},
@@ -35,7 +37,8 @@ def audit_route(
 
     Args:
         episodes: Episodes of random play, each of up to `steps` steps.
-        scouted: The route's demonstration, played live.
+        demonstration: A run along the route, which must earn most of the reward.
+        replayed: That run's trial under this reward, in a game with no sticky actions.
         good, bad: Successes and failures by name, which the reward must rank correctly.
         other_runs: Episodes that are only listed.
         is_trained: Whether a reward that learns has done so. If not, its returns are not judged.
@@ -50,14 +53,15 @@ def audit_route(
     audit.first_room_worth = scale.worth(course.first_room, scale.horizon)
 
     aimless = cheats.Aimless()
+    is_earned = replayed is not None and replayed.reached >= audit.first_room
     if game is None:
         audit.notes.append("No game is known, so nothing was played live.")
     else:
-        start = live.check_start(audit, route, game, seed, scouted)
+        start = live.check_start(audit, route, game, seed, demonstration)
         # With momentum, returns from different starts cannot be compared.
         seeds = [start if is_physics else seed + number for number in range(episodes)]
         aimless = cheats.play_aimlessly(audit, paying, game, seeds, steps)
-        live.check_pictures(audit, route, aimless.pictures, aimless.is_still)
+        live.check_pictures(audit, route, aimless.pictures, aimless.is_still, is_earned)
         if is_physics and not good:
             live.check_attention(audit, route)
         if route.avatar is None and not is_physics:
@@ -74,27 +78,27 @@ def audit_route(
         if not is_physics:  # a gait played backwards is a gait
             cheats.check_reversed(audit, paying, scale)
         cheats.try_skipping(audit, paying)
-    if scouted is not None:
-        returns.check_demonstration(audit, paying, scale, scouted, aimless_share)
+    if demonstration is not None and replayed is not None:
+        returns.check_demonstration(audit, paying, scale, demonstration, replayed, aimless_share)
     if type(paying).learn is not Reward.learn and not is_trained:
         del audit.problems[faults:]
         audit.notes.append("This reward has yet to learn, so its returns were not judged.")
     returns.check_ranking(audit, scale, good, bad)
     audit.runs += [scale.result(name, [trial]) for name, trial in other_runs.items()]
-    _add_notes(audit, route)
-    _conclude(audit, is_shown=bool(good) or bool(scouted and scouted.reached >= audit.first_room))
+    _add_notes(audit, route, demonstration)
+    _conclude(audit, is_shown=bool(good) or is_earned)
     return audit
 
 
-def _add_notes(audit: Audit, route: Route) -> None:
+def _add_notes(audit: Audit, route: Route, demonstration: Demonstration | None) -> None:
     audit.ambiguous = cheats.ambiguous(route.course, route.rule)
-    if not route.source.get("pace", {}).get("is_measured", True):
+    if (pace := route.source.pace) and not pace.is_measured:
         audit.notes.append(
             f"No pace explains the video's motion well. A frame is taken to last "
-            f"{route.source['pace']['steps_per_frame']:g} step(s); --steps-per-frame corrects it."
+            f"{pace.steps_per_frame:g} step(s); --steps-per-frame corrects it."
         )
-    searched = route.source.get("scouting", {}) if route.scouted_cursors is not None else {}
-    counts = {**route.source.get("dropped", {}), "leapt": searched.get("checkpoints_dropped", 0)}
+    searched = {} if demonstration is None else demonstration.counts
+    counts = {**route.source.dropped, "leapt": searched.get("checkpoints_dropped", 0)}
     audit.dropped = {reason: count for reason, count in counts.items() if count}
     reasons = {
         "opening": "in the opening stretch, which aimless play covers",

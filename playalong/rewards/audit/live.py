@@ -10,10 +10,10 @@ import numpy as np
 from playalong.core.frames import FrameFormat, prepare_frames, to_grey
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
+from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
 from playalong.rewards.audit.findings import Audit
-from playalong.rewards.trials import Trial
 from playalong.routes.changes import completeness
 from playalong.routes.checkpoints import centred
 from playalong.routes.route import Route
@@ -98,11 +98,11 @@ class _Opening:
 
 
 def check_start(
-    audit: Audit, route: Route, game: Game, seed: int, demonstration: Trial | None
+    audit: Audit, route: Route, game: Game, seed: int, demonstration: Demonstration | None
 ) -> int:
     """A reset must embed near the video's start. Returns a seed whose reset does."""
     settings, opening, idle = audit.settings, _Opening(route, audit), idle_action(game)
-    if route.source.get("scouting", {}).get("starts_mid_game"):
+    if demonstration and demonstration.verdict and demonstration.verdict.starts_mid_game:
         audit.problems.append(
             "The clip starts mid-play: its first score line is not the game's. Use a recording "
             "that includes the start, or join it onto one with `follow --after`."
@@ -116,7 +116,7 @@ def check_start(
             tried[key] = opening.is_shown_by(pictures)
         if tried[key]:
             return seed + number
-    if demonstration is not None and any(demonstration.cursors[: settings.opening_steps]):
+    if demonstration is not None and any((demonstration.cursors or ())[: settings.opening_steps]):
         moments = game.replay([idle] * settings.opening_steps, seed)
         waited = [moment.picture.copy() for moment in moments]
         if opening.is_its_level(prepare_frames(waited, route.featurizer.frame_format)).any():
@@ -141,8 +141,14 @@ def check_attention(audit: Audit, route: Route) -> None:
         )
 
 
-def check_pictures(audit: Audit, route: Route, pictures: list[np.ndarray], is_still: bool) -> None:
-    """`pictures` are those of random play. `is_still` says that no run changed the picture."""
+def check_pictures(
+    audit: Audit, route: Route, pictures: list[np.ndarray], is_still: bool, is_earned: bool
+) -> None:
+    """`pictures` are those of random play.
+
+    `is_still` says that no run changed the picture, and `is_earned` that a demonstration has passed
+    the checkpoints live.
+    """
     settings = audit.settings
     if is_still:
         audit.problems.append(
@@ -157,6 +163,8 @@ def check_pictures(audit: Audit, route: Route, pictures: list[np.ndarray], is_st
     is_seen = live.any(axis=1) | compressed.any(axis=1)
     # An avatar's embedding is made sharp on purpose, and a pixel's error already shows in it.
     alike = _closely_alike(route, audit) if route.avatar is None else route.rule.threshold
+    if is_earned:  # this video and the game do match, so only an embedding of noise should fail
+        alike = route.rule.threshold / 2
     is_alike = np.vecdot(live, compressed)[is_seen] > alike
     if is_seen.any() and is_alike.mean() < settings.compressed_alike:
         audit.problems.append(

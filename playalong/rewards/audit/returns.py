@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.stats import spearmanr
 
+from playalong.demos.demonstration import Demonstration
 from playalong.rewards.audit.findings import Audit, RunResult
 from playalong.rewards.base import Reward
 from playalong.rewards.published import StateReward
@@ -113,17 +114,21 @@ def check_video(audit: Audit, reward: Reward, scale: Scale) -> None:
 
 
 def check_demonstration(
-    audit: Audit, reward: Reward, scale: Scale, trial: Trial, aimless_share: float
+    audit: Audit,
+    reward: Reward,
+    scale: Scale,
+    found: Demonstration,
+    trial: Trial,
+    aimless_share: float,
 ) -> None:
     """Played live, it must earn most of the reward as far as it goes, and more than aimless play.
 
     A search that was cut short says nothing of the rest, unless it had long enough to do better.
     """
-    settings, search = audit.settings, reward.route.source.get("scouting", {})
+    settings, steps = audit.settings, found.steps
     audit.runs.append(scale.result("the search's run", [trial]))
-    is_whole = search.get("is_whole", False) or trial.reached == audit.checkpoints
-    goes_to = audit.checkpoints if is_whole else max(trial.reached, search.get("reached", 0))
-    steps = search.get("game_steps", 0)
+    is_whole = found.is_whole or trial.reached == audit.checkpoints
+    goes_to = audit.checkpoints if is_whole else max(trial.reached, found.reached)
     # A search takes short cuts, and the checkpoints that it may skip are not held against it.
     credit = trial.reached / max(1, trial.paid) if reward.pays_for_checkpoints else 1
     is_stuck = steps >= settings.fair_search_steps and not is_whole

@@ -13,6 +13,7 @@ from playalong.agents.start_states import StartStates
 from playalong.agents.tuning import AgentTuning
 from playalong.agents.vector_env import AgentObservations
 from playalong.envs.sb3_wrapper import VecImitationWrapper
+from playalong.recipes.choice import STATE, embeds_speed
 
 
 def make_agent(
@@ -30,6 +31,8 @@ def make_agent(
     ours = {f.name: options.pop(f.name) for f in fields(AgentSettings) if f.name in options}
     if not isinstance(envs, AgentObservations):
         envs = AgentObservations(envs, tuning.observation)
+    if embeds_speed(envs.reward.route.featurizer):
+        tuning = STATE.tuning(tuning)
     settings = AgentSettings(**{**ours, "envs": envs.num_envs, "reward_only": True})
     starts = StartStates(len(envs.reward.route), np.random.default_rng(seed), tuning.curriculum)
     episodes = Curriculum(envs, (), starts, settings)

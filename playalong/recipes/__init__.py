@@ -1,0 +1,1 @@
+"""Recipes: which featurizer, reward, search and learner settings go together, and why."""

@@ -1,0 +1,35 @@
+"""What a recipe decides. The flags of `imitate` override any part of it."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from playalong.agents.settings import AgentSettings
+from playalong.agents.tuning import AgentTuning
+from playalong.followers.follower import Follower
+from playalong.games.adapter import Game
+from playalong.rewards.base import Reward
+
+
+class Recipe(ABC):
+    """`imitate` fits the featurizer, runs any follower, audits the reward, and trains."""
+
+    name: ClassVar[str]
+    reward: ClassVar[type[Reward]]
+    trains_on_demonstrations: ClassVar[bool] = True
+    """Whether training can use a demonstration, if the user gives one or names a follower."""
+
+    @abstractmethod
+    def featurizer(self, game: Game) -> str | None:
+        """The method to fit. None leaves that to `featurizers.default`, which plays to find out."""
+
+    def follower(self) -> Follower | None:
+        """What recovers a demonstration from the video. None trains from the reward alone."""
+        return None
+
+    def settings(self, game: Game, flags: AgentSettings) -> AgentSettings:
+        """The learner's settings, given the user's flags."""
+        return flags
+
+    def tuning(self, usual: AgentTuning) -> AgentTuning:
+        """How training episodes start and end, and how the trained agent plays."""
+        return usual

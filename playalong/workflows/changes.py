@@ -1,0 +1,64 @@
+"""`--set PATH=VALUE`: checking changes to tuned settings before any work is done."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from playalong.agents.tuning import AgentTuning
+from playalong.core.errors import InputError, wrong_kind
+from playalong.core.settings import Changes, changed
+from playalong.featurizers.avatar.control import ControlFeaturizer
+from playalong.featurizers.loading import FeaturizerSource, code_of, needs_fitting
+from playalong.followers.auto import AutoSettings
+from playalong.followers.beyond import BeyondSettings
+from playalong.followers.explore.settings import SearchSettings
+from playalong.followers.render.settings import RenderSettings
+from playalong.followers.track import TrackSettings
+from playalong.rewards.audit import AuditSettings
+from playalong.rewards.registry import RewardSource, reward_code
+from playalong.routes.settings import RouteSettings
+
+ChangesSource = Mapping[str, Any] | Sequence[str]
+
+GROUPS = {
+    "route": RouteSettings(),
+    "auto": AutoSettings(),
+    "explore": SearchSettings(),
+    "render": RenderSettings(),
+    "track": TrackSettings(),
+    "beyond": BeyondSettings(),
+    "audit": AuditSettings(),
+    "agent": AgentTuning(),
+}
+
+
+def checked_changes(
+    given: ChangesSource, featurizer: FeaturizerSource | None, reward: RewardSource | None
+) -> Changes:
+    """Raises InputError for a path that names no setting, or a value of the wrong type."""
+    changes = Changes(dict(given if isinstance(given, Mapping) else map(_split, _listed(given))))
+    if changes.of("featurizer") and not needs_fitting(featurizer):
+        raise InputError("--set: this featurizer is already made, so its settings cannot change")
+    own = {
+        "featurizer": getattr(code_of(featurizer or ControlFeaturizer), "tuning", None),
+        "reward": getattr(reward_code(reward), "settings", None),
+    }
+    for group in {path.partition(".")[0] for path in changes.values}:
+        if group not in GROUPS | own:
+            raise InputError(
+                f"--set: there is no {group}; the groups are {', '.join(GROUPS | own)}"
+            )
+        changed((GROUPS | own)[group], changes.of(group), group)
+    return changes
+
+
+def _listed(given: Any) -> Sequence[str]:
+    if not isinstance(given, list | tuple) or not all(isinstance(each, str) for each in given):
+        raise wrong_kind("set", "a dict from paths to values, or a list of PATH=VALUE", given)
+    return given
+
+
+def _split(change: str) -> tuple[str, str]:
+    path, equals, value = change.partition("=")
+    if not equals:
+        raise InputError(f"--set takes PATH=VALUE, such as agent.play.sharpness=1, not {change!r}")
+    return path.strip(), value.strip()
