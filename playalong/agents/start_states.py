@@ -70,9 +70,10 @@ class StartStates:
         return np.concatenate([[1], np.cumprod(1 - self._failures / self._attempts)[:-1]])
 
     def reach(self) -> np.ndarray:
-        """The same before the lives run out, taking slips to be Poisson.
+        """The estimated chance of reaching each checkpoint before the lives run out.
 
-        It is at least the root of `survival`, so that several obstacles are practised at once.
+        Deaths are taken to be Poisson. The result is at least the square root of `survival`, so
+        that several obstacles are practised at once.
         """
         survival, lives = self.survival(), min(self.lives, self.settings.most_lives)
         return np.maximum(survival**0.5, gammaincc(lives, -np.log(survival + 1e-300)))

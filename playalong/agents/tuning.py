@@ -29,9 +29,11 @@ class ObservationSettings(Settings):
     )
     """Where the featurizer finds the avatar. Without any, or elsewhere, see `side` and `fades`."""
     avatar_side: int = 16
-    """Of those pictures. They can be coarse, since the avatar's own place is given exactly."""
+    """Side of those views, in cells. They can be coarse, since the avatar's position is given
+    too."""
     side: int = 32
-    """Of three pictures: the scene, recent changes, and lasting ones at twice the width."""
+    """Side of the three views used without an avatar: the scene, recent changes, and older changes
+    over twice the width."""
     targets: int = 3
     """Checkpoints ahead whose places are hints."""
     target_pixels: float = 8
@@ -46,26 +48,28 @@ class ObservationSettings(Settings):
     embedding: int = 256
     """With no point to follow, the frame's embedding is shown, folded to at most this length."""
     embedding_gain: float = 6
-    """So that a unit vector counts for as much as the pictures."""
+    """Multiplies the embedding, so that a unit vector counts for as much as the views."""
 
 
 @dataclass(frozen=True)
 class NetworkSettings(Settings):
     width: int = 256
-    """Of the one shared layer. At this size, convolutions only cost time."""
+    """Units in the one shared layer. At this input size, convolutions only cost time."""
     head_width: int = 128
     state_width: int = 64
-    """Of the two layers of a policy that takes the state. A Q function's have `head_width`."""
+    """Units in each of the two layers of a policy that takes the state. A Q function's layers have
+    `head_width`."""
     position_bins: int = 40
     """A side, so that a bin is about one step's walk."""
     stretch: int = 6
     """Checkpoints that share an embedding, so that neighbours help each other."""
     checkpoint_gain: float = 3
-    """So that knowing the checkpoint counts for as much as the picture."""
+    """Multiplies the checkpoint's embedding, so that it counts for as much as the views."""
     scene_gain: float = 0.25
     """Walls would drown out a small enemy, so the scene counts for less than what changes."""
     usual_side: int = 32
-    """Of pictures that count as they are. A coarser one's cells count by their area."""
+    """A view with this side has a weight of 1. A coarser view's cells are weighted by their
+    area."""
     value_weight: float = 0.05
     """Returns are large, and would swamp the layer that both heads share."""
     target_update_steps: int = 256
@@ -78,7 +82,8 @@ class CloningSettings(Settings):
     first_epochs: int = 15
     """Before any reinforcement: enough to be roughly like the search, and no more."""
     first_steps: int = 2000
-    """Of the run that those cover. The rest is cloned when the agent gets there."""
+    """Steps of the demonstration that those epochs cover. The rest is cloned when the agent gets
+    there."""
     updates: int = 2
     """Gradient steps before each rollout."""
     trouble: float = 0.5
@@ -102,29 +107,33 @@ class CurriculumSettings(Settings):
     """If not, and the reward is not for checkpoints, a missed checkpoint is no failure. Episodes
     then start at a reset, and last as long as the video plus the patience."""
     true_start_share: float = 0.1
-    """Of the games being played. Theirs are the episodes that are reported."""
+    """Fraction of the parallel games that play from the true start. Only their episodes are
+    reported."""
     starts_per_checkpoint: int = 12
     proof: int = 0
     """Checkpoints that must follow a snapshot. Any at all would keep only the lucky arrivals."""
     most_lives: int = 6
-    """Of a game's lives, that count in judging how far it gets, and so what is worth practising."""
+    """At most this many lives count in estimating how far a game gets, and so what is worth
+    practising."""
     run_up: int = 6
     """Checkpoints before a failing one at which an episode may begin."""
     memory: float = 0.97
-    """Of a failure rate, at each passage of its checkpoint."""
+    """Decay of a checkpoint's failure statistics each time that it is tried."""
     first_failure_rate: float = 0.3
     fair_trial: int = 10
     """Attempts before a failure rate is believed."""
     unsearched_weight: float = 0.25
     """Where the search failed too, the route itself may be at fault."""
     searched_share: float = 0.7
-    """Of starts, times the failure rate, that come from the search's run."""
+    """A start comes from the demonstration with this probability times the checkpoint's failure
+    rate."""
     searched_every: int = 3
     """Steps between that run's snapshots, which may be in the middle of a wait."""
     pause_share: float = 0.06
-    """Of drills, that are preceded by a pause. Each pause supplies the next few starts."""
+    """Fraction of snapshot episodes that begin with idle steps. Each such pause supplies the next
+    few start states."""
     recovery_pause_share: float = 0.25
-    """The same of respawns."""
+    """Fraction of respawns that are followed by such a pause."""
     longest_pause: int = 36
     """Steps: a little over a laser's period."""
     pause_proof: int = 8
@@ -134,14 +143,15 @@ class CurriculumSettings(Settings):
     drill: int = 48
     """Steps after which an episode from a snapshot gives way to another, at its next checkpoint."""
     longest_drill: int = 96
-    """The same under a reward that does not pay for checkpoints."""
+    """Length of a snapshot episode under a reward that is not for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
     freeze: int = 8
     """Steps of one picture, though the agent acts, that double the patience. Some games take a
     life only after a pause."""
     steps_a_checkpoint: int = 4
-    """Of an episode of fixed length, beside the patience: about twice what the video takes."""
+    """An episode of fixed length lasts the patience plus this many steps for each checkpoint. That
+    is about twice what the video takes."""
     daring: float = 1
     """The share of the death penalty that is let off at a checkpoint that every try fails."""
     caution: float = 4
@@ -150,9 +160,9 @@ class CurriculumSettings(Settings):
     mishap_cost: float = 0.2
     """For each pixel of a score or an inventory that changes where the video's does not."""
     recovery_share: float = 0.1
-    """Of lost lives that are played on from, since real games go on after a slip."""
+    """Fraction of deaths after which play goes on from the respawn, as it does in a real game."""
     drill_recovery_share: float = 0.25
-    """The same with snapshots, where few episodes pass a place of respawning."""
+    """That fraction when there are snapshots, since few episodes then pass a respawn point."""
     slips_kept: int = 1
     """The most behind a snapshot. Otherwise they would all drift towards the last life."""
 
@@ -168,11 +178,12 @@ class PlaySettings(Settings):
     astray: int = 15
     """Steps without a checkpoint, after which the route is taken up in whatever room it is in."""
     stuck: int = 60
-    """The same within the room. After twice as many, a lasting change is no longer required."""
+    """Steps without a checkpoint, after which the cursor may move within the room. After twice as
+    many, an event is no longer required."""
     rooms: int = 4
     """Stays either way, in which it is looked for."""
     moves: int = 4
-    """Of the cursor, while it gets no further. 0 turns all this off."""
+    """The most times that the guide moves the cursor without progress. 0 turns the guide off."""
 
 
 UNAIDED_PLAY = PlaySettings(sharpness=1, stuck_sharpness=1, moves=0)
@@ -189,7 +200,7 @@ class AgentTuning(Settings):
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""
     final_strength: float = 0.1
-    """Of the learning rate and exploration. They fall to it over the second half."""
+    """Over the second half of training, the learning rate and exploration fall to this fraction."""
 
     def strength(self, share_spent: float) -> float:
         return min(1.0, 1 - 2 * (1 - self.final_strength) * (min(share_spent, 1) - 0.5))

@@ -23,7 +23,7 @@ class Options:
     featurizer: str | None = None
     """module:name of your own featurizer, if that is what the run was made with."""
     reward: str | None = None
-    """The same for your own reward."""
+    """module:name of your own reward, if that is what the run was made with."""
     seed: int = 0
     workers: int | None = None
     """Processes, of which one trains and the rest play. By default one a core, up to four."""

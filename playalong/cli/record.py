@@ -26,7 +26,7 @@ class Options:
     featurizer: str | None = None
     """module:name of your own featurizer, if that is what the agent or route was made with."""
     reward: str | None = None
-    """The same for your own reward."""
+    """module:name of your own reward, if that is what the agent was made with."""
     frameskip: int | None = None
     """Frames an action lasts. By default the N of .skipN. in the action file's name, else 4."""
     steps: int | None = None

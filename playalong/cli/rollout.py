@@ -22,7 +22,7 @@ class Options:
     featurizer: str | None = None
     """module:name of your own featurizer, if that is what it was made with."""
     reward: str | None = None
-    """The same for your own reward."""
+    """module:name of your own reward, if that is what the run was made with."""
     greedy: bool = False
     """Always take the likeliest action, rather than sampling."""
     sharpen: bool = True

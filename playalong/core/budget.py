@@ -34,14 +34,14 @@ class Budget:
         return self.share_spent(steps_done) >= 1.0
 
     def less(self, seconds: float) -> "Budget":
-        """The same clock and steps, running out `seconds` sooner, but never before halfway."""
+        """A budget on this clock that runs out `seconds` sooner, but never before half way."""
         sooner = copy.copy(self)
         if self.minutes:
             sooner.minutes = max(self.minutes / 2, self.minutes - seconds / 60)
         return sooner
 
     def part(self, share: float, steps_done: int) -> "Budget":
-        """The same clock, running out when this share of what is now left has been spent."""
+        """A budget on this clock that runs out when this fraction of what is now left is spent."""
         sooner = copy.copy(self)
         if self.minutes:
             sooner.minutes = self.minutes - (1 - share) * max(
@@ -57,7 +57,7 @@ class Budget:
         return Budget(left, self.steps)
 
     def up_to(self, steps: int) -> "Budget":
-        """The same clock, with these steps."""
+        """A budget on this clock, with another limit on steps."""
         require_count(steps=steps)
         other = copy.copy(self)
         other.steps = steps

@@ -69,7 +69,7 @@ class ForwardModelFeaturizer(HeatMapFeaturizer):
         return {"loss": contrastive_loss(predicted, following, None, self.tuning.temperature)}
 
     def _focused_loss(self, span: Span, rng: np.random.Generator) -> Scalars:
-        """The same loss, for each map alone."""
+        """The prediction loss, computed for each heat map alone."""
         span = span.window(self.tuning.heat_maps.focus.window, rng)
         now = self._moments(span, rng)
         stacks = span.batch(np.r_[now, now + 1], self.frame_format, 1)

@@ -21,7 +21,7 @@ class TCCTuning(HeatMapTuning):
     frames: int = 48
     """Drawn from each of a batch's two videos."""
     temperature: float = 0.1
-    """Of the soft nearest neighbour, as in the paper."""
+    """Temperature of the soft nearest neighbour, as in the paper."""
     variance_weight: float = 1e-3
     """The paper's, on the logarithm of the spread of where a cycle ends."""
     least_variance: float = 1e-4

@@ -54,11 +54,11 @@ class TDCTuning(Tuning):
     pairs: int = 32
     """A batch, as in the paper."""
     play_examples: int = 12
-    """Of four frames each, so that own play is a third of a batch."""
+    """Examples from own play in a batch. Each has four frames, which makes them a third of it."""
     near: int = 4
     """Frames. Any closer look alike, and are not contrasted."""
     temperature: float = TEMPERATURE
-    """Of the contrastive terms: soft enough that near places stay similar."""
+    """Temperature of the contrastive terms. It is soft enough that nearby places stay similar."""
     same_place_weight: float = 15
     """Any less, and the embedding still follows an enemy on patrol."""
     divergence_weight: float = 0.05
@@ -210,7 +210,7 @@ class TDCFeaturizer(Featurizer):
         return {"loss": torch.stack(list(losses.values())).sum(), "accuracy": accuracy, **losses}
 
     def _focused_loss(self, encoder: SmallEncoder, span: Span, rng: np.random.Generator) -> Scalars:
-        """The same losses, for each map alone."""
+        """The TDC losses, computed for each heat map alone."""
         tuned, maps = self.tuning, self.tuning.heat_maps.maps
         span = span.window(tuned.heat_maps.focus.window, rng)
         classes = rng.integers(len(GAP_CLASSES), size=tuned.pairs)

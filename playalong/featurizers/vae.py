@@ -39,13 +39,14 @@ class VAETuning(Tuning):
     gap: int = 30
     """With focus: the most frames back to the frame that supplies the background."""
     cut_share: float = 0.1
-    """Of the pixels. If more differ between those two frames, the scene has changed."""
+    """If more than this fraction of pixels differ between those two frames, the scene has
+    changed."""
     moved: float = 0.1
     """From 0 to 1. A smaller difference is compression."""
     change_weight: float = 5
-    """Of the error in redrawing what moved, whose mean would be far below the other losses."""
+    """Weight of the error in redrawing what moved. Its mean is far below the other losses."""
     divergence_weight: float = 0.01
-    """Of a latent's mean divergence: small, so that the noise does not erase places."""
+    """Weight of a latent's mean KL divergence. It is small, so that noise does not erase places."""
     heat_maps: HeatMapSettings = HeatMapSettings()
 
 

@@ -24,13 +24,14 @@ class AutoSettings(Settings):
     long_run: int = 7200
     """Decoded frames that are not worth finding again, so the beam goes on with all the budget."""
     route_share: float = 0.5
-    """Of a video. A long run that shows so much is enough for a route."""
+    """A long run that shows this fraction of the video is enough for a route."""
     retrace_share: float = 0.4
     """For each try at a run in whole steps."""
     retrace_frames: tuple[int, int] = (40, 200_000)
     """The beam's try: at most so many frames for each of the run's, or so many for a short run."""
     explore_steps: tuple[int, int] = (40, 30_000)
-    """The same for Go-Explore's, in steps."""
+    """Go-Explore's try: at most this many steps for each of the run's, or this many for a short
+    run."""
 
 
 def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstration:

@@ -30,7 +30,8 @@ class BeyondSettings(Settings):
     cell_pixels: int = 6
     """About an avatar's width."""
     room_share: float = 0.08
-    """Of a thumbnail, that may differ within one room. With less, enemies make new rooms."""
+    """Fraction of a thumbnail that may differ within one room. With less, enemies make new
+    rooms."""
     try_steps: int = 40
     release: float = 0.15
     """The chance, each step, that a held action ends."""
@@ -42,9 +43,10 @@ class BeyondSettings(Settings):
     small_room: float = 40
     """Cells. One in a room with so many is tried twice as often as in a large one."""
     level_weight: float = 0.35
-    """Of a score's cells together, against the next higher score's. A key can be wasted."""
+    """All of one score's cells are chosen this often, relative to the next higher score's. Lower
+    scores matter because a key can be wasted."""
     life_weight: float = 2
-    """The same for each life in hand."""
+    """How much likelier a cell with one more life is to be chosen."""
     most_cells: int = 20_000
     """With their snapshots. Those of the lowest scores go first."""
     settling_steps: int = 12

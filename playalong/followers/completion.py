@@ -166,7 +166,7 @@ def _shows_enough(found: Demonstration, game: Game) -> bool:
 
 
 def _until_it_parts(found: Demonstration) -> Demonstration:
-    """The same, if it is not known to part from the video, or does so at once."""
+    """The demonstration, cut where it parts from the video. If it parts at once, it is not cut."""
     parting = found.verdict and found.verdict.parting
     kept = int((np.array(found.video_frames) < parting.video_frame).sum()) if parting else 0
     if not kept:

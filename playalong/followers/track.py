@@ -23,11 +23,11 @@ class TrackSettings(Settings):
     seeds: int = 200
     """Starts that are compared with the video's, counting from the task's seed."""
     widths: tuple[int, ...] = (3, 9, 27)
-    """Of the beam. Each is tried if the last has failed."""
+    """Widths of the beam. Each is tried if the one before has failed."""
     near: float = 0.35
-    """Of the video's spread: a replay that is closer shows the same places and speeds."""
+    """A replay within this fraction of the video's spread shows the same positions and speeds."""
     shown: float = 0.9
-    """Of the frames that must be near, the last among them."""
+    """Fraction of the frames that must be that near. The last frame must be among them."""
     overtime: int = 4
     """Holds played past the video's end, in case the game is about to end too."""
 

@@ -12,7 +12,7 @@ ARRAY_SPACES = (gym.spaces.Box, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary
 
 
 def as_box(space: gym.Space) -> gym.spaces.Box:
-    """The same actions. A `MultiDiscrete` or `MultiBinary` space is a box of whole numbers."""
+    """The space as a `Box`. `MultiDiscrete` and `MultiBinary` become boxes of whole numbers."""
     if isinstance(space, gym.spaces.MultiDiscrete):
         return gym.spaces.Box(
             space.start, space.start + space.nvec - 1, dtype=space.nvec.dtype.type

@@ -22,9 +22,9 @@ class ProbeSettings(Settings):
     pushed_steps: int = 3
     """Few enough that a balanced pole has not yet fallen after as many again."""
     changed: int = 16
-    """Of 255. Less is a flicker of the palette."""
+    """Grey levels, out of 255, by which a pixel must change. Less is a flicker of the palette."""
     scrolling_share: float = 0.06
-    """Of the screen. Sprites change far less of it in a step."""
+    """The screen scrolls if this fraction of it changes in a step. Sprites change far less."""
 
 
 _PROBE = ProbeSettings()

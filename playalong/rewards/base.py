@@ -90,7 +90,7 @@ class Reward:
         self._episodes[episode] = state.copy()
 
     def fresh(self, route: Route | None = None) -> Self:
-        """The same reward and network with no episodes, perhaps on a variant of its route."""
+        """A copy with no episodes that shares this network, perhaps on a variant of its route."""
         twin = copy.copy(self)
         Reward.__init__(twin, self.route if route is None else route)
         return twin

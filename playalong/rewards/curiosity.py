@@ -20,7 +20,7 @@ from playalong.routes.route import Route
 @dataclass(frozen=True)
 class CuriositySettings(Settings):
     side: int = 32
-    """Of the grey picture, as the agent's own are."""
+    """Side of the grey frame that the networks take, as in the agent's own views."""
     hidden: int = 128
     features: int = 32
     clip: float = 5
@@ -34,7 +34,7 @@ class CuriositySettings(Settings):
     remembered: int = 1024
     """The latest frames: about one rollout."""
     momentum: float = 0.05
-    """Of the running figures, at each rollout."""
+    """How far the running mean and deviation move towards each rollout's."""
     scale: float = 0.1
     """What a frame of the usual novelty pays."""
 

@@ -24,11 +24,11 @@ class GaifoSettings(Settings):
     updates: int = 8
     """After each rollout. With fewer, the discriminator lags and the agent stays put."""
     pairs: int = 128
-    """Of the agent's in a batch, and as many of the video's."""
+    """Number of the agent's transitions in a batch. There are as many of the video's."""
     remembered: int = 4096
     """The agent's latest transitions: a few rollouts."""
     most_frames: int = 4000
-    """Of a video's transitions, since workers are sent them."""
+    """The most transitions kept from a video, since each worker is sent them."""
     scale: float = 0.4
     """It pays at every step."""
 

@@ -17,7 +17,7 @@ class GoalSettings(Settings):
     least_distance: float = 0.1
     """Squared. A video may end where it began, and the scale must stay finite."""
     scale: float = 0.3
-    """So that the whole way is worth about as much as ten checkpoints."""
+    """Multiplies the reward, so that the whole way is worth about as much as ten checkpoints."""
     absorbing_steps: float = 30
     """About the horizon of the agent's discount."""
 

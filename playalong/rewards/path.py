@@ -25,7 +25,8 @@ class PathSettings(Settings):
     spacing: float = 0.05
     """Between the frames kept, so that standing still takes no time."""
     softness: float = 0.25
-    """Of the distance to the nearest frame. Frames that much further off count too."""
+    """Frames count too if they are further off than the nearest by this fraction of its
+    distance."""
     least_spread: float = 0.1
     """In the embedding's own units. A video may begin at its goal, and never leave it."""
     cut: float = 2.5

@@ -19,9 +19,10 @@ from playalong.routes.route import Route
 @dataclass(frozen=True)
 class ProgressSettings(Settings):
     bins: int = 20
-    """Of the two-hot target, from -1 to 1, as in the paper."""
+    """Bins of the two-hot target, from -1 to 1, as in the paper."""
     usual_gap: float = 0.03
-    """Of a video. Gaps are drawn exponentially, so that short ones are the commonest."""
+    """The mean gap between two training frames, as a fraction of the video. Gaps are exponential,
+    so short ones are the commonest."""
     directions: int = 128
     """The videos' principal ones, which the network reads in place of a long embedding."""
     hidden: int = 128
@@ -30,7 +31,7 @@ class ProgressSettings(Settings):
     pairs: int = 128
     learning_rate: float = 3e-3
     scale: float = 3.0
-    """Of the pay for each of the route's checkpoints."""
+    """The return for the whole video is this times the number of checkpoints."""
 
 
 class ProgressReward(PublishedReward):

@@ -20,7 +20,7 @@ class TransportSettings(Settings):
     points: int = 128
     """Both are resampled to so many, which bounds an episode's memory and the solver's time."""
     scale: float = 1.0
-    """Of the pay for each of the route's checkpoints."""
+    """The cost saved is multiplied by this times the number of checkpoints."""
 
 
 def transport_cost(costs: np.ndarray, band: float) -> float:

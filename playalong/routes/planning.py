@@ -221,9 +221,9 @@ def _find_landmarks(
 def _one_at_a_time(
     far: list[Change], gates: list[Change], samples: np.ndarray, is_drawn: bool
 ) -> list[Change]:
-    """Of far changes that come together, the last; and none that only echoes a gate.
+    """Keep the last of distant changes that come together, and none that only echoes an event.
 
-    In the game's own pixels, one that comes first is kept: a thief who is caught for points
+    In a replay's own frames, a change that comes first is kept: a thief who is caught for points
     vanishes just as well by running away.
     """
     frames = np.array([gate.frame for gate in gates])

@@ -286,7 +286,7 @@ class Route:
         return max(1, self.featurizer.frame_stack - 1) if self.featurizer.sees_motion else 1
 
     def held(self) -> "Route":
-        """The same, for a game of which only every `hold`th picture is drawn."""
+        """This route, for a game in which only every `hold`th frame is rendered."""
         if self.hold == 1:
             return self
         featurizer = copy.copy(self.featurizer)

@@ -17,11 +17,11 @@ class RoomSettings(Settings):
     changed: int = 16
     """Grey levels in a thumbnail that are more than compression noise."""
     cut_share: float = 0.15
-    """Of a thumbnail, changing at once: a cut to another screen."""
+    """If this fraction of a thumbnail changes at once, that is a cut to another screen."""
     subtle_cut_share: float = 0.04
     """Up to this share may differ within one room."""
     scrolling_share: float = 0.25
-    """Of a video's frames being cuts: it scrolls, and has no rooms."""
+    """If this fraction of a video's frames are cuts, it scrolls and has no rooms."""
     shortest_stay: int = 3
     """Frames. Less is a flash."""
     jitter: float = 2
@@ -29,15 +29,17 @@ class RoomSettings(Settings):
     jump: float = 1.6
     """The least move that cannot be a step."""
     jump_in_strides: float = 2.2
-    """The same in the video's own long steps, for a clip that is sped up."""
+    """That least move, in multiples of the video's own long steps, for a clip that is sped up."""
     exit_frames: int = 4
     """Looked at before a jump, to see whether the avatar was walking out."""
     least_speed: float = 0.4
     """Pixels a frame that count as walking."""
     crossing_share: float = 0.75
-    """Of the avatar's range: a jump from one side to the other."""
+    """A jump over this fraction of the avatar's range goes from one side of the screen to the
+    other."""
     drift_share: float = 0.2
-    """Of its range the other way. With `drift`, more is a respawn and not a door."""
+    """A jump that also moves sideways by this fraction of the range, and by `drift`, is a respawn
+    and not a door."""
     drift: float = 1.5
     edge: float = 1.2
     """How near the screen's edge a door is."""
@@ -52,15 +54,16 @@ class RoomSettings(Settings):
 @dataclass(frozen=True)
 class BackdropSettings(Settings):
     frames: int = 40
-    """Of each stay, evenly spread."""
+    """Frames sampled evenly from each visit to a room."""
     contrast: int = 20
     """Grey levels."""
     steady: float = 0.9
-    """Of those frames, in which a pixel must have its usual level."""
+    """A pixel is steady if it has its usual level in this fraction of the sampled frames."""
     least_share: float = 0.003
-    """Of the screen, in which two rooms must differ. Less may be a key, or an enemy at rest."""
+    """Two rooms must differ in this fraction of the screen. Less may be a key, or an enemy at
+    rest."""
     least_share_in_a_stay: float = 0.1
-    """The same while the avatar has crossed no edge. Less may be a pit that has opened."""
+    """That fraction while the avatar has crossed no edge. Less may be a pit that has opened."""
     votes: int = 48
     """Pixels looked at for each pair of rooms."""
     majority: float = 0.7
@@ -73,16 +76,17 @@ class ChangeSettings(Settings):
     fewest_samples: int = 3
     """In which a pixel must be uncovered, on each side."""
     cleared_share: float = 0.8
-    """Of a thing's pixels, if it has gone. One that has only moved aside clears about half."""
+    """A thing has gone if this fraction of its pixels clear. One that moves aside clears about
+    half."""
     fewest_for_arrivals: int = 10
     """More for a thing that appears, which may be an enemy walking in."""
     contrast: int = 30
     """Grey levels. Less may be compression."""
     noise_share: float = 0.6
-    """Of a change's contrast, that its pixels may vary by on the two sides together."""
+    """A change's pixels may vary, before and after together, by this fraction of its contrast."""
     fewest_pixels: int = 4
     steady: float = 0.85
-    """Of the frames on each side that must agree, so that a laser is not a change."""
+    """Fraction of the frames before and after that must agree, so that a laser is not an event."""
     cover: float = 0.6
     """How far from its centre the avatar hides pixels, before a margin of two."""
     touch: float = 1.8
@@ -99,20 +103,22 @@ class ScoreLineSettings(Settings):
     window: int = 12
     """Samples for which the old value must stay away."""
     steady: float = 0.85
-    """Of those samples."""
+    """Fraction of those samples in which it must."""
     unlike: float = 0.4
-    """Of a change's size: far enough from the old value to be another."""
+    """A value differs from the old one if it is this fraction of the change's size away from it."""
     clock_rate: float = 1 / 12
     """Changes a sample above which a row is a clock, if there are `fewest_ticks`."""
     fewest_ticks: int = 8
     trusted_share: float = 0.3
-    """Of a change's pixels that must lie outside clocks and the count of lives."""
+    """Fraction of a change's pixels that must lie outside clocks and the count of lives."""
     widest_clock: float = 0.5
-    """Of the screen. A wider change is new scenery."""
+    """A clock is at most this fraction of the screen wide. A wider change is new scenery."""
     door_share: float = 0.2
-    """Of the doors, at which a row may change if a change there is to be points for going in."""
+    """A row's change counts as points for entering a room only if it changes at no more than this
+    fraction of the doors."""
     redrawn: float = 0.35
-    """Of a change's pixels that must be seen to change, once a score differs from the video's."""
+    """Once the score differs from the video's, this fraction of a change's pixels must be seen to
+    change."""
 
 
 @dataclass(frozen=True)

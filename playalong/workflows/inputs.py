@@ -102,7 +102,7 @@ class Inputs:
         return checked
 
     def each(self) -> list["Inputs"]:
-        """The same, with one video apiece."""
+        """One `Inputs` for each video."""
         videos = (self.video, *self.more_videos)
         return [replace(self, video=video, more_videos=()) for video in videos]
 

@@ -28,7 +28,7 @@ class DistilSettings(Settings):
     games: int = 16
     """For each process that plays."""
     round_steps: int = 48
-    """Of each game, between handing out weights."""
+    """Steps that each game plays between two updates of the workers' weights."""
     batch_size: int = 128
     reuse: float = 3
     """Examples trained on for each step played: about as long as the playing takes."""
@@ -36,7 +36,8 @@ class DistilSettings(Settings):
     remembered: int = 100_000
     """Steps, at 7 kB each."""
     students_share: float = 0.7
-    """Of turns at the controls, reached half way. The teacher's get it past what it cannot do."""
+    """Fraction of turns that the student plays from half way on. The teacher's turns get it past
+    what it cannot yet do."""
     turn_steps: int = 40
     patience: int = 120
     """Steps without a checkpoint, after which the teacher knows no better."""

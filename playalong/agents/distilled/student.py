@@ -48,7 +48,8 @@ class Student(nn.Module):
 
     @torch.no_grad()
     def folded(self, sharpness: float = 1.0) -> PPO:
-        """The same function as `PPO("CnnPolicy")`. `sharpness` multiplies any logits."""
+        """A stock `PPO("CnnPolicy")` that computes this function. `sharpness` multiplies any
+        logits."""
         own, model = copy.deepcopy(self).cpu().eval(), stock_model(self._actions)
         pairs = zip(own.convolutions, own.norms, strict=True)
         layers: list[Any] = [*(fuse_conv_bn_eval(*pair) for pair in pairs), own.dense, own.head]  # type: ignore[type-var, arg-type]

@@ -18,11 +18,12 @@ class ShotSettings(Settings):
     cut_level: int = 28
     """A thumbnail's change that is more than noise or a slow fade."""
     cut_share: float = 0.12
-    """Of a thumbnail, changing: more than sprites and overlays cover."""
+    """Fraction of a thumbnail that changes at a cut. Sprites and overlays cover less."""
     moved_level: int = 48
     """A pixel's change that compression does not make."""
     full_contrast: float = 0.6
-    """Of the opening's range of levels. Below it, the two levels above shrink with a frame's."""
+    """If a frame has less than this fraction of the opening's contrast, the two levels above shrink
+    in proportion."""
     least_contrast: float = 0.2
     """They shrink no further, or a blank frame's noise would be movement."""
     shot_frames: int = 15
@@ -40,25 +41,26 @@ class PlacementSettings(Settings):
     scale_step: float = 1.07
     """Between scales: refinement closes half of such a gap."""
     shares: tuple[float, float] = (0.24, 1.4)
-    """Of the picture's width or height: from an inset to a cropped screen."""
+    """The screen's least and greatest size, as fractions of the frame: from an inset to a crop."""
     least_longer_share: float = 0.45
     """A box that is smaller both ways matches by chance."""
     stretch: tuple[float, float] = (0.6, 2.5)
-    """Of the game's aspect ratio. Atari's tall screen is often shown at 16:9."""
+    """The least and greatest stretch of the game's aspect ratio. Atari is often shown at 16:9."""
     most_cropped: float = 0.22
-    """Of the screen, on any side: about a score line."""
+    """Fraction of the screen that may be cropped on any side: about one score line."""
     least_visible: float = 0.5
-    """Of the screen. Less correlates by chance."""
+    """Fraction of the screen that must be visible. A smaller part can correlate by chance."""
     edge_blur: float = 0.8
     """Pixels, against dithering."""
     edge_floor: float = 8
     """Added before the square root, which would otherwise magnify noise."""
     guesses: int = 4
-    """Of the coarse search's best, refined. The right one is rarely lower."""
+    """Number of the coarse search's best guesses that are refined. The right one rarely ranks
+    lower."""
     finest_step: float = 0.125
     """Fine pixels: a quarter of a game's pixel."""
     most_rounds: int = 30
-    """Of refinement. A true match settles in fewer."""
+    """The most rounds of refinement. A true match settles in fewer."""
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,22 @@ class ColourSettings(Settings):
     ridge: float = 0.08
     """The pull towards a plain reordering, so that colours that the opening lacks stay sane."""
     outlier: float = 0.05
-    """Of the full range: an error that is an overlay or a moved sprite."""
+    """A colour error above this fraction of the full range is an overlay, or a sprite that
+    moved."""
     rounds: int = 5
-    """Of reweighting, after which the fit no longer moves."""
+    """Rounds of reweighting. After this many the fit no longer moves."""
     faded: float = 0.76
-    """Of the game's contrast or saturation. Less is restored first, as the ridge resists it."""
+    """Contrast or saturation below this fraction of the game's is restored before the colour fit,
+    whose ridge penalty would resist it."""
     same_hues: float = 0.8
     """The correlation of hues above which weak colour is a fade, and not another palette."""
     deeply_faded: float = 0.5
-    """Of the game's saturation. Other palettes are not this weak, so `similar_hues` will do."""
+    """Below this fraction of the game's saturation a video is faded, and not in another palette. So
+    `similar_hues` is evidence enough."""
     similar_hues: float = 0.5
     least_saturation: float = 0.3
-    """Of the game's. With less, compression has erased sprites' colours, and grey does better."""
+    """Below this fraction of the game's saturation, a video is read as grey. Compression has by
+    then erased the colours of sprites."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,8 @@ class LikenessSettings(Settings):
     tile: tuple[int, int] = (5, 20)
     """How many fit across and down the screen: each holds a score, a logo or a row of lives."""
     slack: tuple[float, float] = (0.0125, 0.05)
-    """Of the screen, across and down, by which a tile may shift. Emulators pad above and below."""
+    """How far a tile may shift across and down, as fractions of the screen. Emulators add padding
+    above and below."""
     detail: float = 6
     """The mean slope, both ways, of a tile that is more than a wall or a stripe."""
     alike: float = 0.9
@@ -113,7 +120,8 @@ class PlainSettings(Settings):
     border: int = 30
     """A pixel this far from the corner's colour is not border."""
     filled: float = 0.3
-    """Of a row or column that is inside the border."""
+    """A row or column is inside the border if this fraction of it differs from the border's
+    colour."""
 
 
 @dataclass(frozen=True)

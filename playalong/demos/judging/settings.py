@@ -15,7 +15,8 @@ class JudgingSettings(Settings):
     passing_steps: int = 12
     """A pixel that changes back this soon had a sprite pass over it."""
     travelled: float = 0.25
-    """Of a row's width, so passed over, that makes it playfield. Six digits take up less."""
+    """A row is playfield if sprites pass over this fraction of its width. Six digits take up
+    less."""
     random_games: int = 3
     random_steps: int = 500
     dying_steps: tuple[int, int] = (4, 40)
@@ -24,9 +25,10 @@ class JudgingSettings(Settings):
     clock_steps: int = 17
     """Just over a second."""
     clock_share: float = 0.75
-    """Of those trials, in which a row must change by itself to be a clock's."""
+    """A row belongs to a clock if it changes by itself in this fraction of those trials."""
     clock_width: float = 0.15
-    """Of the screen, on either side of what was seen to tick: its slower digits."""
+    """Fraction of the screen, on each side of what ticks, that is taken to hold the slower
+    digits."""
 
     # Comparing
     samples: tuple[int, int] = (400, 1000)
@@ -39,10 +41,12 @@ class JudgingSettings(Settings):
     same_things: float = 0.3
     """The pixels that may differ if two such pictures agree, as a share of the video's median."""
     ink: int = 100
-    """Of the score line's contrast. A wrong digit differs by more somewhere, and blur by less."""
+    """Score lines differ if some pixel differs by this much, at full contrast. A wrong digit does,
+    and blur does not."""
     least_contrast: int = 40
     """Fainter marks are not made up to full strength, since they may be noise."""
     scenes_shown: float = 0.85
-    """Of the video's pictures. Deaths and flashes need not be copied."""
+    """Fraction of the video's frames that the replay must show. Deaths and flashes need not be
+    copied."""
     opening_share: float = 0.25
     """A video whose score line is never the replay's in this much of it starts mid-game."""

@@ -16,15 +16,15 @@ class PlaySettings(Settings):
     look_at: tuple[int, ...] = (2, 4, 6, 8)
     """Steps of a branch, which ends at the last. Sooner, the avatar still overlaps itself."""
     switch_chance: float = 0.1
-    """Of changing action at a step, so that turns and jumps are seen too."""
+    """Probability of changing action at each step, so that turns and jumps are seen too."""
     different: int = 20
     """Levels that are more than resizing's blur."""
     largest_share: float = 1 / 16
-    """Of the screen. A larger difference is scrolling, or a change of room."""
+    """A difference over more than this fraction of the screen is scrolling, or a change of room."""
     cell: int = 5
     """Pixels to a cell of the archive: about an avatar."""
     room_levels: int = 4
-    """Of mean brightness, which tells rooms apart in the archive."""
+    """Step in mean brightness by which the archive tells rooms apart."""
     visit_cost: float = 3
     """Added to a snapshot's visits each time it is chosen."""
     sighting_refund: float = 0.1
@@ -32,9 +32,9 @@ class PlaySettings(Settings):
     visits_beside_starts: float = 2
     """A new snapshot's, when starts were given, so that those are tried first."""
     least_fill: float = 0.4
-    """Of a sighting's box. An emptier one spans two things."""
+    """Fraction of a sighting's box that must differ. An emptier box spans two things."""
     size_slack: float = 0.2
-    """Of the usual size: what animation changes."""
+    """Animation may change the avatar's size by this fraction."""
     own_size_sightings: int = 100
     """In a room, for their own usual size to count there."""
     fewest_sightings: int = 10
@@ -73,7 +73,8 @@ class BatchSettings(Settings):
     empty: int = 1
     """With no avatar, which sets the score of nowhere."""
     pasted: int = 12
-    """Of the video, whose rooms and enemies own play has not met."""
+    """Examples with the avatar pasted onto a video frame, whose rooms and enemies own play has not
+    met."""
     most_video_frames: int = 3000
     """Kept in memory. Neighbouring frames add little."""
     video_from: float = 0.2
@@ -86,7 +87,7 @@ class LocatorSettings(Settings):
     least_reach: int = 2
     """Cells each way in a window: a step's move."""
     reach_slack: float = 0.25
-    """Of a cell, by which the avatar may be larger before the window grows."""
+    """The avatar may be larger by this fraction of a cell before the window grows."""
     nearness_bonus: float = 1.0
     """By which a peak elsewhere must beat the one near the last place."""
     rim_discount: float = 2
@@ -102,7 +103,8 @@ class TrackingSettings(Settings):
     vanish_cost: float = 3.0
     """Going and coming back is a little cheaper than a jump."""
     absent_score: float = -1.5
-    """So that a faint avatar on its path beats none."""
+    """The score for no avatar in a frame. It is low, so that a faint avatar on its path is
+    preferred."""
     sure_score: float = 5.0
     """The most that a frame counts, so that it cannot outvote its neighbours."""
 

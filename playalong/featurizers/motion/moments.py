@@ -41,7 +41,8 @@ class MomentsTuning(Tuning):
     """At most. Each is a colour."""
     palette: int = 10
     tolerance: float = 40
-    """Of 255, from a blend of two of the palette's colours. It covers compression."""
+    """The largest colour distance, out of 255, from a blend of two palette colours. It allows for
+    compression."""
     faint: float = 0.2
     """A smaller share of a pixel is noise."""
     kept_area: float = 0.75
@@ -53,9 +54,10 @@ class MomentsTuning(Tuning):
     pictures_a_second: float = 15
     """An agent holds each action until the next, since drawing costs far more than a step."""
     radians: float = 0.3
-    """Of the embedding's turn for the videos' spread, so that far states stay ordered."""
+    """The angle by which the embedding turns over the videos' spread. It is small, so that distant
+    states stay in order."""
     most_frames: int = 600
-    """Of a video, for finding its colours."""
+    """The most frames of a video that are used to find its colours."""
 
 
 class MomentsFeaturizer(FixedFeaturizer):
@@ -199,7 +201,7 @@ class MomentsFeaturizer(FixedFeaturizer):
 
 
 def _spreads(pairs: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Of the places and of the speeds, from moments before and after a gap."""
+    """The standard deviations of the positions and of the speeds, from moments a gap apart."""
     before, after = (np.vstack(side) for side in zip(*pairs, strict=True))
     return np.sqrt([np.nanvar(part, axis=0).sum() for part in (after, after - before)])
 

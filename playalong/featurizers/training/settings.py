@@ -15,7 +15,7 @@ class AugmentationSettings(Settings):
     colour_noise: float = 0.1
     """The deviation of each weight in the mix of channels."""
     swap_chance: float = 0.1
-    """Of swapping red and blue: the commonest mistake in recordings."""
+    """Probability of swapping red and blue, which is the commonest mistake in recordings."""
     greyness: tuple[float, float] = (-1, 1.3)
     """Clipped to 0 and 1, so that full colour and full grey are both common."""
     log_gamma: float = 0.4
@@ -33,7 +33,8 @@ class ValidationSettings(Settings):
     probe_frames: int = 96
     """Embedded to look for collapse."""
     least_spread: float = 0.02
-    """Of the embeddings' length. With less, no threshold tells places apart."""
+    """Embeddings have collapsed if their spread is below this fraction of their length. No
+    threshold then tells places apart."""
     least_rank: float = 1.5
     """With less, the embedding is nearly a line."""
 
@@ -51,7 +52,7 @@ class Tuning(Settings):
     final_rate_share: float = 0.02
     """Where the cosine schedule ends, so that the last steps still count."""
     play_share: float = 0.5
-    """Of `fit`'s minutes, after which own play stops so that training has the rest."""
+    """Own play stops after this fraction of `fit`'s minutes, so that training has the rest."""
     augmentation: AugmentationSettings = AugmentationSettings()
     validation: ValidationSettings = ValidationSettings()
 
@@ -61,7 +62,7 @@ class FocusSettings(Settings):
     window: int = 256
     """Frames of a video that a batch is drawn from, so that most show the same room."""
     references: int = 24
-    """Of those, that each is compared with."""
+    """Number of the window's frames that each frame is compared with."""
     changed: float = 0.06
     """From 0 to 1. A smaller difference is compression."""
     rarity: float = 12
@@ -74,7 +75,7 @@ class FocusSettings(Settings):
     steadiness: float = 4
     """The power of the share of frames with no leap, so that covering ground by leaps fails."""
     memory: float = 0.98
-    """Of a map's merit, at each batch: several batches of every video."""
+    """Decay of a heat map's merit at each batch. It remembers several batches of every video."""
 
 
 @dataclass(frozen=True)
@@ -105,12 +106,12 @@ class BranchSettings(Settings):
     settling_steps: int = 8
     """Enough to land from a jump."""
     changed: int = 16
-    """Of 255. Less is a flicker of the palette."""
+    """Grey levels, out of 255, by which a pixel must change. Less is a flicker of the palette."""
     same_effect: float = 0.6
     """The overlap of what actions move before and after a wait, if the wait changed nothing."""
     cells_a_side: int = 16
-    """Of the archive: about one to an avatar's width."""
+    """Cells on a side of the archive: about one to an avatar's width."""
     snapshots_a_cell: int = 8
-    """So that a place is met at several times."""
+    """Snapshots kept for each cell, so that a place is seen at several times."""
     visit_noise: float = 2
     """Breaks ties between cells that are visited about as often."""

@@ -18,9 +18,10 @@ class ArchiveSettings(Settings):
     life_weight: float = 3.0
     """How much likelier a cell with one more life is chosen."""
     score_weight: float = 20
-    """The same for the best score, where that is asked for."""
+    """How much likelier a cell with the best score is to be chosen, under `--rank-by-score`."""
     stale_steps: float = 8
-    """Of waiting, and `stale_distance`, count as one try when a cell must be evicted."""
+    """When a cell must be evicted, this many steps of waiting count as one try, as does
+    `stale_distance`."""
     stale_distance: float = 2
 
 
@@ -75,7 +76,8 @@ class SearchSettings(Settings):
     retreats_for_a_route: int = 2
     """After which the time is better spent on training."""
     retraced_steps: int = 200
-    """Of a run that is taken up again, whose cells enter the archive."""
+    """When an earlier run is taken up again, the cells of its last this many steps enter the
+    archive."""
     starts_per_goal: int = 8
     spread: tuple[float, float, float] = (1.3, 600, 8)
     """How far behind the frontier tries begin: at first, one more per so many steps, at most."""
@@ -88,7 +90,7 @@ class SearchSettings(Settings):
     refit_gap: int = 15
     """Checkpoints between refits, since a second in one place teaches nothing."""
     refit_before_retreat: float = 0.8
-    """Of `goes_back`."""
+    """The detector is refitted after this fraction of `goes_back`."""
     lost_sight: tuple[int, float] = (5000, 0.25)
     """Stalled steps, and the share of them with no avatar, that call for a refit."""
     settling_steps: int = 12

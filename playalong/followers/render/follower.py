@@ -148,7 +148,7 @@ class Renderer:
         return stalled_at + round(self._settings.back_off / take.camera.rate)
 
     def _steps_in(self, take: Take) -> int:
-        """Of the whole clip, going by the camera."""
+        """The estimated game steps in the whole clip, from the camera's frame gaps."""
         pictures = self._clip.timing.pictures or len(take.parts)
         return round(pictures * take.camera.rate / self._step) if take.camera else pictures
 

@@ -22,7 +22,7 @@ class RenderSettings(Settings):
     opening_shots: int = 6
     """Shots searched for the screen, at about a second each."""
     sure_correlation: float = 0.9
-    """Of edges. With this much the search for the screen stops."""
+    """The search for the screen stops at this correlation between edges."""
     least_correlation: float = 0.6
     """Other games and other rooms score about 0.5."""
     same_colour: float = 6.0
@@ -44,7 +44,8 @@ class RenderSettings(Settings):
     noise_pictures: int = 60
     """The tolerance follows this many pictures, as noise differs from screen to screen."""
     noise_quantile: float = 0.8
-    """Of those pictures' largest differences. The rest get a brief second look."""
+    """The tolerance is this quantile of those frames' largest differences. Frames above it get a
+    brief second look."""
     outlier: float = 1.8
     """Tolerances beyond which a difference is left out of the noise, with its surroundings."""
 
@@ -58,7 +59,8 @@ class RenderSettings(Settings):
     first_patience: int = 16_000
     """The most for one picture, before seeing whether the run falls back into step anyway."""
     patience_growth: float = 1.4
-    """Of that limit, with each further picture at which it does not."""
+    """That limit is multiplied by this for each further frame at which the run stays out of
+    step."""
     most_patience: int = 150_000
     """Effort after which a difference is put up with: half a minute."""
     depth_weight: float = 1.0
@@ -66,7 +68,8 @@ class RenderSettings(Settings):
     near_frames: int = 20
     """Most errors show within this many frames."""
     near_share: float = 0.35
-    """Of a repair's effort, kept for the last few pictures however unlikely their moves are."""
+    """Fraction of a repair's effort that is kept for the last few frames, however unlikely their
+    moves."""
     start_share: float = 0.25
     """Kept for other moments at which the clip may start, as a still opening hides which."""
     odd_gap_debt: float = 24.0

@@ -13,7 +13,7 @@ class AuditSettings(Settings):
     opening_steps: int = 15
     """A video may begin this many steps after the reset."""
     opening_distance: float = 1
-    """The same as a distance, in avatar sizes, where the featurizer places the avatar."""
+    """The avatar may start this many of its own sizes from where the video's does."""
     other_scenery: float = 0.03
     """With no avatar to go by, a reset that differs in this share of pixels is another level."""
     close: float = 0.5

@@ -27,7 +27,7 @@ class Branching:
         self, tree: Tree, camera: Camera, moves: Moves, studio: Studio, settings: RenderSettings
     ) -> None:
         self.changes = self.odd_gaps = 0
-        """Of the pictures matched so far; the decoder keeps them up to date."""
+        """Counts over the frames matched so far, which the decoder keeps up to date."""
         self._tree, self._camera, self._moves = tree, camera, moves
         self._studio, self._settings = studio, settings
         self._fleeting = Fleeting(len(studio.emulator.state_key()))

@@ -30,7 +30,7 @@ _CLEARLY_BETTER = 0.97  # of the debt
 
 @dataclass(frozen=True)
 class Tally:
-    """Of the pictures passed."""
+    """Counts over the clip's frames that the decoder has passed."""
 
     passed: int = 0
     shown: int = 0

@@ -16,7 +16,7 @@ class BeamSettings(Settings):
     contrast: float = 24.0
     """Beyond the tolerance, at which a pixel counts in full: a dim sprite matters as much."""
     levels: int = 4
-    """Of the pyramid. The coarsest has cells a fifth of the screen wide."""
+    """Levels of the image pyramid. The coarsest has cells a fifth of the screen wide."""
     evenness: float = 0.7
     """At 1 a bullet would cost as much as a boss, and at 0 things would cost by their area."""
     knee: float = 300.0
@@ -45,11 +45,11 @@ class BeamSettings(Settings):
     alike: int = 6
     """States kept with one picture. Speed and aim show only later."""
     decay: float = 0.7
-    """Of a state's debt, from one picture to the next."""
+    """Decay of a state's accumulated cost from one frame to the next."""
     tries: tuple[int, int] = (24, 600)
     """The fewest and most for a picture. The budget decides."""
     first_share: float = 0.4
-    """Of the budget, for passing each picture once. Repairs get the rest."""
+    """Fraction of the budget for passing each frame once. Repairs get the rest."""
     tempo: float = 6.0
     """The cost of a gap of twice the pace, or none."""
     in_step: float = 1.0
@@ -61,7 +61,7 @@ class BeamSettings(Settings):
     rise: tuple[float, float] = (8.0, 0.3)
     """And by how much: at least, and as a share of its usual level."""
     repair_share: float = 0.2
-    """Of the budget left, for a missed goal."""
+    """Fraction of the remaining budget that a missed goal may use."""
     repairs: int = 60
     """The most for one."""
     depths: tuple[int, ...] = (64, 128, 96, 256, 128, 512)
