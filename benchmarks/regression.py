@@ -47,6 +47,8 @@ class Options:
     """More flags for `imitate`."""
     routes: str | None = None
     """Reuse the routes that this label's runs made, so that only the training differs."""
+    agents: str | None = None
+    """Reuse this label's agents, and give the flags to `rollout`, so that only the play differs."""
     seeds: tuple[int, ...] = (0, 1, 2)
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
@@ -70,6 +72,7 @@ def trained(options: Options, name: str, seed: int) -> Row:
         "label": options.label,
         "case": name,
         "seed": seed,
+        "flags": options.flags,
         "cpu_minutes": made["cost"]["cpu_minutes"],
         "agent_steps": made["steps"],
         "featurizer_game_steps": route["featurizer_game_steps"],
@@ -82,6 +85,16 @@ def trained(options: Options, name: str, seed: int) -> Row:
         is_past = np.array(judged["checkpoints"]) > route["first_room"]
         row["left_room_1"] = float(np.mean(is_past & (np.array(judged["scores"]) >= DOOR_SCORE)))
     return row
+
+
+def replayed(options: Options, name: str, seed: int) -> Row:
+    run = options.work / str(options.agents) / f"{name}-{seed}"
+    flags = ("--episodes", EPISODES, "--seed", 100 + seed, *options.flags)
+    judged = playalong(
+        "rollout", run, *flags, log=run.with_suffix(".log"), jobs=2, code=options.code
+    )
+    figures = {key: judged[key] for key in ("mean_score", "win_rate", "cut", "scores")}
+    return {"label": options.label, "case": name, "seed": seed, "flags": options.flags, **figures}
 
 
 def summarised(rows: list[Row]) -> Row:
@@ -103,7 +116,9 @@ def summarised(rows: list[Row]) -> Row:
 
 def main(options: Options) -> None:
     runs = {
-        f"{options.label} {name} {seed}": partial(trained, options, name, seed)
+        f"{options.label} {name} {seed}": partial(
+            replayed if options.agents else trained, options, name, seed
+        )
         for name in wanted(CASES, options.only)
         for seed in options.seeds
     }

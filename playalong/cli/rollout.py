@@ -1,11 +1,13 @@
 """`playalong rollout`."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tyro
+
+from playalong.cli.route_options import SetFlags
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Options:
     patience: int = 300
     """If its score cannot fall, cut a game after this many steps without a checkpoint."""
     seed: int = 0
+    set: SetFlags = field(default_factory=list)
+    """Change how the agent plays, such as agent.play.moves=0. It can be repeated."""
     force: bool = False
     """Replace an existing video."""
     json: bool = False

@@ -10,6 +10,7 @@ import tyro
 from playalong.cli.clips import clips
 
 _START_AND_EXIT_SECONDS = 2
+SetFlags = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PATH=VALUE")]
 
 
 @dataclass
@@ -49,9 +50,7 @@ class RouteOptions:
     """What a checkpoint pays."""
     catch_up: int | None = None
     """How many later checkpoints, passed in order, make up for missed ones. 0 for never."""
-    set: Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PATH=VALUE")] = (
-        field(default_factory=list)
-    )
+    set: SetFlags = field(default_factory=list)
     """Change a tuned setting, such as agent.cloning.trouble=0.3. It can be repeated."""
     force: bool = False
     """Replace what playalong saved there before."""

@@ -1,6 +1,6 @@
 """The base of every frozen dataclass of settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from typing import Any, TypeVar, get_type_hints
@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 import msgspec
 import numpy as np
 
-from playalong.core.errors import InputError
+from playalong.core.errors import InputError, wrong_kind
 
 _types_of: Any = cache(get_type_hints)
 _Tuned = TypeVar("_Tuned")
@@ -80,3 +80,16 @@ class Changes:
 
 
 NO_CHANGES = Changes({})
+ChangesSource = Mapping[str, Any] | Sequence[str]
+
+
+def parsed_changes(given: ChangesSource) -> Changes:
+    """From a dict of values by path, or a list of PATH=VALUE."""
+    if isinstance(given, Mapping):
+        return Changes(dict(given))
+    if not isinstance(given, list | tuple) or not all(isinstance(each, str) for each in given):
+        raise wrong_kind("set", "a dict from paths to values, or a list of PATH=VALUE", given)
+    if bad := [change for change in given if "=" not in change]:
+        raise InputError(f"--set takes PATH=VALUE, such as agent.play.moves=0, not {bad[0]!r}")
+    pairs = (change.split("=", 1) for change in given)
+    return Changes({path.strip(): value.strip() for path, value in pairs})

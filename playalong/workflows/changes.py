@@ -1,11 +1,8 @@
 """`--set PATH=VALUE`: checking changes to tuned settings before any work is done."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 from playalong.agents.tuning import AgentTuning
-from playalong.core.errors import InputError, wrong_kind
-from playalong.core.settings import Changes, changed
+from playalong.core.errors import InputError
+from playalong.core.settings import Changes, ChangesSource, changed, parsed_changes
 from playalong.featurizers.avatar.control import ControlFeaturizer
 from playalong.featurizers.loading import FeaturizerSource, code_of, needs_fitting
 from playalong.followers.auto import AutoSettings
@@ -16,8 +13,6 @@ from playalong.followers.track import TrackSettings
 from playalong.rewards.audit import AuditSettings
 from playalong.rewards.registry import RewardSource, reward_code
 from playalong.routes.settings import RouteSettings
-
-ChangesSource = Mapping[str, Any] | Sequence[str]
 
 GROUPS = {
     "route": RouteSettings(),
@@ -35,7 +30,7 @@ def checked_changes(
     given: ChangesSource, featurizer: FeaturizerSource | None, reward: RewardSource | None
 ) -> Changes:
     """Raises InputError for a path that names no setting, or a value of the wrong type."""
-    changes = Changes(dict(given if isinstance(given, Mapping) else map(_split, _listed(given))))
+    changes = parsed_changes(given)
     if changes.of("featurizer") and not needs_fitting(featurizer):
         raise InputError("--set: this featurizer is already made, so its settings cannot change")
     own = {
@@ -49,16 +44,3 @@ def checked_changes(
             )
         changed((GROUPS | own)[group], changes.of(group), group)
     return changes
-
-
-def _listed(given: Any) -> Sequence[str]:
-    if not isinstance(given, list | tuple) or not all(isinstance(each, str) for each in given):
-        raise wrong_kind("set", "a dict from paths to values, or a list of PATH=VALUE", given)
-    return given
-
-
-def _split(change: str) -> tuple[str, str]:
-    path, equals, value = change.partition("=")
-    if not equals:
-        raise InputError(f"--set takes PATH=VALUE, such as agent.play.sharpness=1, not {change!r}")
-    return path.strip(), value.strip()

@@ -11,7 +11,7 @@ from typing import Any
 
 from playalong.core.errors import InputError, require_positive, require_seed, wrong_kind
 from playalong.core.plugins import label, names_code
-from playalong.core.settings import NO_CHANGES, Changes, changed
+from playalong.core.settings import NO_CHANGES, Changes, ChangesSource, changed
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.images import ImageSequence
@@ -31,7 +31,7 @@ from playalong.rewards.registry import (
 )
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
-from playalong.workflows.changes import ChangesSource, checked_changes
+from playalong.workflows.changes import checked_changes
 from playalong.workflows.given import (
     Planned,
     for_game,

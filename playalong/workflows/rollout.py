@@ -13,9 +13,10 @@ from playalong.agents.distilled.saved import KIND, Distilled
 from playalong.agents.episodes import summarise
 from playalong.agents.evaluation import PATIENCE, play_episodes, play_steps
 from playalong.agents.run import Run
-from playalong.core.errors import require_count, require_seed
+from playalong.core.errors import InputError, require_count, require_seed
 from playalong.core.locks import sole_use_of
 from playalong.core.randomness import keeping_global_generators
+from playalong.core.settings import NO_CHANGES, Changes, ChangesSource, parsed_changes
 from playalong.core.storage import PathLike, is_saved
 from playalong.datasets.video.encode import check_video_path, write_video
 from playalong.featurizers.loading import FeaturizerSource
@@ -50,14 +51,18 @@ def open_agent(
     featurizer: FeaturizerSource | None,
     reward: RewardSource | None,
     sharpen: bool = True,
+    changes: Changes = NO_CHANGES,
 ) -> SavedAgent:
-    """A run's, or a distilled one."""
+    """A run's agent, or a distilled one."""
     if is_saved(path, KIND):
+        if changes.values:
+            raise InputError(f"{path}: a distilled agent has no settings for --set to change")
         made = Distilled.load(path)
         check = partial(require_same_game, path, lineage_of_saved(made.game))
         agent = partial(made.agent, path)
         return SavedAgent(agent, made.game, made.actions, check, _PATIENCES_A_SCORE)
     run = Run.load(path, featurizer, reward)
+    run.record.tuning = changes.to("agent", run.record.tuning)
     check = partial(run.route.require_game, name=path)
     return SavedAgent(
         partial(run.agent, sharpen=sharpen), run.route.game, run.record.actions, check
@@ -123,18 +128,32 @@ def rollout(
     sharpen: bool = True,
     patience: int = PATIENCE,
     seed: int = 0,
+    set: ChangesSource = (),
     force: bool = False,
 ) -> Result:
-    """Play whole games on fresh seeds.
+    """Play whole games from the true start, on seeds that training never used.
 
-    If its score cannot fall, a game is cut after `patience` steps without progress.
+    Args:
+        run: A folder that `imitate` or `distil` wrote.
+        video: Where to write a film of one more episode.
+        env: Another level of the game, or your own env again.
+        featurizer, reward: Your own code, if the run was made with any.
+        sharpen: Whether to scale the policy's logits, and guide a strayed agent back.
+        patience: If its score cannot fall, a game is cut after this many steps without progress.
+        set: Changes to the settings under `agent.play`, as a dict or a list of PATH=VALUE.
+
+    Returns the figures, of which `scores` are the game's own. Raises InputError for a damaged
+    run, an unrelated game, or another reward than the run's.
     """
+    changes = parsed_changes(set)
+    if others := [path for path in changes.values if not path.startswith("agent.play.")]:
+        raise InputError(f"--set: {others[0]} is settled by training; rollout takes agent.play")
     require_count(episodes=episodes, patience=patience)
     require_seed(seed)
     with sole_use_of(video), ExitStack() as stack:
         if video is not None:
             check_video_path(video, force=force)
-        loaded = open_agent(run, featurizer, reward, sharpen)
+        loaded = open_agent(run, featurizer, reward, sharpen, changes)
         maker, patience = GameMaker.for_saved(loaded.game, env), patience * loaded.patiences
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
         loaded.require_game(games[0])

@@ -155,3 +155,12 @@ def test_set_reaches_each_part_and_is_saved(video, cli, tmp_path):
 def test_a_wrong_change_is_refused_before_any_work(change, cause, video, cli, tmp_path):
     result = cli("imitate", video, "--env", GAME, "--set", change, "--out", tmp_path / "run")
     assert result.code == 2 and cause in result.err and not (tmp_path / "run").exists()
+
+
+def test_set_changes_how_a_trained_agent_plays(tmp_path):
+    pa.imitate(corridor_route(), Corridor, tmp_path, steps=1024, envs=4)
+    usual = pa.rollout(tmp_path, env=Corridor).lengths
+    flat = {"agent.play.sharpness": 0, "agent.play.stuck_sharpness": 0}
+    assert np.std(pa.rollout(tmp_path, env=Corridor, set=flat).lengths) > np.std(usual)
+    with pytest.raises(pa.InputError, match="settled by training"):
+        pa.rollout(tmp_path, env=Corridor, set=["agent.network.width=8"])
