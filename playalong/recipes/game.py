@@ -2,20 +2,23 @@
 
 It is for games in which the player steers an avatar, and the emulator has snapshots.
 
-1. Featurizer. From one snapshot, different actions are played. The pixels that then differ are the
-   avatar, and those labels train a detector. A frame's embedding is the avatar's position.
+1. Featurizer (`control`). From one state, different actions are played. The pixels that then
+   differ are the avatar, and those labels train a detector. A frame's embedding is the avatar's
+   position.
 2. Demonstration. The `auto` follower searches, from snapshots, for actions whose replay shows
-   what the video shows. It never reads the game's score.
-3. Route. Checkpoints are placed along the replay wherever the avatar has moved on. An event, such
-   as a key that vanishes, is a checkpoint that cannot be skipped. If the search recovers too
-   little, the checkpoints come from the video instead, and the search only corrects them.
-4. Reward. Each checkpoint is rewarded once, in order.
-5. Training. PPO first clones the demonstration, and goes on cloning it wherever the agent mostly
-   fails. Most episodes start from a snapshot just before such a place. An episode ends at a death
-   that the video does not have, or when no checkpoint has been reached for a while.
+   what the video shows. It does not read the game's score.
+3. Route. A checkpoint is placed along the replay each time the avatar has moved about its own
+   size. If the search recovers too little, the checkpoints come from the video instead, less
+   those that the search had to jump over.
+4. Reward. Each checkpoint gives a reward of 1, once, in order. Two in a row may be missed, but
+   not an event, such as a key that vanishes.
+5. Training. PPO first clones the demonstration, and goes on cloning it wherever over half of the
+   tries fail. Most episodes start from a snapshot just before such a place. An episode ends with a
+   penalty at a death that the video does not have, or after 60 steps without a checkpoint.
 
 The policy sees small views around the avatar, and where the next checkpoints are. The game's own
-reward is never used. Without snapshots, steps 2 and 5 reduce to PPO on the video's checkpoints.
+reward is not used. Without snapshots, step 1 returns to a state by replaying actions from a seed,
+there is no search, and PPO learns from the video's checkpoints alone.
 """
 
 from playalong.followers.auto import auto
@@ -31,8 +34,8 @@ class GameRecipe(Recipe):
     reward = CheckpointReward
 
     def featurizer(self, game: Game) -> str | None:
-        # The default is the avatar detector, and it gives way to `scenery` if it finds no avatar.
-        # With momentum the default would be `moments`, which does not place an avatar.
+        # The default is `control`. If that finds no avatar, the picture as a whole is embedded.
+        # In a control task the default would be the `state` recipe's, so `control` is named.
         return "control" if has_momentum(game) else None
 
     def follower(self) -> Follower:

@@ -1,16 +1,19 @@
-"""The `pixels` recipe: the checkpoint reward alone, for games that cannot be searched.
+"""The `pixels` recipe: checkpoints on whole pictures, with no search.
 
-It needs no snapshots and no avatar.
+It is for games with no snapshots to search from, or no avatar that the player visibly steers.
 
 1. Featurizer. If the screen scrolls, `scenery` embeds the blurred picture's gradients, which tell
-   where the camera is, and needs no training. Otherwise TDC learns an embedding by classifying
-   the time between two frames, from the videos and from the product's own random play.
-2. Route. A checkpoint is placed wherever the video's embedding has moved on from the last one.
-3. Reward. Each checkpoint is rewarded once, in order, when a frame's embedding is close to it.
-4. Training. PPO learns from that reward, with every episode starting at the game's own start.
+   where the camera is, and needs no training. Otherwise TDC learns an embedding from the videos,
+   by classifying the time between two frames, with contrastive terms. If the game does have
+   snapshots, TDC learns from random play too.
+2. Route. A checkpoint is placed wherever the video's embedding has become unlike the last one's.
+3. Reward. Each checkpoint gives a reward of 1, once, in order, when a frame embeds close to it.
+4. Training. PPO learns from that reward. Every episode starts at the game's own start. It ends
+   with a penalty at a death that the video does not have, or after 60 steps without a checkpoint.
 
-There is no search and no cloning, unless the user gives a demonstration or names a follower. The
-policy sees small pictures of the screen, the frame's embedding, and which checkpoint is next.
+Nothing is cloned, unless the user gives a demonstration or names a follower to search for one. The
+policy sees which checkpoint is next, and small pictures: around the point that the embedding
+stands for if there is one, and otherwise of the whole screen, beside the embedding itself.
 """
 
 from dataclasses import replace

@@ -1,12 +1,14 @@
 """The `state` recipe: control tasks, where speed matters and every reset starts somewhere else.
 
 1. Featurizer. `moments` finds the flat-coloured objects that move, and embeds their positions,
-   orientations and velocities. The video's pace, in steps a frame, is measured first.
-2. Reward. `path` gives each step minus the fraction of the video that remains after its nearest
-   frame, and minus the distance to that frame. So it rewards progress from any start.
-3. Training. The policy takes the environment's state vector, while the reward sees only frames.
-   Each action is repeated for the steps over which velocity is measured, and only the last of
-   those is rendered. Episodes start at a reset, and last a little longer than the video.
+   orientations and velocities. The video is first resampled to one frame for each step of the env.
+2. Reward (`path`). The video's embeddings form a path. Each step's reward is -(r + d), where r is
+   the fraction of the path that remains after its nearest points, and d is the distance to those.
+   It is -4 when an object is out of sight. So progress is rewarded from any start.
+3. Training. The policy takes the env's state vector, if it has one, while the reward sees only
+   frames. Each action is repeated for the steps over which velocity is measured, and only the last
+   of those is rendered. An episode starts at a reset, and has 60 more actions than the video has
+   frames, unless the env ends it.
 
 There is no search, cloning or snapshot start: actions that work from one start fail from another.
 """
@@ -42,6 +44,7 @@ class StateRecipe(Recipe):
             "batch_size": 128,
             "steps_per_update": min(16, usual.steps_per_update or 1),
         }
+        # A flag at its default value is taken not to have been given.
         left_alone = [name for name in wanted if getattr(flags, name) == getattr(usual, name)]
         return replace(flags, **{name: wanted[name] for name in left_alone})
 

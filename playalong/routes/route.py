@@ -40,7 +40,7 @@ from playalong.routes.rooms import Rooms
 from playalong.routes.rule import Rule
 from playalong.routes.score_line import ScoreLine
 from playalong.routes.settings import RouteSettings
-from playalong.routes.source import SavedGame, Source
+from playalong.routes.source import Origin, Source
 
 _OPTIONAL_ARRAYS = ("frames", "idle_view", "video_frames")
 
@@ -345,8 +345,7 @@ class Route:
         """Open a saved route. Your own featurizer's code is not saved, so pass it again."""
         with reading(path, "route") as saved:
             folder = Path(path)
-            msgspec.convert(saved["game"], SavedGame | None)
-            known = {"game": saved["game"], "source": Source.from_json(saved["source"])}
+            known = vars(msgspec.convert(saved, Origin))
             arrays = {
                 name: np.load(folder / f"{name}.npy", mmap_mode="r" if name == "frames" else None)
                 for name in _OPTIONAL_ARRAYS

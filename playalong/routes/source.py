@@ -70,3 +70,11 @@ class Source:
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The game and the source in `route.json`. Converting to this checks their types."""
+
+    game: SavedGame | None
+    source: Source

@@ -28,7 +28,7 @@ from playalong.agents.settings import AgentSettings
 from playalong.agents.training import Learner, Training
 from playalong.agents.tuning import AgentTuning
 from playalong.core.budget import Budget
-from playalong.core.errors import InputError, wrong_kind
+from playalong.core.errors import InputError, require_path, wrong_kind
 from playalong.core.locks import sole_use_of
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.scalars import ScalarLog
@@ -115,6 +115,7 @@ def imitate(
     Returns the figures that `--json` prints. Raises InputError for bad input, and for a reward
     that fails its audit unless `ignore_audit`.
     """
+    require_path(out=out)
     if not out:
         raise InputError("imitate needs `out`, the folder to write")
     require_recipe(recipe)
