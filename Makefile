@@ -6,13 +6,16 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 # In the files' own order, one worker makes the shared route before the other needs it.
 TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-lowest lint
+.PHONY: demo test test-quick test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/playalong demo
 
 test: .venv/installed-dev
 	$(ONE_THREAD) $(BIN)/python -m pytest $(TWO_WORKERS)
+
+test-quick: .venv/installed-dev
+	$(ONE_THREAD) $(BIN)/python -m pytest $(TWO_WORKERS) -m "not expensive"
 
 test-lowest:
 	$(PYTHON) -m venv --clear .venv-lowest

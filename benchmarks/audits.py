@@ -29,8 +29,8 @@ from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
 from playalong.workflows.audit import quick_audit
 from playalong.workflows.given import Planned
-from playalong.workflows.imitate import plan_for_training
 from playalong.workflows.inputs import Inputs
+from playalong.workflows.planning import plan_for_training
 
 STEPS, FILMED_SEED = 120_000, 1001
 Frames = list[np.ndarray]

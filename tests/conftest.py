@@ -23,6 +23,12 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.setdefault("MUJOCO_GL", "osmesa")  # which draws with no screen
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "demo_route" in item.fixturenames:  # fitting its detector takes 20 seconds
+            item.add_marker(pytest.mark.expensive)
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all of torch
 

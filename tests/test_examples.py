@@ -14,6 +14,8 @@ from playalong.featurizers.registry import FEATURIZERS
 from playalong.games.names import GAMES
 from playalong.rewards.registry import REWARDS
 
+pytestmark = pytest.mark.expensive
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 NAMES = {"env": "courier", "featurizer": "blobs", "reward": "approach"}
 

@@ -7,6 +7,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 import playalong as pa
 from playalong.cli import COMMANDS
 from playalong.datasets.video.decode import read_frames
@@ -39,6 +41,7 @@ def test_an_unknown_command_exits_with_2(cli):
     assert cli("imitat").code == 2 and "imitate" in cli("--help").out
 
 
+@pytest.mark.expensive
 def test_an_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "playalong", source / "playalong")

@@ -42,10 +42,7 @@ from playalong.games.maker import GameMaker, GameSource
 from playalong.recipes.choice import (
     AUTO,
     RECIPES,
-    STATE,
-    Choice,
     choose_recipe,
-    embeds_speed,
     require_recipe,
 )
 from playalong.recipes.recipe import Recipe
@@ -58,13 +55,13 @@ from playalong.workflows.audit import quick_audit, replayed
 from playalong.workflows.beyond import extended, require_explorable
 from playalong.workflows.given import Planned, needs_own_code
 from playalong.workflows.inputs import Inputs, VideoSources
+from playalong.workflows.planning import plan_for_training
 from playalong.workflows.result import Result
 from playalong.workflows.resuming import require_same
-from playalong.workflows.route import SEARCH_IMPORTS, make_route, route_figures
+from playalong.workflows.route import SEARCH_IMPORTS, route_figures
 
 DEFAULT_MINUTES = 20.0
 CLOSING_EPISODES = 10
-_ROUTE_SHARE = 0.35  # at most. A route cut short caps the agent, however long it then learns.
 _EXPLORING_SHARE = 0.25
 _CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
 _REPORT_SECONDS = 4
@@ -237,34 +234,6 @@ def _new_run(
     record.interface, record.minutes = interface, budget.seconds_spent / 60
     record.exploring = Explored() if settings.explore else None
     return Run.create(out, reward, record, found, force), trial
-
-
-def plan_for_training(
-    inputs: Inputs, whole: Budget, settings: AgentSettings, name: str = AUTO
-) -> tuple[Choice, Planned]:
-    """The recipe, and the route and demonstration that it makes from the inputs."""
-    minutes = whole.minutes and _ROUTE_SHARE * whole.minutes
-    budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
-    has_videos = all(one.clip or one.bare_demonstration for one in inputs.each())
-    with inputs.game() as game:
-        recipe = (choice := choose_recipe(name, game, inputs.featurizer)).recipe
-        if inputs.featurizer is None and has_videos:
-            inputs = replace(inputs, featurizer=recipe.featurizer(game))
-    search = recipe.trains_on_demonstrations and inputs.offers_demonstration
-    if not search and (follower := recipe.follower()) is not None:
-        inputs, search = replace(inputs, follower=follower), True
-    planned = make_route(
-        replace(inputs, reward=inputs.reward or recipe.reward),
-        budget,
-        settings.workers,
-        search=search and not settings.reward_only,
-        may_overrun=True,
-    )
-    # A saved route brings its own featurizer, and one that finds nothing gives way to another.
-    if embeds_speed(featurizer := planned.route.featurizer) != (recipe is STATE):
-        with inputs.game() as game:
-            choice = choose_recipe(name, game, featurizer)
-    return choice, planned
 
 
 def _recipe_of(record: RunRecord) -> Recipe:

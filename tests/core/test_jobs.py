@@ -20,6 +20,8 @@ from playalong.core.intervals import confidence_interval
 from playalong.core.jobs import run_jobs
 from playalong.datasets.video.encode import write_video
 
+pytestmark = pytest.mark.expensive
+
 TESTS = Path(__file__).parents[1]
 
 

@@ -14,6 +14,8 @@ from nbclient import NotebookClient
 
 from playalong.core.workers import standing_by, working
 
+pytestmark = pytest.mark.expensive
+
 TESTS = Path(__file__).parents[1]
 # No __main__ guard. Its game, featurizer and reward exist nowhere else.
 SCRIPT = f"""

@@ -15,6 +15,8 @@ from playalong.datasets.video.encode import write_video
 from playalong.games.adapter import Game
 from playalong.workflows.demo import demo_actions
 
+pytestmark = pytest.mark.expensive
+
 SIZE = FrameFormat(80, 105)
 LOSSLESS = ("-crf", "-1", "-qp", "0")
 LUMA = np.array([0.299, 0.587, 0.114])

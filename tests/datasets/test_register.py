@@ -9,6 +9,8 @@ from playalong.datasets.video.encode import write_video
 from playalong.games.adapter import Game
 from playalong.workflows.demo import demo_actions
 
+pytestmark = pytest.mark.expensive
+
 SIZE = FrameFormat(80, 105)
 
 

@@ -12,6 +12,8 @@ from playalong.workflows.beyond import extended
 from playalong.workflows.given import Planned
 from playalong.workflows.inputs import Inputs
 
+pytestmark = pytest.mark.expensive
+
 
 def short_route():
     hall = Hall()

@@ -29,6 +29,8 @@ from playalong.followers.render.whole_steps import grey, leading_steps
 from playalong.games.emulator import Emulator
 from playalong.games.maker import GameMaker
 
+pytestmark = pytest.mark.expensive
+
 # Short clips need less proof, and a lost cause less effort.
 QUICK = RenderSettings(idle_frames=60, race_pictures=16, race_effort=6000, most_patience=1000)
 EAGER = replace(QUICK, most_patience=300, lost_pictures=6)

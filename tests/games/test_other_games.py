@@ -16,6 +16,8 @@ from playalong.games.solvers import winning_actions
 from playalong.workflows.record import record
 from runs import trial
 
+pytestmark = pytest.mark.expensive
+
 NOOP, RIGHT, RIGHT_JUMP = 0, 3, 11
 SCRIPTS = {
     "pitfall": [RIGHT] * 6 + [RIGHT_JUMP] * 2 + [RIGHT] * 16,

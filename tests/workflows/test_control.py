@@ -14,6 +14,8 @@ from playalong.games.action_files import read_vectors, write_actions
 from playalong.games.action_spaces import action_grid
 from playalong.rewards.trials import run_trial
 
+pytestmark = pytest.mark.expensive
+
 CAR, FILMED_SEED = "MountainCarContinuous-v0", 777
 
 

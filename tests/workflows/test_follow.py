@@ -13,6 +13,8 @@ import playalong as pa
 from playalong.datasets.video.decode import read_frames
 from playalong.workflows.follow import follow
 
+pytestmark = pytest.mark.expensive
+
 GAME = ("--env", "montezuma")
 
 

@@ -21,6 +21,8 @@ from playalong.followers.render.follower import render
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import make_route
 
+pytestmark = pytest.mark.expensive
+
 GAME = "ALE/Asterix-v5"
 QUICK = ("--env", GAME, "--featurizer", "scenery", "--json")
 PLAY = np.concatenate([ASTERIX_PLAY, np.random.default_rng(2).integers(9, size=40).repeat(12)])

@@ -14,6 +14,8 @@ from playalong.datasets.video.decode import read_frames
 from playalong.workflows.demo import demo_actions
 from playalong.workflows.imitate import imitate
 
+pytestmark = pytest.mark.expensive
+
 SMALL = ("--env", "montezuma", "--envs", "4")
 
 

@@ -1,9 +1,12 @@
 import csv
 from pathlib import Path
 
+import pytest
 from corridor import corridor_route
 
 import playalong as pa
+
+pytestmark = pytest.mark.expensive
 
 GAME = ("--env", "corridor:Corridor-v0", "--envs", 2, "--steps", 8, "--episodes", 2, "--seeds", 0)
 
