@@ -1,11 +1,12 @@
 """The regression benchmark: six videos and three seeds, with budgets in steps.
 
-python benchmarks/regression.py --label NAME [--code FOLDER] [--only NAME ...] [--flags ...]
+python benchmarks/regression.py --label NAME [--code FOLDER] [--only NAME ...] [--flags="..."]
 
 Each run has one core, so its score does not depend on the machine's load. `--code` is a frozen
 copy of the project, such as a clone of a release. One label takes about an hour on two cores.
 """
 
+import shlex
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -43,8 +44,8 @@ class Options:
     label: str
     """What is measured, such as a release or an ablation. Each label has its own rows."""
     code: Path = ROOT
-    flags: tuple[str, ...] = ()
-    """More flags for `imitate`."""
+    flags: str = ""
+    """More flags for `imitate`, as in --flags="--set agent.hesitation.steps=0"."""
     routes: str | None = None
     """Reuse the routes that this label's runs made, so that only the training differs."""
     agents: str | None = None
@@ -65,7 +66,7 @@ def trained(options: Options, name: str, seed: int) -> Row:
         video, cut = options.work / options.routes / run.name / "route", ()
     command = partial(playalong, log=run.with_suffix(".log"), jobs=2, code=options.code)
     flags = ("--env", env, "--steps", case.steps, "--seed", seed, "--workers", 1, "--force")
-    made = command("imitate", video, "--out", run, *flags, *cut, *options.flags)
+    made = command("imitate", video, "--out", run, *flags, *cut, *shlex.split(options.flags))
     judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed)
     route = made["route"]
     row = {
@@ -89,7 +90,7 @@ def trained(options: Options, name: str, seed: int) -> Row:
 
 def replayed(options: Options, name: str, seed: int) -> Row:
     run = options.work / str(options.agents) / f"{name}-{seed}"
-    flags = ("--episodes", EPISODES, "--seed", 100 + seed, *options.flags)
+    flags = ("--episodes", EPISODES, "--seed", 100 + seed, *shlex.split(options.flags))
     judged = playalong(
         "rollout", run, *flags, log=run.with_suffix(".log"), jobs=2, code=options.code
     )

@@ -22,7 +22,7 @@ from playalong.featurizers.training.footage import Span, split
 from playalong.featurizers.training.losses import GAP_CLASSES, contrastive_loss
 from playalong.featurizers.training.validation import collapse_figures, has_collapsed
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*has collapsed")
+pytestmark = [pytest.mark.expensive, pytest.mark.filterwarnings("ignore:.*has collapsed")]
 
 TINY = {"feature_vector_size": 16, "initial_size": 42, "crop_size": 40}
 CASES = {
