@@ -49,7 +49,7 @@ def scripted(name: str, expert: Expert) -> Frames:
 def gait(name: str, steps: int, hold: int, **camera: Any) -> Frames:
     actions = planned_actions(name, FILMED_SEED, steps, hold)
     with pa.Game(pa.make_game(name, width=240, height=240, **camera)) as game:
-        return [moment.picture for moment in game.replay(actions, FILMED_SEED)]
+        return [time_step.picture for time_step in game.replay(actions, FILMED_SEED)]
 
 
 def solved(name: str) -> Frames:

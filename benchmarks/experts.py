@@ -42,8 +42,8 @@ def planned_actions(name: str, seed: int, steps: int, hold: int) -> list[np.ndar
             game.restore(here)
             total = 0.0
             for action in tried.repeat(hold, axis=0):
-                total += (moment := game.step(action, draw=False)).reward
-                if moment.terminated:
+                total += (time_step := game.step(action, draw=False)).reward
+                if time_step.terminated:
                     return total - 100
             return total
 

@@ -188,8 +188,8 @@ def reward_figures(row: Row, data: Data, model: Path) -> dict[str, Any]:
     except InputError as error:
         return {"checkpoints": 0, "passed": False, "verdict": str(error)}
     with make_game(GAME, exact=True, frameskip=1) as game:
-        moments = islice(Game(game).replay(data.follower, 0), 0, None, FRAMESKIP)
-        follower = run_trial(CheckpointReward(route), moments)
+        time_steps = islice(Game(game).replay(data.follower, 0), 0, None, FRAMESKIP)
+        follower = run_trial(CheckpointReward(route), time_steps)
     with make_game(GAME) as game:
         audit = audit_route(route, game, episodes=3, steps=400)
     return {

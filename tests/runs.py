@@ -11,7 +11,7 @@ def trial(route, env, actions, seed=0):
 
 def pictures(env, actions, seed=0):
     """After each action."""
-    return [moment.picture.copy() for moment in pa.Game(env).replay(actions, seed)][1:]
+    return [time_step.picture.copy() for time_step in pa.Game(env).replay(actions, seed)][1:]
 
 
 def winning_actions(env, seed):

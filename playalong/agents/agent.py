@@ -12,7 +12,7 @@ from playalong.agents.interface import Interface
 from playalong.agents.observations import Memory, Observer, StateObserver
 from playalong.agents.tuning import PlaySettings
 from playalong.core.errors import InputError
-from playalong.games.adapter import Game, Moment, lives_in
+from playalong.games.adapter import Game, TimeStep, lives_in
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
 from playalong.rewards.base import Reward
 from playalong.routes.progress import NOTHING, Progress
@@ -25,22 +25,24 @@ class Episodes:
         self.reward, self.observer = reward.fresh(reward.route.held()), observer
         self.memories: dict[int, Memory] = {}
 
-    def begin(self, episode: int, moment: Moment) -> None:
-        self.reward.begin([episode], [moment.picture], [moment.lives])
+    def begin(self, episode: int, time_step: TimeStep) -> None:
+        self.reward.begin([episode], [time_step.picture], [time_step.lives])
         seen = self.reward.progress(episode).seen
-        self.memories[episode] = self.observer.remember(seen, state=moment.observation)
+        self.memories[episode] = self.observer.remember(seen, state=time_step.observation)
 
     def step(
-        self, episodes: Sequence[int], choices: Sequence[Any], moments: Sequence[Moment]
+        self, episodes: Sequence[int], choices: Sequence[Any], time_steps: Sequence[TimeStep]
     ) -> list[float]:
         """Take in what the policy's `choices` led to; return the pay."""
-        pictures, lives = [m.picture for m in moments], [m.lives for m in moments]
+        pictures, lives = [m.picture for m in time_steps], [m.lives for m in time_steps]
         paid = self.reward.step(episodes, pictures, lives)
         placed = self.observer.placed([self.progress(episode).seen for episode in episodes])
-        for episode, seen, choice, moment in zip(episodes, placed, choices, moments, strict=True):
+        for episode, seen, choice, time_step in zip(
+            episodes, placed, choices, time_steps, strict=True
+        ):
             before = self.memories[episode]
             self.memories[episode] = self.observer.remember(
-                seen, choice, before, moment.observation
+                seen, choice, before, time_step.observation
             )
         return paid
 
@@ -104,18 +106,20 @@ class Agent:
         ):
             memory = episodes.observer.remember(NOTHING, state=observation)
             return episodes.observer.observe([memory], [])
-        moment = Moment(self._picture(observation), lives=lives_in(info), observation=observation)
+        time_step = TimeStep(
+            self._picture(observation), lives=lives_in(info), observation=observation
+        )
         if is_first:
-            episodes.begin(0, moment)
+            episodes.begin(0, time_step)
         else:
-            episodes.step([0], [self._choice], [moment])
+            episodes.step([0], [self._choice], [time_step])
         return self._seen([0])
 
-    def take(self, choice: Any, game: Game) -> Moment:
+    def take(self, choice: Any, game: Game) -> TimeStep:
         return game.hold(self.interface.action(choice, self.actions), self.interface.hold)
 
-    def begin(self, episode: int, moment: Moment) -> None:
-        self.episodes.begin(episode, moment)
+    def begin(self, episode: int, time_step: TimeStep) -> None:
+        self.episodes.begin(episode, time_step)
         self._forget(episode)
 
     def _seen(self, episodes: Sequence[int]) -> Any:

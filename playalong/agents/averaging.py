@@ -15,7 +15,7 @@ from playalong.agents.episodes import Episode
 from playalong.agents.models import anneal, saved_tensors, take_tensors
 from playalong.agents.training import Learner, Training
 from playalong.core.process import keeping_freed_memory, may_tune, owning_the_process
-from playalong.core.workers import Line
+from playalong.core.workers import Pipe
 
 
 class LearnerCallback(BaseCallback):
@@ -24,7 +24,7 @@ class LearnerCallback(BaseCallback):
     def __init__(self, training: Training, learner: Learner) -> None:
         super().__init__()
         self._training, self._learner = training, learner
-        self._strength = 1.0
+        self._annealing = 1.0
         self._averaged_at: int | None = None
         self._finished: list[Episode] = []
         networks = (learner.model.policy, learner.reward.network or torch.nn.Module())
@@ -39,7 +39,7 @@ class LearnerCallback(BaseCallback):
             model.learn(2**62, callback=self, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
-        """Agree on weights and `_strength`; return the other workers' finished episodes."""
+        """Agree on weights and `_annealing`; return the other workers' finished episodes."""
         raise NotImplementedError
 
     def _on_rollout_start(self) -> None:
@@ -48,13 +48,13 @@ class LearnerCallback(BaseCallback):
             self._averaged_at, finished, self._finished = self.num_timesteps, self._finished, []
             for episode in self._average(finished):
                 curriculum.take_note(episode)
-        anneal(self.model, self._training.settings, self._strength)
-        curriculum.strength = self._strength
+        anneal(self.model, self._training.settings, self._annealing)
+        curriculum.annealing = self._annealing
         if (cloning := self._learner.cloning) is not None:
             starts = curriculum.starts
             cloning.where_it_fails(self.model.policy, starts.failure_rates(), starts.rng)
         if (hesitation := self._learner.hesitation) is not None:
-            hesitation.teach(self.model.policy, self._strength)
+            hesitation.teach(self.model.policy, self._annealing)
 
     def _on_step(self) -> bool:
         self.model.num_timesteps += (self._training.workers - 1) * self.training_env.num_envs
@@ -72,38 +72,38 @@ class LearnerCallback(BaseCallback):
         for parameter, part in zip(self._parameters, parts, strict=True):
             parameter.data.copy_(part.view_as(parameter))
 
-    def _hand_out_model(self, lines: Sequence[Line]) -> None:
-        for line in lines:
-            line.send((saved_tensors(self._learner.model), self._learner.model.num_timesteps))
+    def _hand_out_model(self, pipes: Sequence[Pipe]) -> None:
+        for pipe in pipes:
+            pipe.send((saved_tensors(self._learner.model), self._learner.model.num_timesteps))
 
-    def _lead_averaging(self, lines: Sequence[Line], finished: list[Episode]) -> list[Episode]:
-        if not lines:
+    def _lead_averaging(self, pipes: Sequence[Pipe], finished: list[Episode]) -> list[Episode]:
+        if not pipes:
             return []
-        weights, theirs = zip(*(line.receive() for line in lines), strict=True)
+        weights, theirs = zip(*(pipe.receive() for pipe in pipes), strict=True)
         mean = sum(weights, self._weights()) / self._training.workers
-        for at, line in enumerate(lines):
+        for at, pipe in enumerate(pipes):
             others = [*finished, *chain(*theirs[:at], *theirs[at + 1 :])]
-            line.send((mean, others, self._strength))
+            pipe.send((mean, others, self._annealing))
         self._adopt(mean)
         return list(chain(*theirs))
 
 
 class _WorkerCallback(LearnerCallback):
-    def __init__(self, training: Training, learner: Learner, line: Line) -> None:
+    def __init__(self, training: Training, learner: Learner, pipe: Pipe) -> None:
         super().__init__(training, learner)
-        self._line = line
+        self._pipe = pipe
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
-        self._line.send((self._weights(), finished))
-        weights, others, self._strength = self._line.receive()
+        self._pipe.send((self._weights(), finished))
+        weights, others, self._annealing = self._pipe.receive()
         self._adopt(weights)
         return others
 
 
-def learn_in_worker(training: Training, number: int, line: Line) -> None:
+def learn_in_worker(training: Training, number: int, pipe: Pipe) -> None:
     """Train a copy of the leader's model, on games of its own."""
     learner = training.learner(number)
-    tensors, learner.model.num_timesteps = line.receive()
+    tensors, learner.model.num_timesteps = pipe.receive()
     take_tensors(learner.model, tensors)
     with owning_the_process():
-        _WorkerCallback(training, learner, line).learn()
+        _WorkerCallback(training, learner, pipe).learn()

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from playalong.agents.drills import Drills
 from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT, Episode
 from playalong.agents.evaluation import PATIENCE
 from playalong.agents.failures import note_unpaid
-from playalong.agents.mishaps import Mishaps
 from playalong.agents.settings import AgentSettings
+from playalong.agents.snapshot_episodes import SnapshotEpisodes
 from playalong.agents.start_states import StartStates
+from playalong.agents.unexpected_changes import UnexpectedChanges
 from playalong.agents.vector_env import AgentObservations
 from playalong.envs.batches import pick
 from playalong.envs.sb3_restart import put, require_restartable
@@ -62,11 +62,13 @@ class Curriculum(VecEnvWrapper):
         self._checkpoints = len(venv.reward.route)
         self._patience = _patience_at_each(venv.reward.route, settings.patience)
         is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
-        self._mishaps = Mishaps(self._reward.route) if is_guided and games else None
+        self._unexpected = UnexpectedChanges(self._reward.route) if is_guided and games else None
         can_wait = is_guided and games and self._tuning.must_follow_route
         self.idle = _idle_choice(games[0]) if can_wait else None
-        self.strength = 1.0  # of exploration, which the learner lowers
-        self._drills = Drills(venv, games, starts, self.idle, settings.patience)
+        self.annealing = 1.0  # of exploration, which the learner lowers
+        self._snapshot_episodes = SnapshotEpisodes(
+            venv, games, starts, self.idle, settings.patience
+        )
         self._episodes = [Episode() for _ in range(self.num_envs)]
         self._steps = 0
         require_restartable(venv)
@@ -90,26 +92,28 @@ class Curriculum(VecEnvWrapper):
                 episode.ending = TIME_LIMIT if info["TimeLimit.truncated"] else GAME_OVER
             else:
                 episode.ending = self._early_ending(index, episode, progress)
-                is_typical = progress.slips <= self._tuning.slips_kept
+                is_typical = progress.off_route_deaths <= self._tuning.most_deaths
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
-                    self._drills.remember(index)
+                    self._snapshot_episodes.remember(index)
             # A game with no lives just ends. Near the route's end, that may well be a win.
             is_over = episode.ending == GAME_OVER and not episode.survived
             ended_early = is_over and progress.cursor < last_stretch
-            died = episode.ending == LIFE_LOST or (ended_early and episode.has_slipped)
+            died = episode.ending == LIFE_LOST or (ended_early and episode.has_failed)
             info["ended_in_death"] = died
             # The video's own deaths cost too, so that they are copied only where they save more.
             if progress.life_lost or (ended_early and not self._is_free):
                 rewards[index] -= self._death_penalty(progress)
-            elif self._mishaps:
+            elif self._unexpected:
                 views = progress.cursor, before[index].grey, progress.seen.grey
-                rewards[index] -= self._tuning.mishap_cost * self._mishaps.pixels_changed(*views)
+                rewards[index] -= (
+                    self._tuning.score_change_penalty * self._unexpected.pixels_changed(*views)
+                )
             if not episode.ending:
                 continue
-            is_stalled = episode.ending == STALLED and episode.has_slipped
+            is_stalled = episode.ending == STALLED and episode.has_failed
             if self.idle is not None and (died or is_stalled):
-                caution = self._tuning.caution * (1 - self.strength)
-                rewards[index] -= caution * self._death_penalty(progress)
+                late_penalty = self._tuning.late_penalty * (1 - self.annealing)
+                rewards[index] -= late_penalty * self._death_penalty(progress)
             if not was_reset:
                 progress.truncated = episode.ending == _PAUSED
                 rewards[index] += self._reward.pay_at_end(progress)
@@ -127,13 +131,13 @@ class Curriculum(VecEnvWrapper):
 
     def take_note(self, episode: Episode) -> None:
         """Count a finished episode, from this worker or another, towards the failure rates."""
-        failed = episode.has_slipped and episode.cursor < self._checkpoints
+        failed = episode.has_failed and episode.cursor < self._checkpoints
         self.starts.note_episode(episode.first_checkpoint, episode.cursor, failed)
 
     def _death_penalty(self, progress: Progress) -> float:
         """It fades where most tries fail. An agent would otherwise learn to wait, and never try."""
         rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
-        return self._settings.death_penalty * (1 - self._tuning.daring * rate)
+        return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
 
     def _early_ending(self, index: int, episode: Episode, progress: Progress) -> str:
         waited = progress.steps_since_checkpoint
@@ -144,11 +148,13 @@ class Curriculum(VecEnvWrapper):
             return _PAUSED if episode.steps >= self._settings.patience + video else ""
         if not self._reward.pays_for_checkpoints:
             whole = self._settings.patience + self._tuning.steps_a_checkpoint * self._checkpoints
-            length = whole if episode.from_start else min(whole, self._tuning.longest_drill)
+            length = (
+                whole if episode.from_start else min(whole, self._tuning.longest_snapshot_steps)
+            )
             return STALLED if episode.steps >= length else ""
         if progress.cursor == self._checkpoints and waited >= self._tuning.last_steps:
             return _COMPLETE
-        if not episode.from_start and episode.steps >= self._tuning.drill and not waited:
+        if not episode.from_start and episode.steps >= self._tuning.snapshot_steps and not waited:
             return _PAUSED
         patience = self._patience[progress.cursor]
         if self.idle is not None and progress.lives:
@@ -160,17 +166,17 @@ class Curriculum(VecEnvWrapper):
         return STALLED if waited >= patience else ""
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
-        self._drills.end(index)
+        self._snapshot_episodes.end(index)
         tuning = self._tuning
         can_go_on = self._episodes[index].ending == LIFE_LOST and bool(progress.lives)
-        share = tuning.drill_recovery_share if self.uses_snapshots else tuning.recovery_share
+        share = tuning.snapshot_recovery_share if self.uses_snapshots else tuning.recovery_share
         if can_go_on and self.starts.rng.random() < share:
             progress.reached = progress.steps_since_checkpoint = 0  # ground lost pays again
             if self.uses_snapshots:
-                self._drills.go_on(index)
+                self._snapshot_episodes.go_on(index)
             return Episode(from_start=False, first_checkpoint=progress.cursor)
-        drills = self.uses_snapshots and not self._is_true_start_due(index)
-        start = self._drills.begin(index) if drills else None
+        from_snapshot = self.uses_snapshots and not self._is_true_start_due(index)
+        start = self._snapshot_episodes.begin(index) if from_snapshot else None
         if start is None:
             if not was_reset:
                 self.venv.restart(index)

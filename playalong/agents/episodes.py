@@ -24,7 +24,7 @@ class Episode:
     steps: int = 0
     checkpoint: int = 0
     cursor: int = 0  # below `checkpoint` if a lost life has sent it back
-    deaths: list[int] = field(default_factory=list)  # the checkpoint missed at each slip
+    deaths: list[int] = field(default_factory=list)  # the checkpoint missed at each death
     ending: str = ""
     won: bool | None = None  # None if the game does not say
     unpaid: int = 0  # checkpoints whose places it has passed since the last that counted
@@ -42,7 +42,7 @@ class Episode:
             self.deaths.append(progress.cursor)
 
     @property
-    def has_slipped(self) -> bool:
+    def has_failed(self) -> bool:
         is_lost = self.ending == GAME_OVER and not self.survived
         return (is_lost or self.ending in (LIFE_LOST, STALLED)) and not self.won
 

@@ -8,7 +8,7 @@ from stable_baselines3.common.utils import set_random_seed
 from playalong.agents.agent import Agent
 from playalong.agents.episodes import GAME_OVER, OUT_OF_TIME, STALLED, TIME_LIMIT, Episode
 from playalong.core.workers import one_thread
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 
 PATIENCE = 300
 LONGEST_GAME = 30_000  # steps; more than ALE allows, and there only for a game with no end
@@ -17,7 +17,7 @@ _FRESH_SEEDS = 2**32  # training seeds count up from the run's own
 
 class Played(NamedTuple):
     episodes: list[Episode]  # all that have been begun
-    moments: list[Moment]  # of those that were playing
+    time_steps: list[TimeStep]  # of those that were playing
 
 
 def play_steps(
@@ -43,18 +43,18 @@ def play_steps(
         slots = list(playing)
         with one_thread():
             choices = agent.choose(slots)
-            moments = [agent.take(c, games[s]) for s, c in zip(slots, choices, strict=True)]
-            paid = agent.episodes.step(slots, choices, moments)
-        for (slot, episode), moment, pay in zip(playing.items(), moments, paid, strict=True):
+            time_steps = [agent.take(c, games[s]) for s, c in zip(slots, choices, strict=True)]
+            paid = agent.episodes.step(slots, choices, time_steps)
+        for (slot, episode), time_step, pay in zip(playing.items(), time_steps, paid, strict=True):
             progress = agent.episodes.progress(slot)
-            episode.add_step(moment.reward, pay, progress, moment.info)
-            if moment.over:
-                episode.ending = GAME_OVER if moment.terminated else TIME_LIMIT
+            episode.add_step(time_step.reward, pay, progress, time_step.info)
+            if time_step.over:
+                episode.ending = GAME_OVER if time_step.terminated else TIME_LIMIT
             elif progress.steps_since_checkpoint >= (patience or LONGEST_GAME):
                 episode.ending = STALLED
             if episode.ending:
                 episode.imitation_return += agent.episodes.pay_at_end(slot)
-        yield Played(begun, moments)
+        yield Played(begun, time_steps)
 
 
 def play_episodes(

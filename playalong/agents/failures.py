@@ -52,7 +52,7 @@ def diagnose(episodes: Iterable[Episode], route: Route) -> list[Stretch]:
         begun, last = sorted((episode.first_checkpoint, episode.cursor))
         for stretch in stretches[begun // _STRETCH : last // _STRETCH + 1]:
             stretch.tries += 1
-        if episode.has_slipped and episode.cursor < len(route):
+        if episode.has_failed and episode.cursor < len(route):
             stretch = stretches[episode.cursor // _STRETCH]
             places[episode.cursor] += 1
             if episode.unpaid >= _UNPAID:

@@ -32,12 +32,12 @@ class Hesitation:
                 own = list(self._lately)[-info["finished"].steps :]
                 self._fatal += [{key: rows[index] for key, rows in step.items()} for step in own]
 
-    def teach(self, policy: Any, strength: float) -> None:
+    def teach(self, policy: Any, annealing: float) -> None:
         """One gradient step on the deaths since the last."""
         fatal, steps, self._fatal, self._steps = self._fatal, self._steps, [], 0
         if not fatal:
             return
         seen = {key: torch.stack([step[key] for step in fatal]) for key in fatal[0]}
         logs = policy.get_distribution(seen).distribution.logits[:, self._idle]
-        loss = -logs.sum() * strength * self._settings.weight / steps
+        loss = -logs.sum() * annealing * self._settings.weight / steps
         descend(policy, loss, self._settings.max_gradient)

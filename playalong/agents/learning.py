@@ -13,7 +13,7 @@ from playalong.agents.training import Learner, Training
 from playalong.core.budget import Budget
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.scalars import ScalarLog
-from playalong.core.workers import Line
+from playalong.core.workers import Pipe
 
 _RECENT_EPISODES = 30
 _DIAGNOSED_EPISODES = 3000
@@ -39,14 +39,14 @@ class LeaderCallback(LearnerCallback):
         self,
         training: Training,
         learner: Learner,
-        lines: Sequence[Line],
+        pipes: Sequence[Pipe],
         budget: Budget,
         history: list[dict[str, float]],
         save: Callable[[], None] = lambda: None,
         log: ScalarLog | None = None,
     ) -> None:
         super().__init__(training, learner)
-        self._lines, self._budget, self._history = lines, budget, history
+        self._pipes, self._budget, self._history = pipes, budget, history
         self._checkpoints, self._save, self._log = len(learner.reward.route), save, log
         self._recent: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
         self.latest: deque[Episode] = deque(maxlen=_DIAGNOSED_EPISODES)
@@ -63,7 +63,7 @@ class LeaderCallback(LearnerCallback):
         self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
         # Ctrl-C waits for a step's end, so that no half-made update is saved.
         with self._bar, deferring_interrupts() as self._interrupt:
-            self._hand_out_model(self._lines)
+            self._hand_out_model(self._pipes)
             self.learn()
             self._record()
             self._save()
@@ -71,10 +71,10 @@ class LeaderCallback(LearnerCallback):
             raise KeyboardInterrupt
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
-        # Full strength for the first half, which also covers the time that the route took.
+        # No annealing in the first half, which also covers the time that the route took.
         share_spent = self._budget.share_spent(self.num_timesteps)
-        self._strength = self._training.tuning.strength(share_spent)
-        others = self._lead_averaging(self._lines, finished)
+        self._annealing = self._training.tuning.annealing(share_spent)
+        others = self._lead_averaging(self._pipes, finished)
         self._recent.extend(episode for episode in (*finished, *others) if episode.from_start)
         self.latest.extend((*finished, *others))
         return others

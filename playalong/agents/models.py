@@ -107,13 +107,13 @@ def _own_arguments(
     return {**arguments, "batch_size": max(sizes, default=rollout), "n_epochs": settings.epochs}
 
 
-def anneal(model: Any, settings: AgentSettings, strength: float) -> None:
+def anneal(model: Any, settings: AgentSettings, annealing: float) -> None:
     """Scale the learning rate and exploration. The models' own schedules know only steps."""
-    model.lr_schedule = lambda _: strength * settings.learning_rate
+    model.lr_schedule = lambda _: annealing * settings.learning_rate
     if settings.algorithm == "dqn":
-        model.exploration_schedule = lambda _: strength * settings.epsilon
+        model.exploration_schedule = lambda _: annealing * settings.epsilon
     elif settings.algorithm != "sac":
-        model.ent_coef = strength * settings.entropy
+        model.ent_coef = annealing * settings.entropy
 
 
 def _weights(model: BaseAlgorithm) -> dict[str, torch.Tensor]:

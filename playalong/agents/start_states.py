@@ -66,7 +66,7 @@ class StartStates:
         self._failures[last] += failed
 
     def survival(self) -> np.ndarray:
-        """The estimated chance of getting as far as each checkpoint without a slip."""
+        """The estimated chance of getting as far as each checkpoint without a failure."""
         return np.concatenate([[1], np.cumprod(1 - self._failures / self._attempts)[:-1]])
 
     def reach(self) -> np.ndarray:

@@ -81,19 +81,19 @@ class Training:
         cursors = demonstration.cursors or ()
         seen, choices, sought = [], [], []
         with self.game(exact=True) as game:
-            moments = demonstration.replay(game)
+            time_steps = demonstration.replay(game)
             actions = demonstration.by_step(demonstration.actions, game)
-            episodes.begin(0, next(moments))
+            episodes.begin(0, next(time_steps))
             progress = episodes.reward.progress(0)
-            for step, (cursor, moment) in enumerate(zip(cursors, moments, strict=False)):
+            for step, (cursor, time_step) in enumerate(zip(cursors, time_steps, strict=False)):
                 seen.append(episodes.observe([0]))
                 sought.append(progress.cursor)
                 choices.append(self.interface.choice(actions[step], game))
-                episodes.step([0], choices[-1:], [moment])
+                episodes.step([0], choices[-1:], [time_step])
                 if (
                     curriculum.uses_snapshots
                     and step % tuning.searched_every == 0
-                    and not moment.over
+                    and not time_step.over
                 ):
                     start = Start(game.snapshot(), progress.copy(), episodes.memories[0])
                     curriculum.starts.add_searched(start.with_time_left(self.settings.patience))

@@ -89,14 +89,14 @@ class CloningSettings(Settings):
     trouble: float = 0.5
     """The failure rate above which a checkpoint's actions are cloned again."""
     lead_in: int = 2
-    """Checkpoints before it that are too, since a slip is often set up a little earlier."""
+    """Checkpoints before it that are cloned too, since a failure is often set up earlier."""
     max_gradient: float = 0.5
 
 
 @dataclass(frozen=True)
 class HesitationSettings(Settings):
     steps: int = 2
-    """Before a death, that are labelled idle. 0 turns this off."""
+    """Steps before a death that are labelled idle. 0 turns this off."""
     weight: float = 3
     max_gradient: float = 0.5
 
@@ -140,9 +140,9 @@ class CurriculumSettings(Settings):
     """Further steps of standing still that a start must survive."""
     pause_every: int = 5
     """Steps between the starts that one pause supplies."""
-    drill: int = 48
+    snapshot_steps: int = 48
     """Steps after which an episode from a snapshot gives way to another, at its next checkpoint."""
-    longest_drill: int = 96
+    longest_snapshot_steps: int = 96
     """Length of a snapshot episode under a reward that is not for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
@@ -152,19 +152,20 @@ class CurriculumSettings(Settings):
     steps_a_checkpoint: int = 4
     """An episode of fixed length lasts the patience plus this many steps for each checkpoint. That
     is about twice what the video takes."""
-    daring: float = 1
+    penalty_fading: float = 1
     """The share of the death penalty that is let off at a checkpoint that every try fails."""
-    caution: float = 4
-    """Death penalties that are added to any slip, a stall too, as exploration falls to nothing.
-    From the start, they would teach the agent to wait for ever."""
-    mishap_cost: float = 0.2
+    late_penalty: float = 4
+    """A death or a stall costs this many more death penalties, times 1 - the annealing factor.
+    Charged from the start of training, they would teach the agent to wait for ever."""
+    score_change_penalty: float = 0.2
     """For each pixel of a score or an inventory that changes where the video's does not."""
     recovery_share: float = 0.1
     """Fraction of deaths after which play goes on from the respawn, as it does in a real game."""
-    drill_recovery_share: float = 0.25
+    snapshot_recovery_share: float = 0.25
     """That fraction when there are snapshots, since few episodes then pass a respawn point."""
-    slips_kept: int = 1
-    """The most behind a snapshot. Otherwise they would all drift towards the last life."""
+    most_deaths: int = 1
+    """Do not save a start state after more than this many deaths. Otherwise start states would
+    all drift towards the last life."""
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,7 @@ class PlaySettings(Settings):
     """Steps without a checkpoint, after which the cursor may move within the room. After twice as
     many, an event is no longer required."""
     rooms: int = 4
-    """Stays either way, in which it is looked for."""
+    """Number of room visits before and after the current one to search."""
     moves: int = 4
     """The most times that the guide moves the cursor without progress. 0 turns the guide off."""
 
@@ -199,8 +200,8 @@ class AgentTuning(Settings):
     play: PlaySettings = PlaySettings()
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""
-    final_strength: float = 0.1
+    final_annealing: float = 0.1
     """Over the second half of training, the learning rate and exploration fall to this fraction."""
 
-    def strength(self, share_spent: float) -> float:
-        return min(1.0, 1 - 2 * (1 - self.final_strength) * (min(share_spent, 1) - 0.5))
+    def annealing(self, share_spent: float) -> float:
+        return min(1.0, 1 - 2 * (1 - self.final_annealing) * (min(share_spent, 1) - 0.5))

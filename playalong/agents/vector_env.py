@@ -15,7 +15,7 @@ from playalong.core.errors import InputError, wrong_kind
 from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.envs.batches import pick
 from playalong.envs.sb3_wrapper import VecImitationWrapper
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 from playalong.rewards.base import Reward
 
 _STATE = "game_state"
@@ -34,20 +34,26 @@ class _Pictures(gym.Wrapper):
     def close(self) -> None:
         self._game.close()
 
-    def _info(self, moment: Moment) -> dict[str, Any]:
-        return {**moment.info, _STATE: moment.observation if self._interface.state else None}
+    def _info(self, time_step: TimeStep) -> dict[str, Any]:
+        return {**time_step.info, _STATE: time_step.observation if self._interface.state else None}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        moment = self._game.reset(seed)
-        return prepare_frame(moment.picture, self._size), self._info(moment)
+        time_step = self._game.reset(seed)
+        return prepare_frame(time_step.picture, self._size), self._info(time_step)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         game, interface = self._game, self._interface
-        moment = game.hold(interface.action(action, game.actions), interface.hold)
-        picture = prepare_frame(moment.picture, self._size)
+        time_step = game.hold(interface.action(action, game.actions), interface.hold)
+        picture = prepare_frame(time_step.picture, self._size)
         # A copy of a last picture, since the game is about to draw its next episode's first.
-        picture = picture.copy() if moment.over else picture
-        return picture, moment.reward, moment.terminated, moment.truncated, self._info(moment)
+        picture = picture.copy() if time_step.over else picture
+        return (
+            picture,
+            time_step.reward,
+            time_step.terminated,
+            time_step.truncated,
+            self._info(time_step),
+        )
 
 
 class _Games(DummyVecEnv):

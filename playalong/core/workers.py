@@ -95,7 +95,7 @@ class _Dismissed(BaseException):
     """Sent by the leader to end a piece of work, and sent back when it has ended."""
 
 
-class Line:
+class Pipe:
     """One end of a pipe between the leader and a worker."""
 
     def __init__(self, connection: Any) -> None:
@@ -126,13 +126,13 @@ class _Worker:
         )
         self._process.start()
         theirs.close()
-        self.line = Line(self._end)
+        self.pipe = Pipe(self._end)
 
     def dismiss(self) -> None:
-        self.line.send(_Dismissed())
+        self.pipe.send(_Dismissed())
         with suppress(_Dismissed):
             while True:
-                self.line.receive()
+                self.pipe.receive()
 
     def kill(self) -> None:
         import psutil
@@ -145,21 +145,21 @@ class _Worker:
 
 def _serve(connection: Any, leader: int, imports: tuple[str, ...]) -> None:
     serve_only(leader)
-    line = Line(connection)
+    pipe = Pipe(connection)
     for module in imports:
         import_module(module)
     while True:
         try:
-            work, number = line.receive()
+            work, number = pipe.receive()
             with one_thread():
-                work(number, line)
+                work(number, pipe)
         except ChildProcessError:  # the leader has gone
             return
         except _Dismissed as dismissal:
-            line.send(dismissal)
+            pipe.send(dismissal)
         except Exception as error:
             error.add_note(f"In a worker process:\n{traceback.format_exc()}")
-            line.send(error)
+            pipe.send(error)
 
 
 _idle: ContextVar[list[_Worker] | None] = ContextVar("idle", default=None)
@@ -179,7 +179,7 @@ def standing_by(count: int, *imports: str) -> Iterator[None]:
 
 
 @contextmanager
-def working(count: int, work: Callable[[int, Line], None]) -> Iterator[list[Line]]:
+def working(count: int, work: Callable[[int, Pipe], None]) -> Iterator[list[Pipe]]:
     """Run `work(number, line)` in `count` workers, numbered from 1, while the block lasts.
 
     Every process has one thread meanwhile.
@@ -189,9 +189,9 @@ def working(count: int, work: Callable[[int, Line], None]) -> Iterator[list[Line
         for _ in range(count):
             busy.append(idle.pop() if idle else _Worker(()))
         for number, worker in enumerate(busy, 1):
-            worker.line.send((work, number))
+            worker.pipe.send((work, number))
         with one_thread():
-            yield [worker.line for worker in busy]
+            yield [worker.pipe for worker in busy]
         while idle is not None and busy:
             busy[-1].dismiss()
             idle.append(busy.pop())
@@ -204,11 +204,11 @@ class _Task:
     def __init__(self, work: Callable[[], Any]) -> None:
         self._idle = _idle.get()
         self.worker: _Worker | None = self._idle.pop() if self._idle else _Worker(())
-        self.worker.line.send((lambda _, line: line.send(work()), 1))
+        self.worker.pipe.send((lambda _, pipe: pipe.send(work()), 1))
 
     def result(self) -> Any:
         if self.worker is not None:
-            self._result = self.worker.line.receive()
+            self._result = self.worker.pipe.receive()
             if self._idle is not None:
                 self._idle.append(self.worker)
             else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from playalong.demos.judging.verdict import Verdict
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 
 if TYPE_CHECKING:
     from playalong.routes.route import Route
@@ -105,7 +105,7 @@ class Demonstration:
             return self.figures[name]
         raise AttributeError(name)
 
-    def replay(self, game: Game) -> Iterator[Moment]:
+    def replay(self, game: Game) -> Iterator[TimeStep]:
         """Play it in `game`, yielding the reset and then each of the game's steps."""
         return (game.replay_frames if self.is_finer else game.replay)(self.actions, self.seed)
 

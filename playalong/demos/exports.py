@@ -22,7 +22,7 @@ import numpy as np
 
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, atomic_file, atomic_folder, write_description
-from playalong.core.workers import Line, working
+from playalong.core.workers import Pipe, working
 from playalong.games.adapter import Game
 
 _CHUNK_BYTES = 2**25
@@ -64,16 +64,16 @@ def _has_arrays(game: Game) -> bool:
 
 
 def rehearse(game: Game, script: Script) -> Episode:
-    moments = game.replay(script.actions, script.seed, draw_from=len(script.actions) + 1)
-    moment = next(moments)
-    first = np.asarray(moment.observation if _has_arrays(game) else moment.picture)
-    episode = Episode(script, first.shape, first.dtype, moment.picture)
-    for moment in moments:
-        episode.rewards.append(moment.reward)
+    time_steps = game.replay(script.actions, script.seed, draw_from=len(script.actions) + 1)
+    time_step = next(time_steps)
+    first = np.asarray(time_step.observation if _has_arrays(game) else time_step.picture)
+    episode = Episode(script, first.shape, first.dtype, time_step.picture)
+    for time_step in time_steps:
+        episode.rewards.append(time_step.reward)
         if _has_arrays(game):
-            episode.dtype = np.result_type(episode.dtype, np.asarray(moment.observation))
-    episode.terminated = moment.terminated
-    episode.last_picture = game.picture(moment.observation).copy()
+            episode.dtype = np.result_type(episode.dtype, np.asarray(time_step.observation))
+    episode.terminated = time_step.terminated
+    episode.last_picture = game.picture(time_step.observation).copy()
     return episode
 
 
@@ -81,11 +81,13 @@ def _observations(game: Game, episode: Episode, like: Episode) -> Iterator[np.nd
     """The game's own if they are arrays, and otherwise its pictures."""
     name, actions, seed = episode.script
     rewards = []
-    for moment in game.replay(actions, seed, len(actions) + 1 if _has_arrays(game) else 0):
-        seen = np.array(moment.observation if _has_arrays(game) else moment.picture, like.dtype)
+    for time_step in game.replay(actions, seed, len(actions) + 1 if _has_arrays(game) else 0):
+        seen = np.array(
+            time_step.observation if _has_arrays(game) else time_step.picture, like.dtype
+        )
         if seen.shape != like.shape:
             raise InputError(f"{name}: its observations are {like.shape}, and then {seen.shape}")
-        rewards.append(moment.reward)
+        rewards.append(time_step.reward)
         yield seen
     if not np.array_equal(rewards[1:], episode.rewards):
         raise InputError(f"{name}: the game plays differently each time, from the same seed")
@@ -171,14 +173,14 @@ def write_minari(episodes: Sequence[Episode], game: Game, out: PathLike, force: 
         spaces = space, game.env.action_space
         store = partial(_store, folder / "data", *spaces, _spec_to_save(game), minari_id(out))
         try:
-            with working(1, store) as (line,):
+            with working(1, store) as (pipe,):
                 for number, episode in enumerate(episodes):
                     for part in _parts(episode, _observations(game, episode, like), rows):
-                        line.send((number, episode.script.seed, part))
-                        line.receive()
+                        pipe.send((number, episode.script.seed, part))
+                        pipe.receive()
                 marks = [(len(each.rewards), each.reproduced) for each in episodes]
-                line.send(marks)
-                line.receive()
+                pipe.send(marks)
+                pipe.receive()
         except (OSError, RuntimeError) as error:
             raise InputError(f"{out}: cannot be written; is the disk full? ({error})") from error
         write_description(folder, "export", {})
@@ -210,7 +212,7 @@ def _store(
     spec: Any,
     name: str,
     _: int,
-    line: Line,
+    pipe: Pipe,
 ) -> None:
     import minari
     from minari.data_collector import EpisodeBuffer
@@ -219,10 +221,10 @@ def _store(
     storage = MinariStorage.new(folder, observations, actions, spec, jpeg_encoding=False)
     about = {"minari_version": minari.__version__, "algorithm_name": "playalong follow"}
     storage.update_metadata({"dataset_id": name, **about})
-    while isinstance(message := line.receive(), tuple):
+    while isinstance(message := pipe.receive(), tuple):
         number, seed, part = message
         seed = seed if number == storage.total_episodes else None  # only its first part has one
         storage.update_episodes([EpisodeBuffer(id=number, seed=seed, infos={}, **part)])
-        line.send(None)
+        pipe.send(None)
     storage.update_episode_metadata({"total_steps": n, "reproduced": r} for n, r in message)
-    line.send(None)
+    pipe.send(None)

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.core.errors import InputError
-from playalong.envs.ledger import Ledger
+from playalong.envs.episode_tracker import EpisodeTracker
 from playalong.games.adapter import Game
 from playalong.games.pictures import Keys, find_picture, newest_frame, newest_frames, part_at
 from playalong.games.snapshots import Snapshot, plain_state
@@ -64,16 +64,16 @@ def _games(base: Any) -> list[Game]:
     return games
 
 
-def clone_batch(layers: Sequence[Any], ledger: Ledger) -> BatchSnapshot:
+def clone_batch(layers: Sequence[Any], tracker: EpisodeTracker) -> BatchSnapshot:
     """`layers` are the vector env's, from the outermost wrapper in."""
     games = [game.snapshot() for game in _games(layers[-1])]
-    books = [ledger.clone_state(index) for index in range(len(games))]
+    books = [tracker.clone_state(index) for index in range(len(games))]
     return BatchSnapshot([plain_state(vars(layer)) for layer in layers], games, books)
 
 
-def restore_batch(layers: Sequence[Any], ledger: Ledger, snapshot: BatchSnapshot) -> None:
+def restore_batch(layers: Sequence[Any], tracker: EpisodeTracker, snapshot: BatchSnapshot) -> None:
     for index, game in enumerate(_games(layers[-1])):
         game.restore(snapshot.games[index])
-        ledger.restore_state(index, snapshot.books[index])
+        tracker.restore_state(index, snapshot.books[index])
     for layer, state in zip(layers, snapshot.layers, strict=True):
         vars(layer).update(plain_state(state))

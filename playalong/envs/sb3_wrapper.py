@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 
 from playalong.core.errors import wrong_kind
 from playalong.envs.batches import BatchSnapshot, Pictures, clone_batch, pick, restore_batch
-from playalong.envs.ledger import REAL_END, Ledger, game_reward_in
+from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, game_reward_in
 from playalong.envs.sb3_restart import layers_of, put, require_restartable, restart
 from playalong.games.adapter import lives_in
 from playalong.games.lineage import lineage_of_spec
@@ -29,15 +29,15 @@ class VecImitationWrapper(VecEnvWrapper):
         if not isinstance(venv, VecEnv):
             raise wrong_kind("venv", "a Stable-Baselines3 VecEnv", venv)
         spec = venv.get_attr("spec", [0])[0] if venv.has_attr("spec") else None
-        self._ledger = Ledger(route, venv.num_envs, lineage_of_spec(spec), **options)
-        self.route, self.reward = self._ledger.route, self._ledger.reward
+        self._tracker = EpisodeTracker(route, venv.num_envs, lineage_of_spec(spec), **options)
+        self.route, self.reward = self._tracker.route, self._tracker.reward
         self._pictures = Pictures(venv.observation_space)
-        space = self._ledger.space(venv.observation_space)
+        space = self._tracker.space(venv.observation_space)
         # Stable-Baselines3 takes no Dict inside a Dict.
         is_dict = isinstance(venv.observation_space, gym.spaces.Dict)
-        self._merges = is_dict and self._ledger.options.observe_progress
+        self._merges = is_dict and self._tracker.options.observe_progress
         super().__init__(venv, gym.spaces.Dict(_merged(space)) if self._merges else space)
-        if self._ledger.options.ends_episodes:
+        if self._tracker.options.ends_episodes:
             require_restartable(venv)
         self._marks_real_ends = venv.has_attr(REAL_END)
         monitors = [isinstance(layer, VecMonitor) for layer in layers_of(venv)]
@@ -65,7 +65,7 @@ class VecImitationWrapper(VecEnvWrapper):
         terminated = [done and not cut for done, cut in zip(dones.tolist(), truncated, strict=True)]
         scores, lives = list(map(game_reward_in, infos, rewards)), list(map(lives_in, infos))
         everyone = range(self.num_envs)
-        outcomes = self._ledger.step(everyone, frames, lives, scores, terminated, truncated)
+        outcomes = self._tracker.step(everyone, frames, lives, scores, terminated, truncated)
         self._scores += scores
         self._lengths += 1
         for index, (outcome, info) in enumerate(zip(outcomes, infos, strict=True)):
@@ -95,24 +95,24 @@ class VecImitationWrapper(VecEnvWrapper):
 
     def clone_state(self) -> BatchSnapshot:
         """A snapshot of every game, the wrappers beneath this one, and the reward."""
-        return clone_batch(layers_of(self), self._ledger)
+        return clone_batch(layers_of(self), self._tracker)
 
     def restore_state(self, state: BatchSnapshot) -> None:
-        restore_batch(layers_of(self), self._ledger, state)
+        restore_batch(layers_of(self), self._tracker, state)
 
     def _restart(self, index: int) -> tuple[Any, dict[str, Any]]:
         real_ends = self._real_ends([index])
         observation, info = restart(self.venv, index)
         self._scores[index] = self._lengths[index] = 0
         frame = self._pictures.of_one(observation)
-        self._ledger.begin([index], [frame], [lives_in(info)], real_ends)
+        self._tracker.begin([index], [frame], [lives_in(info)], real_ends)
         return observation, info
 
     def _begin(self, indices: Sequence[int], observations: Any, real_ends: list[Any]) -> None:
         rows = list(indices)
         self._scores[rows] = self._lengths[rows] = 0
         lives = [lives_in(self.unwrapped.reset_infos[index]) for index in rows]
-        self._ledger.begin(rows, self._pictures.of_batch(observations)[rows], lives, real_ends)
+        self._tracker.begin(rows, self._pictures.of_batch(observations)[rows], lives, real_ends)
 
     def _real_ends(self, indices: Sequence[int]) -> list[Any]:
         if self._marks_real_ends:
@@ -120,7 +120,7 @@ class VecImitationWrapper(VecEnvWrapper):
         return [None] * len(indices)
 
     def _observe(self, observation: Any, index: int | None = None) -> Any:
-        seen = self._ledger.observe(observation, index)
+        seen = self._tracker.observe(observation, index)
         return _merged(seen) if self._merges else seen
 
 

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 
 from playalong.core.errors import InputError, wrong_kind
 from playalong.envs.batches import BatchSnapshot, Pictures, clone_batch, restore_batch
-from playalong.envs.ledger import REAL_END, Ledger, Outcome, game_reward_in
+from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, Outcome, game_reward_in
 from playalong.games.lineage import lineage_of_spec
 from playalong.routes.route import RouteSource
 
@@ -38,17 +38,17 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         super().__init__(env)
         call = getattr(env.unwrapped, "call", None)
         spec = env.unwrapped.spec if call is None else call("spec")[0]
-        self._ledger = Ledger(route, env.num_envs, lineage_of_spec(spec), **options)
-        self.route, self.reward = self._ledger.route, self._ledger.reward
+        self._tracker = EpisodeTracker(route, env.num_envs, lineage_of_spec(spec), **options)
+        self.route, self.reward = self._tracker.route, self._tracker.reward
         self._mode = _autoreset_mode(env)
-        if self._mode == AutoresetMode.SAME_STEP and self._ledger.options.ends_episodes:
+        if self._mode == AutoresetMode.SAME_STEP and self._tracker.options.ends_episodes:
             raise InputError(
                 "end_on_life_loss, end_at_route_end and patience cannot be served in SAME_STEP "
                 "autoreset mode; use NEXT_STEP or DISABLED, or ImitationWrapper on each env"
             )
         self._pictures = Pictures(env.single_observation_space)
-        if self._ledger.options.observe_progress:
-            self.single_observation_space = self._ledger.space(env.single_observation_space)
+        if self._tracker.options.observe_progress:
+            self.single_observation_space = self._tracker.space(env.single_observation_space)
             self.observation_space = batch_space(self.single_observation_space, env.num_envs)
         self._ended = np.zeros(env.num_envs, bool)
         self._ended_by_us = np.zeros(env.num_envs, bool)
@@ -64,8 +64,8 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         self._pictures.check(observations)
         self._ended[mask] = self._ended_by_us[mask] = False
         self._begin(mask, observations, info, real_ends)
-        idle = [self._ledger.idle_info(index) for index in range(self.num_envs)]
-        return self._ledger.observe(observations), {**info, **self._batched(idle)}
+        idle = [self._tracker.idle_info(index) for index in range(self.num_envs)]
+        return self._tracker.observe(observations), {**info, **self._batched(idle)}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         everyone, restarting = range(self.num_envs), self._ended
@@ -94,11 +94,11 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         steps = [frames, lives, scores, terminated.tolist(), truncated.tolist()]
         if playing is not everyone:
             steps = [[each[index] for index in playing] for each in steps]
-        outcomes = self._ledger.step(playing, *steps)
+        outcomes = self._tracker.step(playing, *steps)
 
         if playing is not everyone:
             played = dict(zip(playing, outcomes, strict=True))
-            idle = [Outcome(0.0, False, False, self._ledger.idle_info(i)) for i in everyone]
+            idle = [Outcome(0.0, False, False, self._tracker.idle_info(i)) for i in everyone]
             outcomes = [played.get(index, idle[index]) for index in everyone]
         paid, ends, cuts, infos = zip(*outcomes, strict=True)
         terminated, truncated = np.array(ends), np.array(cuts)
@@ -108,15 +108,15 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         if replaced:
             self._describe_final_step(game_over, infos, info)
             self._begin(game_over, observations, info, self._real_ends())
-        observations = self._ledger.observe(observations)
+        observations = self._tracker.observe(observations)
         return observations, np.array(paid, float), terminated, truncated, info
 
     def clone_state(self) -> BatchSnapshot:
         """A snapshot of every game, the wrappers beneath this one, and the reward."""
-        return clone_batch(self._layers(), self._ledger)
+        return clone_batch(self._layers(), self._tracker)
 
     def restore_state(self, state: BatchSnapshot) -> None:
-        restore_batch(self._layers(), self._ledger, state)
+        restore_batch(self._layers(), self._tracker, state)
 
     def _layers(self) -> list[Any]:
         layers: list[Any] = [self]
@@ -133,7 +133,7 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
     ) -> None:
         indices = np.flatnonzero(mask).tolist()
         seen = self._pictures.of_batch(observations), _lives(info, self.num_envs), real_ends
-        self._ledger.begin(indices, *([each[index] for index in indices] for each in seen))
+        self._tracker.begin(indices, *([each[index] for index in indices] for each in seen))
 
     def _restart(self, mask: np.ndarray, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
         """Reset the episodes that only this wrapper knows to be over."""
@@ -149,10 +149,10 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
     ) -> None:
         if "final_info" in info:
             info["final_info"] = {**info["final_info"], **self._batched(infos, replaced)}
-        if self._ledger.options.observe_progress:
+        if self._tracker.options.observe_progress:
             finals = np.full(self.num_envs, None, object)
             for index in np.flatnonzero(replaced).tolist():
-                finals[index] = self._ledger.observe(info["final_obs"][index], index)
+                finals[index] = self._tracker.observe(info["final_obs"][index], index)
             info.update(final_obs=finals, _final_obs=replaced)
 
     def _batched(

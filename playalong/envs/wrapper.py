@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from playalong.envs.ledger import REAL_END, Ledger, game_reward_in
+from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, game_reward_in
 from playalong.games.adapter import Game, lives_in
 from playalong.games.lineage import lineage_of
 from playalong.routes.route import RouteSource
@@ -32,30 +32,30 @@ class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         )
         self._game = Game(env)
         gym.Wrapper.__init__(self, env)
-        self._ledger = Ledger(route, 1, lineage_of(env), **options)
-        self.route, self.reward = self._ledger.route, self._ledger.reward
-        self.observation_space = self._ledger.space(env.observation_space)
+        self._tracker = EpisodeTracker(route, 1, lineage_of(env), **options)
+        self.route, self.reward = self._tracker.route, self._tracker.reward
+        self.observation_space = self._tracker.space(env.observation_space)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         real_end = self._game.member(REAL_END)
         observation, info = self.env.reset(seed=seed, options=options)
-        self._ledger.begin([0], [self._game.picture(observation)], [lives_in(info)], [real_end])
-        return self._ledger.observe(observation, 0), {**info, **self._ledger.idle_info(0)}
+        self._tracker.begin([0], [self._game.picture(observation)], [lives_in(info)], [real_end])
+        return self._tracker.observe(observation, 0), {**info, **self._tracker.idle_info(0)}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
         seen = [self._game.picture(observation)], [lives_in(info)], [game_reward_in(info, reward)]
-        (outcome,) = self._ledger.step([0], *seen, [bool(terminated)], [bool(truncated)])
-        return self._ledger.observe(observation, 0), *outcome[:3], {**info, **outcome.info}
+        (outcome,) = self._tracker.step([0], *seen, [bool(terminated)], [bool(truncated)])
+        return self._tracker.observe(observation, 0), *outcome[:3], {**info, **outcome.info}
 
     # Properties, so that they are absent, as Gymnasium expects, if the game has no snapshots.
     @property
     def clone_state(self) -> Callable[[], Any]:
         """A snapshot of the game, the wrappers beneath this one, and the reward."""
         self._require_snapshots()
-        return lambda: (self._game.snapshot(), self._ledger.clone_state(0))
+        return lambda: (self._game.snapshot(), self._tracker.clone_state(0))
 
     @property
     def restore_state(self) -> Callable[[Any], None]:
@@ -68,4 +68,4 @@ class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def _restore(self, state: Any) -> None:
         self._game.restore(state[0])
-        self._ledger.restore_state(0, state[1])
+        self._tracker.restore_state(0, state[1])

@@ -171,8 +171,8 @@ class VAEFeaturizer(Featurizer):
         changed = augment(stacks, _SIDE, rng, tuned.augmentation)
         places, _, losses = self._encoder.each(stacks, *changed, tuned.batch)
         scale = places.shape[2] ** 0.5  # to the prior's variance
-        moments = [places * scale, self._decoder.log_variance.expand_as(places)]
-        latents, divergences = sample_and_divergence(torch.cat(moments, dim=1))
+        time_steps = [places * scale, self._decoder.log_variance.expand_as(places)]
+        latents, divergences = sample_and_divergence(torch.cat(time_steps, dim=1))
         drawn = self._decoder(latents / scale).unflatten(0, (3, -1))
         change = pictures[:2] - pictures[2]
         moved = (change.abs().amax(2) > tuned.moved).float().mean((2, 3))

@@ -7,7 +7,7 @@ from playalong.core.settings import Settings
 from playalong.demos.demonstration import Demonstration
 from playalong.followers.completion import with_route, with_verdict
 from playalong.followers.explore.follower import explore
-from playalong.followers.follower import FollowTask, Sitting, SoFar
+from playalong.followers.follower import FollowTask, SharedTask, SoFar
 from playalong.followers.render.follower import Renderer, judge_against
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.track import track
@@ -35,25 +35,27 @@ class AutoSettings(Settings):
 
 
 def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstration:
-    sitting, settings = Sitting(task), task.changes.to("auto", settings)
-    renderer = (Renderer.required if len(task.after) else Renderer.find)(sitting, RenderSettings())
+    shared_task, settings = SharedTask(task), task.changes.to("auto", settings)
+    renderer = (Renderer.required if len(task.after) else Renderer.find)(
+        shared_task, RenderSettings()
+    )
     if renderer is None:
         return _along_the_route(task)
     best = renderer.exactly()
     is_long = len(best.frame_actions) >= settings.long_run
     may_explore = not (best.reproduced or is_long or len(task.after))
-    if may_explore and (explored := _explored(sitting, settings)):
+    if may_explore and (explored := _explored(shared_task, settings)):
         is_done = explored.verdict is not None and explored.verdict.parting is None
         if is_done or (task.is_for_a_route and explored.standing >= best.standing):
-            return sitting.closed(explored)
+            return shared_task.closed(explored)
         best = max(explored, best, key=lambda each: each.standing)
     # Training clones a finer run just as well, and has plenty to learn from a long one.
     will_do = task.is_for_a_route and is_long
     if not best.reproduced and not (will_do and best.followed >= settings.route_share):
         best = renderer.loosely(best, in_one_pass=is_long)
     if best.is_finer and not will_do:
-        best = _in_whole_steps(sitting, renderer, best, settings)
-    return sitting.closed(best)
+        best = _in_whole_steps(shared_task, renderer, best, settings)
+    return shared_task.closed(best)
 
 
 def _along_the_route(task: FollowTask) -> Demonstration:
@@ -67,9 +69,9 @@ def _along_the_route(task: FollowTask) -> Demonstration:
     return found if found.standing >= held.standing else replace(held, steps=found.steps)
 
 
-def _explored(sitting: Sitting, settings: AutoSettings) -> Demonstration | None:
+def _explored(shared_task: SharedTask, settings: AutoSettings) -> Demonstration | None:
     """None where the video gives no route for Go-Explore to follow."""
-    task = sitting.task()
+    task = shared_task.task()
     try:
         if task.route.avatar is None:
             return None
@@ -77,22 +79,22 @@ def _explored(sitting: Sitting, settings: AutoSettings) -> Demonstration | None:
         return None
     share = 1.0 if task.is_for_a_route else settings.explore_share
     while True:
-        budget = sitting.part(share, len(sitting.so_far.arrays.get("actions", ())))
-        turn = sitting.task(budget=budget, is_for_a_route=True, seconds_to_finish=lambda _: 0.0)
+        budget = shared_task.part(share, len(shared_task.so_far.arrays.get("actions", ())))
+        turn = shared_task.task(budget=budget, is_for_a_route=True, seconds_to_finish=lambda _: 0.0)
         found = with_verdict(task, explore(turn))
         assert found.route is not None
         claimed = found.reached / len(found.route)
-        is_cut_short = found.stopped != "finished" and budget.is_spent(sitting.so_far.steps)
+        is_cut_short = found.stopped != "finished" and budget.is_spent(shared_task.so_far.steps)
         if share >= 1 or not is_cut_short or found.followed < settings.borne_out * claimed:
             return found
         share *= 2.6
 
 
 def _in_whole_steps(
-    sitting: Sitting, renderer: Renderer, fine: Demonstration, settings: AutoSettings
+    shared_task: SharedTask, renderer: Renderer, fine: Demonstration, settings: AutoSettings
 ) -> Demonstration:
     """Programs replay `actions` at the game's own frame skip, so try for a run that does."""
-    task, (per_frame, least) = sitting.task(), settings.retrace_frames
+    task, (per_frame, least) = shared_task.task(), settings.retrace_frames
     frames = max(least, per_frame * len(fine.actions))
     tried = renderer.in_whole_steps(fine, settings.retrace_share, frames)
     if tried.reproduced:
@@ -104,14 +106,14 @@ def _in_whole_steps(
     if route.avatar is not None and route.course.visits.max() > 0:
         per_step, least = settings.explore_steps
         budget, before = (
-            sitting.part(2 * settings.retrace_share, len(fine.cursors)),
-            sitting.so_far.steps,
+            shared_task.part(2 * settings.retrace_share, len(fine.cursors)),
+            shared_task.so_far.steps,
         )
         most = before + max(least, per_step * len(fine.cursors))
         turn = replace(task, plan=reward, budget=budget.up_to(min(most, budget.steps or most)))
         turn = replace(turn, begun=SoFar(steps=before), save=lambda _: None, is_for_a_route=True)
         explored = explore(replace(turn, seconds_to_finish=lambda _: 0.0))
-        sitting.keep(explored.steps, {})
+        shared_task.keep(explored.steps, {})
         with task.game(exact=True) as game:
             if judge_against(fine, explored, game).reproduced:
                 found = {name: getattr(explored, name) for name in ("actions", "route", "cursors")}

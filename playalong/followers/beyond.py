@@ -11,9 +11,9 @@ from tqdm import tqdm
 
 from playalong.core.budget import Budget
 from playalong.core.settings import Settings
-from playalong.core.workers import Line, worker_count, working
+from playalong.core.workers import Pipe, worker_count, working
 from playalong.followers.explore.archive import Trajectory
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 from playalong.games.maker import GameMaker
 from playalong.games.probing import idle_action
 from playalong.games.snapshots import Snapshot
@@ -127,32 +127,32 @@ class _Explorer:
         found: dict[tuple[float, tuple[int, ...]], _Cell] = {}
         linked = step = 0
         for step, action in enumerate(actions, 1):
-            moment = self._game.step(action)
-            score, steps = score + moment.reward, start.steps + step
-            progress.begin_step(moment.lives)
-            is_won = moment.over and moment.reward > 0
-            if (progress.life_lost or moment.over) and not is_won:
+            time_step = self._game.step(action)
+            score, steps = score + time_step.reward, start.steps + step
+            progress.begin_step(time_step.lives)
+            is_won = time_step.over and time_step.reward > 0
+            if (progress.life_lost or time_step.over) and not is_won:
                 safe = steps - self._settings.doomed_steps
                 found = {key: cell for key, cell in found.items() if cell.steps < safe}
                 start.tries += not may_die and step <= self._settings.doomed_steps
-                if moment.over or not may_die:
+                if time_step.over or not may_die:
                     break
-            key = self._key(progress, moment)
+            key = self._key(progress, time_step)
             known = found.get((score, key)) or self._levels.get(score, {}).get(key)
             if known is None or (score, progress.lives or 0, -steps) > known.rank:
                 trajectory, linked = Trajectory(trajectory, actions[linked:step], ()), step
                 cell = _Cell(self._game.snapshot(), progress.copy(), trajectory, steps, score)
                 cell.tries = known.tries // 2 if known else 0
                 found[score, key] = cell
-            if moment.over:
+            if time_step.over:
                 found.get((score, key), start).tries = _NEVER_AGAIN
                 break
         for (level, key), cell in found.items():
             self._levels.setdefault(level, {})[key] = cell
         return step
 
-    def _key(self, progress: Progress, moment: Moment) -> tuple[int, ...]:
-        self._detector.read([progress], [moment.picture])
+    def _key(self, progress: Progress, time_step: TimeStep) -> tuple[int, ...]:
+        self._detector.read([progress], [time_step.picture])
         self._detector.follow_avatar(progress)
         _, grey, x, y, _ = progress.seen
         room = self._room_of(thumbnails(grey[None, :, :, None], self._room_settings)[0])
@@ -180,13 +180,13 @@ def _serve(
     first_round: int,
     settings: BeyondSettings,
     number: int,
-    line: Line,
+    pipe: Pipe,
 ) -> None:
     with maker(exact=True) as game:
         explorer = _Explorer(route, game, seed, (number, first_round), settings)
         while True:
-            run, minutes, steps = line.receive()
-            line.send(explorer.search(run, Budget(minutes, steps)))
+            run, minutes, steps = pipe.receive()
+            pipe.send(explorer.search(run, Budget(minutes, steps)))
 
 
 @dataclass(frozen=True)
@@ -216,17 +216,17 @@ def go_beyond(
     count, first = worker_count(workers, maker, route), begun.rounds
     with (
         maker(exact=True) as game,
-        working(count - 1, partial(_serve, route, maker, seed, first, settings)) as lines,
+        working(count - 1, partial(_serve, route, maker, seed, first, settings)) as pipes,
     ):
         # With the round in its seed, a resumed search does not repeat the tries that it has made.
         explorer = _Explorer(route, game, seed, (0, first), settings)
         for left in (bar := tqdm(range(settings.rounds - first, 0, -1), "Exploring", unit="round")):
             minutes = (rest := budget.rest().minutes) and rest / left
             steps = budget.steps and max(1, (budget.steps - explored.steps) // (left * count))
-            for line in lines:
-                line.send((explored.actions, minutes, steps))
+            for pipe in pipes:
+                pipe.send((explored.actions, minutes, steps))
             results = [explorer.search(explored.actions, Budget(minutes, steps))]
-            results += [line.receive() for line in lines]
+            results += [pipe.receive() for pipe in pipes]
             best = max((found for found, _ in results), key=lambda found: found.rank)
             spent = explored.steps + sum(steps for _, steps in results), budget.seconds_spent / 60
             save(explored := Explored(best.actions, best.score, explored.rounds + 1, *spent))

@@ -19,7 +19,7 @@ from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Verdict
 from playalong.followers.follower import Follower, FollowTask, Planner
 from playalong.followers.render.whole_steps import leading_steps
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 from playalong.rewards.base import Reward
 from playalong.rewards.trials import run_trial
 from playalong.routes.refinement import refine
@@ -131,7 +131,7 @@ def with_drawn_route(
     lives: list[int] = []
 
     def pictures() -> Iterator[np.ndarray]:
-        return (moment.picture for moment in _noting_lives(found.replay(game), lives))
+        return (time_step.picture for time_step in _noting_lives(found.replay(game), lives))
 
     def snapshots() -> list[Any]:
         assert snapshots_from is not None
@@ -152,11 +152,11 @@ def with_drawn_route(
     return _placed(found, replace(route, course=course), marks.tolist(), game, **counts)
 
 
-def _noting_lives(moments: Iterator[Moment], lives: list[int]) -> Iterator[Moment]:
+def _noting_lives(time_steps: Iterator[TimeStep], lives: list[int]) -> Iterator[TimeStep]:
     lives.clear()
-    for moment in moments:
-        lives.append(moment.lives or 0)
-        yield moment
+    for time_step in time_steps:
+        lives.append(time_step.lives or 0)
+        yield time_step
 
 
 def _shows_enough(found: Demonstration, game: Game) -> bool:

@@ -88,7 +88,7 @@ class FollowTask:
         return self.reward.route
 
 
-class Sitting:
+class SharedTask:
     """One task, shared by searches that take turns. Each begins from what the last one saved."""
 
     def __init__(self, task: FollowTask) -> None:

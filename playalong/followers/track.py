@@ -61,13 +61,13 @@ class _Tracker:
 
     def _longer(self, run: _Run, action: int, hold: int) -> _Run:
         self._game.restore(run.snapshot)
-        moment, actions = self._game.hold(action, hold), run.actions + (action,) * hold
+        time_step, actions = self._game.hold(action, hold), run.actions + (action,) * hold
         self.steps += hold
-        picture, cost = self._prepared(moment.picture), run.cost
+        picture, cost = self._prepared(time_step.picture), run.cost
         if len(actions) < len(self._video):
             seen = self._featurizer.embed(np.array([[run.picture, picture]]))[0]
             cost += float(np.square(seen - self._video[len(actions)]).sum())
-        return _Run(cost, run.seed, actions, self._game.snapshot(), picture, moment.terminated)
+        return _Run(cost, run.seed, actions, self._game.snapshot(), picture, time_step.terminated)
 
     def starts(self) -> list[_Run]:
         """Best first. One hold shows the speed that a game begins with."""

@@ -21,7 +21,7 @@ _USUAL_STEPS_PER_SECOND = 15
 NOT_DRAWN = np.empty((0, 0, 3), np.uint8)
 
 
-class Moment(NamedTuple):
+class TimeStep(NamedTuple):
     """A game after a reset or a step. The env may draw its next picture over this one."""
 
     picture: np.ndarray
@@ -185,36 +185,36 @@ class Game:
             raise InputError(f"{self.name}: cannot be drawn ({error})") from error
         return drawn[..., None] if drawn.ndim == 2 else drawn[..., :3]
 
-    def reset(self, seed: int | None = None, draw: bool = True) -> Moment:
+    def reset(self, seed: int | None = None, draw: bool = True) -> TimeStep:
         observation, info = self.env.reset(seed=seed)
         picture = self.picture(observation) if draw else NOT_DRAWN
-        return Moment(picture, lives=lives_in(info), info=info, observation=observation)
+        return TimeStep(picture, lives=lives_in(info), info=info, observation=observation)
 
-    def step(self, action: Any, draw: bool = True) -> Moment:
+    def step(self, action: Any, draw: bool = True) -> TimeStep:
         observation, reward, terminated, truncated, info = self.env.step(self.own_action(action))
         picture = self.picture(observation) if draw else NOT_DRAWN
         ends = bool(terminated), bool(truncated)
-        return Moment(picture, float(reward), *ends, lives_in(info), info, observation)
+        return TimeStep(picture, float(reward), *ends, lives_in(info), info, observation)
 
-    def hold(self, action: Any, steps: int) -> Moment:
+    def hold(self, action: Any, steps: int) -> TimeStep:
         """Several steps as one, of which only the last is drawn."""
         if steps == 1:
             return self.step(action)
         reward = 0.0
         for _ in range(steps):
-            reward += (moment := self.step(action, draw=False)).reward
-            if moment.over:
+            reward += (time_step := self.step(action, draw=False)).reward
+            if time_step.over:
                 break
-        return moment._replace(picture=self.picture(moment.observation), reward=reward)
+        return time_step._replace(picture=self.picture(time_step.observation), reward=reward)
 
     def replay(
         self, actions: Iterable[Any], seed: int | None, draw_from: int = 0
-    ) -> Iterator[Moment]:
+    ) -> Iterator[TimeStep]:
         """The game at reset and after each action, to its end. Step `draw_from` is first drawn."""
         yield self.reset(seed)
         for step, action in enumerate(actions, 1):
-            yield (moment := self.step(action, step >= draw_from))
-            if moment.over:
+            yield (time_step := self.step(action, step >= draw_from))
+            if time_step.over:
                 return
 
     @property
@@ -232,13 +232,13 @@ class Game:
     def emulator(self) -> "Emulator":
         return self.member("emulator")()
 
-    def replay_frames(self, actions: Sequence[int], seed: int | None) -> Iterator[Moment]:
+    def replay_frames(self, actions: Sequence[int], seed: int | None) -> Iterator[TimeStep]:
         """As `replay`, from an action for each emulator frame. It still yields once a step."""
         yield self.reset(seed)
         step_frames, skip = self.member("step_frames"), self.frameskip
         for first in range(0, len(actions), skip):
             picture, reward, over, cut, info = step_frames(actions[first : first + skip])
-            yield Moment(picture, float(reward), over, cut, lives_in(info), info)
+            yield TimeStep(picture, float(reward), over, cut, lives_in(info), info)
             if over or cut:
                 return
 

@@ -100,8 +100,8 @@ def _run_and_jump(game: Game, seed: int) -> list[int]:
     """Play mostly rightwards at random until that wins, then drop each action that is spare."""
 
     def up_to_the_win(actions: list[int]) -> list[int] | None:
-        for count, moment in enumerate(game.replay(actions, seed)):
-            if moment.info["won"]:
+        for count, time_step in enumerate(game.replay(actions, seed)):
+            if time_step.info["won"]:
                 return actions[:count]
         return None
 

@@ -31,7 +31,9 @@ _PROBE = ProbeSettings()
 
 
 def _pictures(game: Game, actions: list[int], seed: int | None) -> list[np.ndarray]:
-    return [moment.picture.copy() for moment in game.replay(actions, seed) if not moment.over]
+    return [
+        time_step.picture.copy() for time_step in game.replay(actions, seed) if not time_step.over
+    ]
 
 
 def _has_actions(game: Game) -> bool:
@@ -66,11 +68,11 @@ def keeps_state(game: Game, other: Game) -> bool:
     def play(game: Game, actions: np.ndarray) -> list[Any]:
         seen = []
         for action in actions:
-            moment = game.step(action, draw=False)
-            seen.append(copy.deepcopy((moment.observation, moment.reward, moment.over)))
-            if moment.over:
+            time_step = game.step(action, draw=False)
+            seen.append(copy.deepcopy((time_step.observation, time_step.reward, time_step.over)))
+            if time_step.over:
                 break
-        return [seen, game.picture(moment.observation).copy()]
+        return [seen, game.picture(time_step.observation).copy()]
 
     for each in (game, other):  # MuJoCo aims its camera at whatever it first draws
         each.reset(0)
@@ -95,8 +97,8 @@ def has_momentum(game: Game) -> bool:
     push, idle, runs = _PROBE.pushed_steps, idle_action(game), []
     for action in game.actions:
         script = [action] * push + [idle] * push
-        moments = game.replay(script, 0, draw_from=len(script) + 1)
-        runs.append([np.array(moment.observation) for moment in moments][push + 1 :])
+        time_steps = game.replay(script, 0, draw_from=len(script) + 1)
+        runs.append([np.array(time_step.observation) for time_step in time_steps][push + 1 :])
     coasts = [np.array(run) for run in runs if len(run) == push]
     return any(not np.allclose(np.diff(run - coasts[0], axis=0), 0) for run in coasts)
 
@@ -119,10 +121,10 @@ def deadliest_action(game: Game, patience: int) -> int | None:
     """The action that, held from the start, loses a life soonest and within `patience` steps."""
     best = None
     for action in game.actions:
-        moments = game.replay([action] * patience, None, draw_from=patience + 1)
-        lives = next(moments).lives
-        for step, moment in enumerate(moments if lives else ()):
-            if (moment.lives or 0) < (lives or 0):
+        time_steps = game.replay([action] * patience, None, draw_from=patience + 1)
+        lives = next(time_steps).lives
+        for step, time_step in enumerate(time_steps if lives else ()):
+            if (time_step.lives or 0) < (lives or 0):
                 best, patience = action, step
                 break
     return best

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from playalong.core.frames import prepare_frame
-from playalong.games.adapter import Moment
+from playalong.games.adapter import TimeStep
 from playalong.rewards.base import Reward
 
 
@@ -28,39 +28,41 @@ class Trial:
         """How many checkpoints it earned."""
         return len(self.frames)
 
-    def watch(self, reward: Reward, moments: Iterable[Moment], cursor: int = 0) -> Iterator[Moment]:
+    def watch(
+        self, reward: Reward, time_steps: Iterable[TimeStep], cursor: int = 0
+    ) -> Iterator[TimeStep]:
         """Fill this in, passing each moment on. The first begins the episode, at `cursor`."""
-        reward, route, remaining = reward.fresh(), reward.route, iter(moments)
+        reward, route, remaining = reward.fresh(), reward.route, iter(time_steps)
         first = next(remaining)
         reward.begin([0], [first.picture], [first.lives])
         (progress := reward.progress(0)).hurry(cursor)
         self.reached = cursor
         yield first
-        for moment in remaining:
+        for time_step in remaining:
             target = route.course.embeddings[min(progress.cursor, len(route) - 1)]
-            self.pay += reward.step([0], [moment.picture], [moment.lives])
+            self.pay += reward.step([0], [time_step.picture], [time_step.lives])
             self.similarities.append(float(target @ progress.seen.embedding))
             self.cursors.append(progress.cursor)
             self.seen.append(bool(progress.seen.embedding.any()))
-            self.reached, self.terminated = progress.reached, moment.terminated
+            self.reached, self.terminated = progress.reached, time_step.terminated
             if progress.earned:
-                small = prepare_frame(moment.picture, route.featurizer.frame_format)
+                small = prepare_frame(time_step.picture, route.featurizer.frame_format)
                 self.frames[progress.cursor - 1] = np.array(small)
-            yield moment
+            yield time_step
         if self.pay:
-            progress.truncated = moment.over and not self.terminated
+            progress.truncated = time_step.over and not self.terminated
             self.end_pay = float(reward.pay_at_end(progress))
             self.pay[-1] += self.end_pay
 
 
-def run_trial(reward: Reward, moments: Iterable[Moment], cursor: int = 0) -> Trial:
+def run_trial(reward: Reward, time_steps: Iterable[TimeStep], cursor: int = 0) -> Trial:
     trial = Trial()
-    for _ in trial.watch(reward, moments, cursor):
+    for _ in trial.watch(reward, time_steps, cursor):
         pass
     return trial
 
 
-def watched(frames: Iterable[np.ndarray]) -> Iterator[Moment]:
+def watched(frames: Iterable[np.ndarray]) -> Iterator[TimeStep]:
     """A video as a run. It has no reset and no lives, so its first frame comes twice."""
     for number, frame in enumerate(frames):
-        yield from [Moment(np.asarray(frame))] * (1 if number else 2)
+        yield from [TimeStep(np.asarray(frame))] * (1 if number else 2)

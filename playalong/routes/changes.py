@@ -100,10 +100,10 @@ class ChangeFinder:
             enough = np.minimum(before.samples, after.samples) >= self._settings.fewest_samples
             clear = (step > self._settings.contrast) & (noise < self._settings.noise_share * step)
             steps[split] = (step - noise) * (enough & clear)
-        strength = steps.sum(axis=(1, 2))
+        annealing = steps.sum(axis=(1, 2))
         changes = []
-        while len(strength) and strength.max() > 0:
-            split = int(strength.argmax())
+        while len(annealing) and annealing.max() > 0:
+            split = int(annealing.argmax())
             _, labels = cv2.connectedComponents(cv2.dilate(steps[split], _NEIGHBOURS))
             blob = labels == labels.flat[steps[split].argmax()]
             # Each part of a blob may be clearest at its own split; take the best for the whole.
@@ -113,7 +113,7 @@ class ChangeFinder:
                 changes.append(change)
             nearby = slice(max(0, split - self._window), split + self._window)
             steps[nearby][:, blob] = 0
-            strength[nearby] = steps[nearby].sum(axis=(1, 2))
+            annealing[nearby] = steps[nearby].sum(axis=(1, 2))
         return sorted(changes, key=lambda change: change.frame)
 
     def _confirm(self, split: int, mask: np.ndarray) -> Change | None:

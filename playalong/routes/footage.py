@@ -133,8 +133,8 @@ def view_while_idle(
 ) -> np.ndarray:
     actions = [idle_action(game)] * settings.idle_steps
     frames = [
-        to_grey(prepare_frames([moment.picture], size))[0]
+        to_grey(prepare_frames([time_step.picture], size))[0]
         for episode in range(settings.idle_episodes)
-        for moment in game.replay(actions, None if episode else seed)
+        for time_step in game.replay(actions, None if episode else seed)
     ]
     return np.median(frames, axis=0).astype(np.uint8)

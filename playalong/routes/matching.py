@@ -71,7 +71,7 @@ class Matcher:
         )
         ahead = self.course.respawns[first:stop]
         progress.died_off_route = not ahead.any()
-        progress.slips += progress.died_off_route
+        progress.off_route_deaths += progress.died_off_route
         if not progress.died_off_route:
             progress.excused = first + int(ahead.argmax())
 
@@ -173,7 +173,7 @@ class Matcher:
         """From another room. Such a game has put its rooms back too, as far as can be told."""
         if self.rooms is None or self.opening is None or not self.rule.catch_up:
             return False
-        if progress.life_lost:  # wait a step, so that the slip is counted where it happened
+        if progress.life_lost:  # wait a step, so that the death is counted where it happened
             return False
         left = self.course.visits[max(progress.cursor - 1, 0)]
         return self.rooms.has_cut(left, self.opening, progress.seen.grey)

@@ -59,11 +59,11 @@ class _Steering:
 
     def _after(self, seed: int, actions: tuple[int, ...]) -> np.ndarray:
         """Played from the reset, since steps cost little beside a picture, and need no snapshot."""
-        moment = self._game.reset(seed, draw=False)
+        time_step = self._game.reset(seed, draw=False)
         for action in actions:
-            if (moment := self._game.step(action, draw=False)).over:
+            if (time_step := self._game.step(action, draw=False)).over:
                 break
-        return self._places(self._game.picture(moment.observation))
+        return self._places(self._game.picture(time_step.observation))
 
     def _holds(self, steps: int, count: int, rng: np.random.Generator) -> list[tuple[int, ...]]:
         """Each action held throughout and, with tries to spare, eased off for one step."""

@@ -48,7 +48,7 @@ class Progress:
     trail: tuple[int, ...] = ()  # checkpoints beyond the look-ahead that it has just passed
     passed: int = 0  # as `reached`, which training lowers. Changes before this have been made.
     display: tuple[Any, np.ndarray | None] | None = None  # a gate's pixels, if they had drifted
-    slips: int = 0  # lives lost where the video loses none
+    off_route_deaths: int = 0  # lives lost where the video loses none
     excused: int = -1  # the last of the video's respawns that a lost life was put down to
 
     # With several videos.

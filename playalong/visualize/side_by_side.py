@@ -27,7 +27,7 @@ def side_by_side(left: np.ndarray, right: np.ndarray, labels: tuple[str, str]) -
 def in_step(
     route: Route,
     source: Iterable[np.ndarray],
-    moments: Iterable[tuple[np.ndarray, float, int]],
+    time_steps: Iterable[tuple[np.ndarray, float, int]],
     player: str,
 ) -> Iterator[np.ndarray]:
     """Each screen, score and cursor, beside the video played up to the checkpoint being sought."""
@@ -36,7 +36,7 @@ def in_step(
 
     def timed() -> Iterator[tuple[np.ndarray, float, int]]:
         at = 0.0
-        for screen, score, cursor in moments:
+        for screen, score, cursor in time_steps:
             behind, ahead = marks[cursor], marks[cursor + 1]
             at = max(at, min(max(at + (ahead - behind) / 3, behind), ahead))
             yield screen, score, round(at)
@@ -53,13 +53,13 @@ def own_frames(route: Route) -> Iterator[tuple[int, np.ndarray]]:
 
 def beside(
     video: Iterable[tuple[int, np.ndarray]],
-    moments: Iterable[tuple[np.ndarray, float, int]],
+    time_steps: Iterable[tuple[np.ndarray, float, int]],
     player: str,
 ) -> Iterator[np.ndarray]:
     """Each screen and score, beside the video's frame of that number."""
     frames = iter(video)
     shown, frame = next(frames)
-    for screen, score, wanted in moments:
+    for screen, score, wanted in time_steps:
         while shown < wanted:
             shown, frame = next(frames, (wanted, frame))
         yield side_by_side(frame, screen, ("video", f"{player}: score {score:,.0f}"))

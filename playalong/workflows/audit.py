@@ -90,8 +90,8 @@ class _Player:
                 per_step = max(1, round(game.frameskip / frameskip))
             maker = maker.with_arguments(frameskip=frameskip)
         with maker(exact=True) as game:
-            moments = game.replay(actions_in(path, game), self.seed if seed is None else seed)
-            return run_trial(self.reward, islice(moments, None, None, per_step))
+            time_steps = game.replay(actions_in(path, game), self.seed if seed is None else seed)
+            return run_trial(self.reward, islice(time_steps, None, None, per_step))
 
     def video(self, video: Any) -> Trial:
         size = self.reward.route.featurizer.frame_format

@@ -50,7 +50,7 @@ def extended(
     whole_steps, seed = earlier.in_whole_steps, earlier.seed
     run = list(whole_steps.actions[: len(whole_steps.cursors or ())])
     with inputs.game(exact=True) as game:
-        before = sum(moment.reward for moment in game.replay(run, seed, len(run) + 1))
+        before = sum(time_step.reward for time_step in game.replay(run, seed, len(run) + 1))
     begun = begun if begun.rounds else Explored(run)
     best = go_beyond(route, inputs.game, begun, seed, finding, workers, save)
     steps = best.steps

@@ -87,8 +87,10 @@ def _demo(folder: Path, env: str, budget: Budget, seed: int, force: bool) -> Res
         run = Run.load(folder)
         with atomic_file(run.claim(_VIDEO), force=True) as kept:
             kept.write_bytes(video.read_bytes())
-    shown, moments = read_frames(folder / _VIDEO), _to_the_routes_end(run, env, seed)
-    write_video(run.claim(_COMPARISON), in_step(run.route, shown, moments, "agent"), 15, force=True)
+    shown, time_steps = read_frames(folder / _VIDEO), _to_the_routes_end(run, env, seed)
+    write_video(
+        run.claim(_COMPARISON), in_step(run.route, shown, time_steps, "agent"), 15, force=True
+    )
     run.save()
     figures.update(rollout(folder, _EPISODES, env=env, seed=seed + 1))
     if env == "montezuma":

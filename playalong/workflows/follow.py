@@ -73,7 +73,7 @@ def follow(
 ) -> Demonstration:
     """Search for actions that follow `video`, or a route. `options` mirror the other flags.
 
-    The same call resumes a search that was interrupted; `minutes` and `steps` count all sittings.
+    The same call resumes an interrupted search, and `minutes` and `steps` count all such calls.
     """
     require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
@@ -212,18 +212,18 @@ def _write_film(found: Demonstration, inputs: Inputs, path: Path) -> None:
     with inputs.game(exact=True) as game, one_thread():
         shown = found.by_step(found.video_frames, game) or [0]
 
-        def moments() -> Iterator[tuple[np.ndarray, float, int]]:
+        def time_steps() -> Iterator[tuple[np.ndarray, float, int]]:
             score = 0.0
-            for step, moment in enumerate(found.replay(game)):
-                score += moment.reward
-                yield moment.picture, score, shown[np.clip(step - 1, 0, len(shown) - 1)]
+            for step, time_step in enumerate(found.replay(game)):
+                score += time_step.reward
+                yield time_step.picture, score, shown[np.clip(step - 1, 0, len(shown) - 1)]
 
         if inputs.clip is not None:
             video: Iterator[tuple[int, np.ndarray]] = enumerate(read_frames(inputs.clip))
         else:
             assert found.route is not None
             video = own_frames(found.route)
-        write_video(path, beside(video, moments(), "search"), game.steps_per_second)
+        write_video(path, beside(video, time_steps(), "search"), game.steps_per_second)
 
 
 def _finish(
@@ -237,9 +237,9 @@ def _finish(
         atomic_folder(saved.folder, "search", saved.force) as folder,
     ):
         score = 0.0
-        for moment in trial.watch(inputs.reward_for(route), found.replay(game)):
-            score += moment.reward
-        seal = Seal.of(list(map(game.own_action, found.actions)), moment.picture)
+        for time_step in trial.watch(inputs.reward_for(route), found.replay(game)):
+            score += time_step.reward
+        seal = Seal.of(list(map(game.own_action, found.actions)), time_step.picture)
         write_actions(folder / ACTIONS_FILE, map(game.own_action, found.actions))
         if len(found.frame_actions):
             write_actions(folder / FRAME_ACTIONS_FILE, found.frame_actions)

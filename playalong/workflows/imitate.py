@@ -299,7 +299,7 @@ def _train(
     # Each worker needs two games to fill a batch, and a GPU is not shared.
     wanted = min(worker_count(settings.workers), settings.envs // 2 or 1) if device == "cpu" else 1
     workers = worker_count(wanted, inputs.game, reward)
-    # Later sittings and other seeds must not replay the same games.
+    # Later invocations and other seeds must not replay the same games.
     seed = (inputs.seed * 1009 + record.steps) % 2**31
     training = Training(
         inputs.game, reward, settings, record.tuning, seed, workers, device, record.interface, found

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from playalong.core.errors import InputError
 from playalong.core.interrupts import deferring_interrupts
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 from playalong.games.controls import Controls, controls_for
 from playalong.visualize.window import Window
 
@@ -45,9 +45,9 @@ class KeyboardPlayer:
             "checkpoints": len(self._reward.route),
         }
 
-    def watch(self, moment: Moment) -> None:
-        self._score += moment.reward
-        seen = [0], [moment.picture], [moment.lives]
+    def watch(self, time_step: TimeStep) -> None:
+        self._score += time_step.reward
+        seen = [0], [time_step.picture], [time_step.lives]
         if self._controls is None:
             self._controls = controls_for(self._game)
             if self._reward is not None:
@@ -56,9 +56,9 @@ class KeyboardPlayer:
             self._paid += (paid := self._reward.step(*seen)[0])
             if paid > 0:
                 self._lit_until = self._steps + _PAID_STEPS
-        mission = moment.info.get("mission", "")
+        mission = time_step.info.get("mission", "")
         lines = [self._status(), f"{self._controls.hint}; Esc saves", mission]
-        self._window.show(moment.picture, lines, lit=self._steps < self._lit_until)
+        self._window.show(time_step.picture, lines, lit=self._steps < self._lit_until)
 
     def actions(self) -> Iterator[int]:
         """Until Esc, Ctrl-C or the window is closed. The game starts at the first key."""

@@ -25,7 +25,7 @@ from playalong.datasets.video.encode import (
 )
 from playalong.datasets.video.look import Look
 from playalong.datasets.video.timing import Timed, resample
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 from playalong.games.atari import SAMPLE_RATE
 from playalong.games.maker import GameMaker, GameSource
 from playalong.games.solvers import winning_actions
@@ -104,15 +104,15 @@ def record(
             person = stack.enter_context(KeyboardPlayer(game, paying))
         if agent is not None:
             stack.enter_context(keeping_global_generators())
-            moments = _agent_moments(agent, maker, seed, featurizer, reward)
+            time_steps = _agent_moments(agent, maker, seed, featurizer, reward)
         elif solver:
-            moments = _play(game, winning_actions(game, seed), seed, sound)
+            time_steps = _play(game, winning_actions(game, seed), seed, sound)
         elif person is not None:
-            moments = _play(game, person.actions(), seed, sound, person.watch)
+            time_steps = _play(game, person.actions(), seed, sound, person.watch)
         else:
-            moments = _play(game, _choose_actions(game, actions, steps, seed), seed, sound)
-        moments = itertools.islice(moments, None if steps is None else steps + 1)
-        first = next(moments)
+            time_steps = _play(game, _choose_actions(game, actions, steps, seed), seed, sound)
+        time_steps = itertools.islice(time_steps, None if steps is None else steps + 1)
+        first = next(time_steps)
         height, width = first.screen.shape[:2]
         extras = {"title_card": title_card, "side_panel": side_panel}
         style = Look(width, height, seed, uploaded=look == "uploaded", **extras)
@@ -122,7 +122,7 @@ def record(
             out, framerate, sample_rate=sample_rate, quality=style.quality, force=force
         ) as writer:
             film = _Film(writer, style, framerate, keep_truth=truth is not None)
-            film.shoot(itertools.chain([first], moments), step_rate)
+            film.shoot(itertools.chain([first], time_steps), step_rate)
             if truth_file is not None:
                 film.truth().write(truth_file)
     return Result(
@@ -184,15 +184,15 @@ def _play(
     actions: Iterable[Any],
     seed: int,
     sound: bool,
-    watch: Callable[[Moment], None] = lambda _: None,
+    watch: Callable[[TimeStep], None] = lambda _: None,
 ) -> Iterator[_Moment]:
     ground_truth, last_sound = game.member("ground_truth"), game.member("last_sound")
     bar = tqdm(actions, "recording", leave=False, disable=None, delay=1, unit="step")
-    for step, moment in enumerate(game.replay(bar, seed)):
-        watch(moment)
+    for step, time_step in enumerate(game.replay(bar, seed)):
+        watch(time_step)
         frame, ram = ground_truth() if ground_truth else (step, None)
         heard = last_sound() if sound else None
-        yield _Moment(np.array(moment.picture), moment.reward, frame, ram, heard)
+        yield _Moment(np.array(time_step.picture), time_step.reward, frame, ram, heard)
     if isinstance(actions, list) and step < len(actions):
         warnings.warn(
             f"the game ended after {step} of {len(actions)} actions; "
@@ -242,25 +242,27 @@ class _Film:
         self._framerate = framerate
         self._shown: list[tuple[int, np.ndarray]] | None = [] if keep_truth else None
 
-    def shoot(self, moments: Iterable[_Moment], step_rate: float) -> None:
+    def shoot(self, time_steps: Iterable[_Moment], step_rate: float) -> None:
         for index in range(self.title_frames):
             self._writer.add_frame(self._look.title(index / self._framerate))
         unwritten = [np.zeros(round(self.title_frames / self._framerate * SAMPLE_RATE), np.float32)]
 
         def timed() -> Iterator[Timed[_Moment]]:
-            for step, moment in enumerate(moments):
-                self.score += moment.reward
+            for step, time_step in enumerate(time_steps):
+                self.score += time_step.reward
                 self.steps = step
-                if moment.sound is not None:
-                    unwritten.append(moment.sound)
-                yield step / step_rate, (step + 1) / step_rate, moment
+                if time_step.sound is not None:
+                    unwritten.append(time_step.sound)
+                yield step / step_rate, (step + 1) / step_rate, time_step
 
-        for seconds, moment in resample(timed(), self._framerate):
-            self._writer.add_frame(self._look.picture(moment.screen, seconds))
+        for seconds, time_step in resample(timed(), self._framerate):
+            self._writer.add_frame(self._look.picture(time_step.screen, seconds))
             while unwritten:
                 self._writer.add_sound(unwritten.pop(0))
             if self._shown is not None:
-                self._shown.append((moment.frame, _NO_RAM if moment.ram is None else moment.ram))
+                self._shown.append(
+                    (time_step.frame, _NO_RAM if time_step.ram is None else time_step.ram)
+                )
 
     def truth(self) -> Truth:
         frames, rams = zip(*self._shown or (), strict=True)

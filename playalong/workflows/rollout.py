@@ -100,8 +100,8 @@ def film_episode(
     agent: Agent, game: Game, seed: int, patience: int | None = PATIENCE
 ) -> Iterator[tuple[np.ndarray, float, int]]:
     """One episode, until it stalls: after each step, the screen, the score and the cursor."""
-    for (episode,), (moment,) in play_steps(agent, [game], 1, seed, patience):
-        yield moment.picture, episode.score, episode.cursor
+    for (episode,), (time_step,) in play_steps(agent, [game], 1, seed, patience):
+        yield time_step.picture, episode.score, episode.cursor
 
 
 def _show(agent: Agent, game: Game, seed: int, patience: int) -> None:

@@ -128,10 +128,10 @@ def route_figures(planned: Planned) -> dict[str, Any]:
 
 def _seconds_a_step(maker: GameMaker) -> float:
     with maker() as game:
-        moments = game.replay(game.actions[:1] * _TIMED_STEPS, 0)
-        next(moments)
+        time_steps = game.replay(game.actions[:1] * _TIMED_STEPS, 0)
+        next(time_steps)
         started = time.monotonic()
-        steps = sum(1 for _ in moments)
+        steps = sum(1 for _ in time_steps)
     return (time.monotonic() - started) / steps
 
 

@@ -38,7 +38,7 @@ def make_agent(
     episodes = Curriculum(envs, (), starts, settings)
 
     def learning_rate(share_left: float) -> float:
-        return settings.learning_rate * tuning.strength(1 - share_left)
+        return settings.learning_rate * tuning.annealing(1 - share_left)
 
     return make_model(
         episodes, settings, tuning, seed, device, learning_rate=learning_rate, **options

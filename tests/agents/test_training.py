@@ -148,7 +148,7 @@ def test_the_curriculum_counts_the_lives_that_a_game_begins_with():
 
 
 def test_a_set_share_of_steps_is_played_from_the_true_start():
-    # With no run-up, or a drill in so short a hall would often begin at the start.
+    # With no run-up, or a snapshot episode in so short a hall would often begin at the start.
     tuning = AgentTuning(curriculum=CurriculumSettings(run_up=1, proof=0))
     reward, settings = pa.CheckpointReward(hall_route()), pa.AgentSettings(envs=10)
     walled = GameMaker(partial(Hall, wall=30))

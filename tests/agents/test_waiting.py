@@ -43,16 +43,16 @@ def test_hesitation_makes_standing_still_likely_just_before_a_death():
 
 def test_the_reward_alone_teaches_with_no_hesitation_or_caution():
     made, _ = learner(reward_only=True, death_penalty=5)
-    made.curriculum.strength = 0.1
+    made.curriculum.annealing = 0.1
     assert made.hesitation is None
     assert [made.curriculum.step(np.array([RIGHT]))[1][0] for _ in range(14)][-1] == -5
 
 
-@pytest.mark.parametrize(("strength", "death", "stall"), [(1, -2, 0), (0.5, -6, -4)])
-def test_deaths_and_stalls_cost_more_as_exploration_falls(strength, death, stall):
+@pytest.mark.parametrize(("annealing", "death", "stall"), [(1, -2, 0), (0.5, -6, -4)])
+def test_deaths_and_stalls_cost_more_as_exploration_falls(annealing, death, stall):
     for action, cost in ((RIGHT, death), (STAY, stall)):
         curriculum, done = learner()[0].curriculum, False
-        curriculum.strength = strength
+        curriculum.annealing = annealing
         while not done:
             _, (reward,), (done,), _ = curriculum.step(np.array([action]))
         assert reward == cost
@@ -62,7 +62,7 @@ def test_pauses_bring_drills_to_a_hazard_in_every_phase_and_none_is_doomed():
     def starts(share):
         halls = []
         tuning = CurriculumSettings(
-            true_start_share=0, drill_recovery_share=0, pause_share=share, run_up=1
+            true_start_share=0, snapshot_recovery_share=0, pause_share=share, run_up=1
         )
         made, _ = learner(lambda: halls.append(Hall()) or halls[-1], tuning)
         steps = (made.curriculum.step(np.array([RIGHT])) for _ in range(2000))
@@ -78,7 +78,7 @@ def test_pauses_bring_drills_to_a_hazard_in_every_phase_and_none_is_doomed():
 
 def test_a_pause_at_a_respawn_leaves_the_game_where_it_was():
     halls = []
-    tuning = CurriculumSettings(drill_recovery_share=1, recovery_pause_share=1)
+    tuning = CurriculumSettings(snapshot_recovery_share=1, recovery_pause_share=1)
     made, _ = learner(lambda: halls.append(Hall()) or halls[-1], tuning)
     for _ in range(14):
         made.curriculum.step(np.array([RIGHT]))

@@ -29,7 +29,9 @@ def game():
 
 @pytest.fixture(scope="module")
 def screens(game):
-    return np.array([moment.picture.copy() for moment in Game(game).replay(demo_actions(), 0)])
+    return np.array(
+        [time_step.picture.copy() for time_step in Game(game).replay(demo_actions(), 0)]
+    )
 
 
 def convert(source, path, change, *more):

@@ -21,7 +21,9 @@ def game():
 
 @pytest.fixture(scope="module")
 def screens(game):
-    return np.array([moment.picture.copy() for moment in Game(game).replay(demo_actions(), 0)])
+    return np.array(
+        [time_step.picture.copy() for time_step in Game(game).replay(demo_actions(), 0)]
+    )
 
 
 def test_the_screen_is_found_past_a_title_card_and_beside_a_panel(demo_video, game):
@@ -58,7 +60,9 @@ def test_stale_frames_of_another_room_are_dropped(screens, game):
 
 
 def test_a_crop_is_the_way_out_when_the_opening_is_not_shown(game, tmp_path):
-    other = [moment.picture.copy() for moment in Game(pa.make_game("pitfall")).replay([3] * 30, 0)]
+    other = [
+        time_step.picture.copy() for time_step in Game(pa.make_game("pitfall")).replay([3] * 30, 0)
+    ]
     write_video(
         tmp_path / "v.mkv", [np.pad(f, ((8, 0), (16, 0), (0, 0))) for f in other], 15, quality=1
     )

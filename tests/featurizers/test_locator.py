@@ -37,12 +37,14 @@ class PlainTorch(pa.ControlFeaturizer):
 
 
 def played(actions):
-    moments = Game(pa.make_game("montezuma", exact=True)).replay(actions, 0)
-    return [moment._replace(picture=moment.picture.copy()) for moment in moments]
+    time_steps = Game(pa.make_game("montezuma", exact=True)).replay(actions, 0)
+    return [time_step._replace(picture=time_step.picture.copy()) for time_step in time_steps]
 
 
 def demo_stacks(size):
-    return prepare_frames([moment.picture for moment in played(demo_actions())], size)[:, None]
+    return prepare_frames([time_step.picture for time_step in played(demo_actions())], size)[
+        :, None
+    ]
 
 
 @given(st.integers(8, 50), st.integers(8, 50), st.sampled_from([1, 3]), st.integers(1, 20))
@@ -74,8 +76,8 @@ def test_the_rewards_agree_with_plain_torch_on_whole_frames(demo_route, seed):
     fast, plain = pa.Route.load(demo_route), pa.Route.load(demo_route)
     plain.featurizer.__class__ = PlainTorch
     actions = demo_actions() if seed is None else np.random.default_rng(seed).integers(18, size=300)
-    moments = played(actions)
-    ours, theirs = (run_trial(CheckpointReward(route), moments) for route in (fast, plain))
+    time_steps = played(actions)
+    ours, theirs = (run_trial(CheckpointReward(route), time_steps) for route in (fast, plain))
     assert ours.paid == theirs.paid > 0 and ours.frames.keys() == theirs.frames.keys()
 
 

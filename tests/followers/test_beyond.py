@@ -28,8 +28,8 @@ def test_exploring_extends_a_route_past_the_laser_to_points_that_the_video_lacks
     assert (longer.source.beyond.video_score, longer.source.beyond.score) == (0, 50)
     assert 2 <= longer.source.minutes < 5
     assert short.course.positions[:, 0].max() < LEVER - 10 < longer.course.positions[:, 0].max()
-    moments = list(pa.Game(Hall()).replay(found.actions, 0))
-    assert sum(moment.reward for moment in moments) == 50 and moments[-1].lives == 3
+    time_steps = list(pa.Game(Hall()).replay(found.actions, 0))
+    assert sum(time_step.reward for time_step in time_steps) == 50 and time_steps[-1].lives == 3
 
 
 def test_exploring_that_finds_nothing_keeps_the_route_and_counts_its_minutes():

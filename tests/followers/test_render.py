@@ -19,7 +19,7 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
-from playalong.followers.follower import FollowTask, Sitting
+from playalong.followers.follower import FollowTask, SharedTask
 from playalong.followers.render.follower import Renderer, render
 from playalong.followers.render.optics.camera import Camera
 from playalong.followers.render.settings import RenderSettings
@@ -42,8 +42,8 @@ def task_for(path, game="asterix", steps=10_000, workers=1, **options):
 
 
 def decode(path, game="asterix", settings=QUICK, **options):
-    sitting = Sitting(task_for(path, game, **options))
-    return sitting.closed(Renderer.required(sitting, settings).exactly())
+    shared_task = SharedTask(task_for(path, game, **options))
+    return shared_task.closed(Renderer.required(shared_task, settings).exactly())
 
 
 def score_of(found, game="asterix"):
@@ -195,7 +195,7 @@ def test_an_unusual_pace_is_found_from_what_moves_by_itself(tmp_path):
     path = save_gif(tmp_path / "a.gif", stock("gravitar", [0] * 80)[0][4::11])
     beam = replace(QUICK.beam, paces=(1, 2, 3, 4, 6, 8, 16))
     settings = replace(QUICK, idle_frames=100, passes=(1.0,), beam=beam)
-    renderer = Renderer.required(Sitting(task_for(path, "gravitar", 4000)), settings)
+    renderer = Renderer.required(SharedTask(task_for(path, "gravitar", 4000)), settings)
     assert renderer.loosely(Demonstration([])).figures["camera"]["rate"] == 11
 
 

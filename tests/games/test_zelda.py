@@ -251,8 +251,8 @@ def test_the_solver_is_recorded_with_the_uploaded_look(cli, tmp_path):
 def test_a_route_requires_the_key_to_go_and_no_monster_to_come_or_go(name):
     game = make_game(name)
     for seed in range(3):
-        moments = Game(game).replay(winning_actions(game, seed), seed)
-        frames = np.array([moment.picture.copy() for moment in moments])
+        time_steps = Game(game).replay(winning_actions(game, seed), seed)
+        frames = np.array([time_step.picture.copy() for time_step in time_steps])
         route = Route.from_video(frames, PixelFeaturizer(), env=game)
         level, (height, width) = game.unwrapped.clone_state().level, route.frames.shape[1:3]
         rows = level.text.split()

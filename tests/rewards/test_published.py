@@ -99,7 +99,7 @@ def test_curiosity_tires_of_what_it_has_seen():
 def test_each_pays_alike_in_a_batch_after_a_restore_and_in_a_worker(name):
     reward = make_reward(name, ROUTE)
     game, sent = pa.Game(Corridor()), pickle.loads(pickle.dumps(reward.without_video()))
-    frames = [moment.picture for moment in game.replay([RIGHT, RIGHT, LEFT, RIGHT, RIGHT], 0)]
+    frames = [time_step.picture for time_step in game.replay([RIGHT, RIGHT, LEFT, RIGHT, RIGHT], 0)]
     sent.begin([0, 1], frames[:1] * 2, [3, 3])
     paid = []
     for frame in frames[1:]:

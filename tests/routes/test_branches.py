@@ -106,7 +106,7 @@ def test_wrappers_take_a_list_and_a_merged_route_reopens(tmp_path):
 def test_the_commands_take_several_videos(cli, tmp_path):
     game = pa.Game(Hall())
     for name, length in (("long", 14), ("short", 9)):
-        frames = [moment.picture for moment in game.replay([1] * length, 0)]
+        frames = [time_step.picture for time_step in game.replay([1] * length, 0)]
         write_video(tmp_path / f"{name}.mkv", frames, 15)
     videos = (tmp_path / "short.mkv", tmp_path / "long.mkv")
     flags = ("--env", "hall:Hall", "--featurizer", "pixels", "--steps", 64, "--envs", 2, "--json")

@@ -86,13 +86,13 @@ class Film:
         return plan_course(embed(positions), rule, frames, avatar, opening, idle_view)
 
     def follow(self, course, rule=RULE):
-        progress, self.paid, self.slips = Progress(), 0, 0
+        progress, self.paid, self.off_route_deaths = Progress(), 0, 0
         steps = zip(
             embed(np.array(self.positions, float)), self.frames, self.lives[1:], strict=True
         )
         for embedding, frame, lives in steps:
             self.paid += advance(course, rule, progress, embedding, frame[..., 0], lives)
-            self.slips += progress.died_off_route
+            self.off_route_deaths += progress.died_off_route
         return progress.reached
 
 
@@ -158,7 +158,7 @@ def test_a_death_after_the_key_is_part_of_the_route():
 
     course, player = run().course(), run()
     assert course.respawns.sum() == 1 and len(course.gates) == 1
-    assert player.follow(course) == len(course) and player.slips == 0
+    assert player.follow(course) == len(course) and player.off_route_deaths == 0
 
 
 def test_dying_with_the_key_rejoins_the_way_back_unpaid():
@@ -171,7 +171,7 @@ def test_dying_is_no_shortcut_past_the_key():
     course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
     once, twice = Film().walk(CORNER).die(), Film().walk(CORNER).die().walk(CORNER).die().walk(DOOR)
     assert twice.follow(course) == once.follow(course) < min(course.gates)
-    assert (twice.paid, twice.slips) == (once.paid, 2)
+    assert (twice.paid, twice.off_route_deaths) == (once.paid, 2)
 
 
 def test_a_retry_rejoins_at_the_start_even_if_the_video_begins_after_it():
@@ -306,16 +306,16 @@ def test_one_death_in_the_video_excuses_one_lost_life():
     course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
     player = Film().walk(CORNER, KEY, (35, 80)).show((35, 80), lives=2).show((35, 80), lives=1)
     player.follow(course)
-    assert player.slips == 1
+    assert player.off_route_deaths == 1
 
 
 def test_a_fall_that_passes_one_more_checkpoint_is_still_the_videos_death():
     course = Film().walk(CORNER, KEY, (35, 80)).die().walk(DOOR).course()
-    for late, slips in [(1, 0), (2, 1)]:
+    for late, off_route_deaths in [(1, 0), (2, 1)]:
         cursor = int(course.respawns.argmax()) + late
         progress = Progress(cursor, cursor, lives=3, passed=cursor)
         advance(course, RULE, progress, 0 * course.origin, Film().frames[0][..., 0], lives=2)
-        assert progress.slips == slips
+        assert progress.off_route_deaths == off_route_deaths
 
 
 @pytest.mark.parametrize(("waited", "goes_back"), [(15, False), (45, True)])
@@ -326,7 +326,7 @@ def test_a_death_that_the_video_has_too_gets_time_to_prove_a_short_cut(waited, g
     course.respawns[cursor] = True
     progress = Progress(cursor, cursor, 3, waited, last_seen=course.embeddings[cursor - 1])
     advance(course, RULE, progress, course.embeddings[0], film.frames[0][..., 0], lives=2)
-    assert (progress.cursor < cursor) == goes_back and not progress.slips
+    assert (progress.cursor < cursor) == goes_back and not progress.off_route_deaths
 
 
 def test_a_respawn_that_the_way_on_never_passes_goes_back_behind_the_key():

@@ -22,8 +22,8 @@ from runs import trial
 def test_the_control_featurizer_places_the_avatar_where_the_ram_says(demo_route):
     featurizer, game = pa.Route.load(demo_route).featurizer, pa.make_game("montezuma", exact=True)
     frames, truth = [], []
-    for moment in islice(pa.Game(game).replay(demo_actions(), 0), 1, None):
-        frames.append(moment.picture)
+    for time_step in islice(pa.Game(game).replay(demo_actions(), 0), 1, None):
+        frames.append(time_step.picture)
         truth.append(game.unwrapped.ale.getRAM()[[42, 43]] * [0.5, -0.5])
     errors = featurizer.track(np.array(frames)) - truth
     assert np.percentile(np.linalg.norm(errors - np.median(errors, axis=0), axis=1), 95) < 2.5

@@ -155,8 +155,8 @@ def test_a_repeated_or_thinned_video_is_read_at_the_games_speed(video, route, ev
     assert paced.hold == hold and abs(len(paced.frames) - len(route.frames)) <= 3
     assert paced.source_frame(60) == 60 * repeats // every
     with pa.Game(pa.make_game(CAR)) as game:
-        moments = list(game.replay(rocking(FILMED_SEED), FILMED_SEED))[:-4]
-    whole, ours = (sum(run_trial(pa.PathReward(each), moments).pay) for each in (route, paced))
+        time_steps = list(game.replay(rocking(FILMED_SEED), FILMED_SEED))[:-4]
+    whole, ours = (sum(run_trial(pa.PathReward(each), time_steps).pay) for each in (route, paced))
     assert ours == pytest.approx(whole, rel=0.15)
 
 

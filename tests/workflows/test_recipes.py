@@ -164,3 +164,20 @@ def test_set_changes_how_a_trained_agent_plays(tmp_path):
     assert np.std(pa.rollout(tmp_path, env=Corridor, set=flat).lengths) > np.std(usual)
     with pytest.raises(pa.InputError, match="settled by training"):
         pa.rollout(tmp_path, env=Corridor, set=["agent.network.width=8"])
+
+
+def test_a_demonstration_found_by_replaying_is_cloned_without_snapshots(tmp_path):
+    class Uncopied(Corridor):
+        """Its state is out of reach of a copy, as a physics engine's is."""
+
+        def __init__(self):
+            super().__init__()
+            cell = [0]
+            self.get, self.put = lambda: cell[0], lambda value: cell.__setitem__(0, value)
+
+        cell = property(lambda self: self.get(), lambda self, value: self.put(value))
+
+    assert not GameMaker(Uncopied)().has_snapshots
+    pa.follow(corridor_route(), Uncopied, tmp_path / "follow", steps=2000)
+    used = pa.imitate(tmp_path / "follow", Uncopied, tmp_path / "run", **SMALL).used
+    assert used == {"search": True, "cloning": True, "snapshot_starts": False}

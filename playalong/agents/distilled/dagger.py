@@ -16,7 +16,7 @@ from playalong.agents.distilled.stacks import DEPTH, SIDE, Stacks
 from playalong.agents.distilled.student import Student
 from playalong.core.budget import Budget
 from playalong.core.settings import Settings
-from playalong.core.workers import Line, working
+from playalong.core.workers import Pipe, working
 from playalong.featurizers.training.devices import seeded
 from playalong.featurizers.training.encoders import mixed_precision
 from playalong.featurizers.training.loop import flatten_optimizer, restore_optimizer
@@ -68,9 +68,9 @@ class _Classroom:
             self._begin(slot)
 
     def _begin(self, slot: int) -> None:
-        moment = self._games[slot].reset(int(self._rng.integers(2**31)))
-        self._teacher.begin(slot, moment)
-        self._stacks.begin(slot, moment)
+        time_step = self._games[slot].reset(int(self._rng.integers(2**31)))
+        self._teacher.begin(slot, time_step)
+        self._stacks.begin(slot, time_step)
         self._ages[slot] = 0
 
     def play(self, student: Student, share: float) -> _Lessons:
@@ -84,13 +84,13 @@ class _Classroom:
             if len(own := np.flatnonzero(self._students).tolist()):
                 for slot, choice in zip(own, self._choose(student, stacks[own]), strict=True):
                     choices[slot] = choice
-            moments = [teacher.take(*pair) for pair in zip(choices, self._games, strict=True)]
-            teacher.episodes.step(slots, choices, moments)
-            self._stacks.step(slots, choices, moments)
+            time_steps = [teacher.take(*pair) for pair in zip(choices, self._games, strict=True)]
+            teacher.episodes.step(slots, choices, time_steps)
+            self._stacks.step(slots, choices, time_steps)
             self._ages += 1
-            for slot, moment in enumerate(moments):
+            for slot, time_step in enumerate(time_steps):
                 waited = teacher.episodes.progress(slot).steps_since_checkpoint
-                if moment.over or (waited > tuned.patience and teacher.interface.state is None):
+                if time_step.over or (waited > tuned.patience and teacher.interface.state is None):
                     self._begin(slot)
         pictures, ages, labels = (np.stack(part, 1) for part in zip(*rows, strict=True))
         before = [(0, 0), (DEPTH - 1, 0)]
@@ -148,7 +148,7 @@ def _serve(
     seed: int,
     settings: DistilSettings,
     number: int,
-    line: Line,
+    pipe: Pipe,
 ) -> None:
     agent = teacher()
     torch.manual_seed(seed + number)
@@ -157,9 +157,9 @@ def _serve(
         Student(agent.policy.action_space),
     )
     while True:
-        weights, share = line.receive()
+        weights, share = pipe.receive()
         student.load_state_dict({name: torch.from_numpy(each) for name, each in weights.items()})
-        line.send(room.play(student, share))
+        pipe.send(room.play(student, share))
 
 
 class Teaching:
@@ -213,14 +213,14 @@ def teach(
     serve = partial(_serve, teacher, maker, seed, settings)
     with (
         seeded(device, seed),
-        working(workers - 1, serve) as lines,
+        working(workers - 1, serve) as pipes,
         tqdm(
             desc="Distilling", total=100, bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}"
         ) as bar,
     ):
         memory = _Memory(settings.remembered, gym.spaces.flatdim(space))
-        room = None if lines else _Classroom(agent, maker, seed, settings)
-        round_steps = settings.games * settings.round_steps * max(1, len(lines))
+        room = None if pipes else _Classroom(agent, maker, seed, settings)
+        round_steps = settings.games * settings.round_steps * max(1, len(pipes))
         # Its own batches are all that one process can train on, however many others play.
         updates = round(
             settings.reuse * settings.games * settings.round_steps / settings.batch_size
@@ -228,8 +228,8 @@ def teach(
         while rounds < 2 or not (budget.is_spent(teaching.steps) or after_round()):
             spent = budget.share_spent(teaching.steps)
             share = settings.students_share * min(1.0, 2 * spent)
-            for line in lines:
-                line.send(
+            for pipe in pipes:
+                pipe.send(
                     ({n: each.cpu().numpy() for n, each in student.state_dict().items()}, share)
                 )
             optimizer.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 2.02 - 2 * spent)
@@ -241,7 +241,7 @@ def teach(
                 loss.backward()
                 optimizer.step()
             for lessons in (
-                [room.play(student, share)] if room else [line.receive() for line in lines]
+                [room.play(student, share)] if room else [pipe.receive() for pipe in pipes]
             ):
                 memory.add(lessons)
             bar.n, rounds = 100 * spent, rounds + 1

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.core.frames import FrameFormat, prepare_frame
-from playalong.games.adapter import Moment
+from playalong.games.adapter import TimeStep
 from playalong.routes.progress import Progress
 
 DEPTH, SIDE = 4, 84
@@ -24,20 +24,20 @@ class Stacks:
         self._stacks: dict[int, np.ndarray] = {}
         self._progress: dict[int, Progress] = {}
 
-    def begin(self, episode: int, moment: Moment) -> None:
-        self._stacks[episode] = prepare_frame(moment.picture, _FORMAT)[None, ..., 0].repeat(
+    def begin(self, episode: int, time_step: TimeStep) -> None:
+        self._stacks[episode] = prepare_frame(time_step.picture, _FORMAT)[None, ..., 0].repeat(
             DEPTH, 0
         )
         self._progress[episode] = Progress()
 
     def step(
-        self, episodes: Sequence[int], choices: Sequence[Any], moments: Sequence[Moment]
+        self, episodes: Sequence[int], choices: Sequence[Any], time_steps: Sequence[TimeStep]
     ) -> list[float]:
-        for episode, moment in zip(episodes, moments, strict=True):
-            newest = prepare_frame(moment.picture, _FORMAT)[None, ..., 0]
+        for episode, time_step in zip(episodes, time_steps, strict=True):
+            newest = prepare_frame(time_step.picture, _FORMAT)[None, ..., 0]
             self._stacks[episode] = np.concatenate([self._stacks[episode][1:], newest])
             self._progress[episode].begin_step(None)
-            if moment.reward:
+            if time_step.reward:
                 self._progress[episode].move_to(0)
         return [0.0] * len(episodes)
 

@@ -10,7 +10,7 @@ from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.score_line import Seeing, Traffic, find_score_line, ink
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Parting, Verdict
-from playalong.games.adapter import Game, Moment, won_in
+from playalong.games.adapter import Game, TimeStep, won_in
 
 _TITLE_PICTURES = 100
 _MID_GAME = (
@@ -22,7 +22,7 @@ _MID_GAME = (
 def judge(
     video: Samples,
     game: Game,
-    replay: Callable[[Game], Iterator[Moment]],
+    replay: Callable[[Game], Iterator[TimeStep]],
     steps: int,
     reached: int,
     see: Seeing,
@@ -67,7 +67,7 @@ def judge(
 
 def _watch(
     game: Game,
-    replay: Callable[[Game], Iterator[Moment]],
+    replay: Callable[[Game], Iterator[TimeStep]],
     steps: int,
     see: Seeing,
     filmed: np.ndarray,
@@ -76,12 +76,12 @@ def _watch(
     """Samples of the replay, whether it wins, and where the video has a score line."""
     samples, traffic = Samples(settings.samples[1]), Traffic(filmed.shape[1:], settings)
     starts, every = [], max(settings.clock_steps, 1 + steps // settings.clock_trials)
-    for step, moment in enumerate(replay(game)):
-        samples.add(step, picture := see(moment.picture))
+    for step, time_step in enumerate(replay(game)):
+        samples.add(step, picture := see(time_step.picture))
         traffic.watch(picture)
-        if step % every == every // 2 and game.has_snapshots and not moment.over:
+        if step % every == every // 2 and game.has_snapshots and not time_step.over:
             starts.append(game.snapshot())
-    played, won = samples.kept()[1], won_in(moment.info)
+    played, won = samples.kept()[1], won_in(time_step.info)
     # A title screen, which the video lacks, would pass for a score line.
     played = played[_same_scenes(filmed[:1], played[:_TITLE_PICTURES], settings).argmax() :]
     if won is not None or not game.has_snapshots:

@@ -89,18 +89,18 @@ def _lives_display(
         due: dict[int, tuple[int, np.ndarray]] = {}
         lives = 0
         traffic.restart()
-        for step, moment in enumerate(game.replay(actions, seed)):
-            traffic.watch(picture := see(moment.picture))
-            if (moment.lives or 0) < lives:
+        for step, time_step in enumerate(game.replay(actions, seed)):
+            traffic.watch(picture := see(time_step.picture))
+            if (time_step.lives or 0) < lives:
                 due[step + after] = lives, recent[0]
             if step in due:
                 had, earlier = due[step]
                 changes.setdefault(had, []).append(_redrawn([earlier, picture], settings))
             recent.append(picture)
-            if step % _INKED == 1 and not moment.over:
+            if step % _INKED == 1 and not time_step.over:
                 seen.append(picture)
                 snapshots.append(game.snapshot())
-            lives = moment.lives or 0
+            lives = time_step.lives or 0
     always = [np.all(each, axis=0) for each in changes.values() if len(each) > 1]
     return (
         _widened(np.any([np.zeros(picture.shape, bool), *always], axis=0), settings),

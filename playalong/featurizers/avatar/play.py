@@ -54,8 +54,8 @@ class OwnPlay:
             branches = [self._branch(game, states[chosen], int(a), rng) for a in actions]
             played += sum(count for _, count in branches)
             visits[chosen] += tuned.visit_cost
-            for moment in range(len(tuned.look_at)):
-                outcomes = [seen[moment] for seen, _ in branches if moment < len(seen)]
+            for time_step in range(len(tuned.look_at)):
+                outcomes = [seen[time_step] for seen, _ in branches if time_step < len(seen)]
                 for sighting, state in _compare(outcomes, tuned):
                     self.sightings.append(sighting)
                     visits[chosen] -= tuned.sighting_refund
@@ -75,12 +75,12 @@ class OwnPlay:
         for step in range(max(look_at) + 1):
             if step and rng.random() < self.tuned.switch_chance:
                 action = game.actions[rng.integers(len(game.actions))]
-            moment = game.step(action, draw=step in look_at)
-            if moment.over or (moment.lives or 0) < (lives or 0):
+            time_step = game.step(action, draw=step in look_at)
+            if time_step.over or (time_step.lives or 0) < (lives or 0):
                 break
-            lives = moment.lives
+            lives = time_step.lives
             if step in look_at:
-                frame = prepare_frame(moment.picture, self.frame_format).copy()
+                frame = prepare_frame(time_step.picture, self.frame_format).copy()
                 seen.append((frame, game.snapshot()))
         return seen, step + 1
 

@@ -32,14 +32,14 @@ class _Player:
         self.game.restore(state, same_chance=False)
         frames, lives = [], set()
         for left in reversed(range(steps)):
-            moment = self.game.step(action, draw=left < self.depth)
+            time_step = self.game.step(action, draw=left < self.depth)
             self.steps += 1
-            lives.add(moment.lives)
-            if moment.over:
+            lives.add(time_step.lives)
+            if time_step.over:
                 self.game.reset()
                 return None
             if left < self.depth:
-                frames.append(moment.picture.copy())
+                frames.append(time_step.picture.copy())
         if len(lives) > 1:
             return None
         padded = frames[:1] * (self.depth - len(frames)) + frames

@@ -51,9 +51,9 @@ def each_contrastive_loss(
     return torch.stack([contrastive_loss(*pair, ignored, temperature) for pair in pairs]).mean()
 
 
-def sample_and_divergence(moments: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def sample_and_divergence(time_steps: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """From rows of means then log-variances: a sample, and each element's KL from N(0, 1)."""
-    mean, log_variance = moments.float().chunk(2, dim=1)
+    mean, log_variance = time_steps.float().chunk(2, dim=1)
     log_variance = log_variance.clamp(-12, 6)
     sample = mean + torch.randn_like(mean) * (log_variance / 2).exp()
     return sample, (mean**2 + log_variance.exp() - 1 - log_variance) / 2

@@ -10,7 +10,7 @@ import numpy as np
 from playalong.followers.explore.archive import Cell, Trajectory
 from playalong.followers.explore.settings import ExplorationSettings
 from playalong.followers.explore.steering import STILL, Steering, direction, no_moves
-from playalong.games.adapter import Game, Moment
+from playalong.games.adapter import Game, TimeStep
 from playalong.rewards.base import Reward
 from playalong.routes.progress import Progress
 
@@ -71,18 +71,18 @@ class Exploration:
     ) -> Iterator[Cell]:
         """Play from reset, yielding the last `watched` cells. Given `cursors` are believed."""
         first = 0 if cursors is None else max(0, len(actions) - watched)
-        moments, score = self._game.replay(actions, seed, draw_from=first), 0.0
-        for _, moment in zip(range(first + 1), moments, strict=False):
-            score += moment.reward
-        self._reward.begin([0], [moment.picture], [moment.lives])
+        time_steps, score = self._game.replay(actions, seed, draw_from=first), 0.0
+        for _, time_step in zip(range(first + 1), time_steps, strict=False):
+            score += time_step.reward
+        self._reward.begin([0], [time_step.picture], [time_step.lives])
         progress = self._reward.progress(0)
         trajectory = Trajectory(None, actions[:first], (cursors or ())[:first])
         progress.hurry(trajectory.cursors[-1] if first else 0)
         progress.position = None if math.isnan(progress.seen.x) else progress.seen[2:4]
         yield Cell(self._game.snapshot(), progress.copy(), trajectory, first, score)
         key: tuple[int, ...] = ()
-        for step, moment in enumerate(moments, first):
-            key, score = self._see(moment, key), score + moment.reward
+        for step, time_step in enumerate(time_steps, first):
+            key, score = self._see(time_step, key), score + time_step.reward
             if cursors is not None:
                 progress.cursor = cursors[step]
             trajectory = Trajectory(trajectory, [actions[step]], [progress.cursor])
@@ -137,8 +137,8 @@ class Exploration:
                     choice = int(rng.integers(len(choices)))
                 hold = int(rng.geometric(settings.release))
                 held_from = len(actions), progress.position
-            before, moment = (key, progress.cursor), self._game.step(choices[choice])
-            key, score, hold = self._see(moment, key), score + moment.reward, hold - 1
+            before, time_step = (key, progress.cursor), self._game.step(choices[choice])
+            key, score, hold = self._see(time_step, key), score + time_step.reward, hold - 1
             actions.append(choices[choice])
             cursors.append(progress.cursor)
             steps, findings.steps = start.steps + len(actions), findings.steps + 1
@@ -149,7 +149,7 @@ class Exploration:
             if progress.life_lost:
                 findings.fatal.update(range(before[1], progress.cursor))
             is_fatal = progress.died_off_route and not (goal.leeway.may_die and before[1] <= stall)
-            if not finished and (moment.over or is_fatal):
+            if not finished and (time_step.over or is_fatal):
                 for earlier in cells:
                     earlier.tries = max(0, settings.doomed_steps - (steps - earlier.steps)) / 2
                 return [earlier for earlier in cells if earlier.steps < steps - 1]
@@ -182,9 +182,9 @@ class Exploration:
             return self._direction(targets[max(last - 2, 0)], targets[max(last, 0)])
         return self._direction(progress.position, target)
 
-    def _see(self, moment: Moment, key: tuple[int, ...]) -> tuple[int, ...]:
+    def _see(self, time_step: TimeStep, key: tuple[int, ...]) -> tuple[int, ...]:
         """Show the reward a step; return the key of the cell that it leads to from `key`."""
-        self._reward.step([0], [moment.picture], [moment.lives])
+        self._reward.step([0], [time_step.picture], [time_step.lives])
         progress, settings = self._reward.progress(0), self._settings
         waited = min(progress.steps_since_checkpoint // settings.wait_steps, settings.most_waits)
         _, grey, x, y, _ = progress.seen

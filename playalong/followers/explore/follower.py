@@ -107,10 +107,10 @@ def _demonstration(search: GoExplore, task: FollowTask) -> Demonstration:
     route, (actions, cursors) = search.route, _trusted_run(search)
     waiting = [idle_action(search.game)] * search.settings.settling_steps
     played = actions + waiting
-    moments = list(search.game.replay(played, task.seed, draw_from=len(played) + 1))
-    losses = np.flatnonzero(np.diff([moment.lives or 0 for moment in moments]) < 0)
+    time_steps = list(search.game.replay(played, task.seed, draw_from=len(played) + 1))
+    losses = np.flatnonzero(np.diff([time_step.lives or 0 for time_step in time_steps]) < 0)
     deaths = losses[losses < len(actions)].tolist()
-    if moments[-1].over or len(losses) > len(deaths):  # the wait is not safe
+    if time_steps[-1].over or len(losses) > len(deaths):  # the wait is not safe
         waiting = [] if actions else waiting[:1]
     waived = sorted(at for at in search.best_waived if at < max(cursors, default=0))
     course, marks = refine(route.course, route.rule.look_ahead, cursors, deaths, waived)

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from playalong.core.workers import Line, worker_count, working
+from playalong.core.workers import Pipe, worker_count, working
 from playalong.followers.explore.archive import Archive, Cell, Trajectory
 from playalong.followers.explore.exploration import Exploration, Findings, Goal, Leeway
 from playalong.followers.explore.settings import ExplorationSettings, SearchSettings
@@ -119,12 +119,12 @@ class GoExplore:
 
     def run(self, should_stop: Callable[[], bool]) -> None:
         """Search until told to stop, or the route ends."""
-        with working(self.workers - 1, self._work) as lines:
+        with working(self.workers - 1, self._work) as pipes:
             while not (self.finished or should_stop()):
-                self._round(lines)
+                self._round(pipes)
                 self._give_way()
 
-    def _round(self, lines: list[Line]) -> None:
+    def _round(self, pipes: list[Pipe]) -> None:
         # The longer the frontier holds, the likelier it is a dead end, so look further back.
         (least, per, most), (pause_per, most_pauses) = self.settings.spread, self.settings.pauses
         spread = min(most, least + self.stalled_steps / per)
@@ -143,9 +143,9 @@ class GoExplore:
             )
             for starts in chosen
         ]
-        for line, goal in zip(lines, goals[1:], strict=True):
-            line.send(goal)
-        found = [self._exploration.run(goals[0]), *(line.receive() for line in lines)]
+        for pipe, goal in zip(pipes, goals[1:], strict=True):
+            pipe.send(goal)
+        found = [self._exploration.run(goals[0]), *(pipe.receive() for pipe in pipes)]
         frontier = self.archive.frontier
         for starts, findings in zip(chosen, found, strict=True):
             self._absorb(starts, findings)
@@ -196,8 +196,8 @@ class GoExplore:
             self._retreat()
 
     def _on_same_display(self, gate: int) -> list[int]:
-        line = self.route.score_line
-        return [] if line is None else line.on_same_display(gate)
+        pipe = self.route.score_line
+        return [] if pipe is None else pipe.on_same_display(gate)
 
     def _retreat(self) -> None:
         """Go back, twice as far each time, and require again the changes waived since."""
@@ -225,10 +225,10 @@ def _whole(cell: Cell) -> tuple[list[int], list[int]]:
 
 
 def _serve(
-    reward: Reward, maker: GameMaker, settings: ExplorationSettings, seed: int, _: int, line: Line
+    reward: Reward, maker: GameMaker, settings: ExplorationSettings, seed: int, _: int, pipe: Pipe
 ) -> None:
     with maker(exact=True) as game:
         game.reset(seed)
         exploration = Exploration(reward, game, settings)
         while True:
-            line.send(exploration.run(line.receive()))
+            pipe.send(exploration.run(pipe.receive()))

@@ -15,11 +15,11 @@ from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import Verdict
-from playalong.followers.follower import SAVE_EVERY_SECONDS, FollowTask, Sitting
+from playalong.followers.follower import SAVE_EVERY_SECONDS, FollowTask, SharedTask
 from playalong.followers.render.exact import verdict as frame_by_frame
 from playalong.followers.render.exact.stage import Report, decode
 from playalong.followers.render.loose.rollouts import Rollouts
-from playalong.followers.render.loose.stage import crew_of, follow_loosely
+from playalong.followers.render.loose.stage import follow_loosely, pool_of
 from playalong.followers.render.meter import Meter
 from playalong.followers.render.registered import RegisteredClip
 from playalong.followers.render.settings import RenderSettings
@@ -29,39 +29,39 @@ from playalong.games.adapter import Game
 
 
 def render(task: FollowTask, settings: RenderSettings = RenderSettings()) -> Demonstration:
-    sitting = Sitting(task)
-    renderer = Renderer.required(sitting, settings)
+    shared_task = SharedTask(task)
+    renderer = Renderer.required(shared_task, settings)
     found = renderer.exactly()
-    return sitting.closed(found if found.reproduced else renderer.loosely(found))
+    return shared_task.closed(found if found.reproduced else renderer.loosely(found))
 
 
 class Renderer:
-    def __init__(self, sitting: Sitting, clip: RegisteredClip, step: int) -> None:
-        self._sitting, self._clip, self._step = sitting, clip, step
-        self._settings, self._notes = clip.settings, sitting.so_far.notes.get("render", {})
-        self._take = Take.restored(sitting.so_far.arrays, self._notes)
+    def __init__(self, shared_task: SharedTask, clip: RegisteredClip, step: int) -> None:
+        self._shared_task, self._clip, self._step = shared_task, clip, step
+        self._settings, self._notes = clip.settings, shared_task.so_far.notes.get("render", {})
+        self._take = Take.restored(shared_task.so_far.arrays, self._notes)
         self._stalled_at = 0  # the picture that the decoder last failed on
 
     @classmethod
-    def find(cls, sitting: Sitting, settings: RenderSettings) -> "Renderer | None":
+    def find(cls, shared_task: SharedTask, settings: RenderSettings) -> "Renderer | None":
         """None without a clip that begins on this game's opening, and an emulator to draw it."""
-        task = sitting.task()
+        task = shared_task.task()
         settings = task.changes.to("render", settings)
         settings = replace(settings, **task.begun.notes.get("render", {}).get("settings", {}))
         with task.game(exact=True) as game, one_thread():
             if task.clip is None or not game.has_frames:
                 return None
             clip = RegisteredClip.find(task.clip, game.emulator(), settings, bytes(task.after))
-            return None if clip is None else cls(sitting, clip, game.frameskip)
+            return None if clip is None else cls(shared_task, clip, game.frameskip)
 
     @classmethod
-    def required(cls, sitting: Sitting, settings: RenderSettings) -> "Renderer":
-        task = sitting.task()
+    def required(cls, shared_task: SharedTask, settings: RenderSettings) -> "Renderer":
+        task = shared_task.task()
         if task.clip is None:
             raise InputError(f"{task.route.name}: rendering needs the video itself, not its route")
         with task.game() as game:
             game.require_frames("the render follower")
-        if (found := cls.find(sitting, settings)) is not None:
+        if (found := cls.find(shared_task, settings)) is not None:
             return found
         if len(task.after):
             raise InputError(
@@ -73,7 +73,7 @@ class Renderer:
         )
 
     def exactly(self) -> Demonstration:
-        """As far as it can be decoded. A sitting that had moved on from that does not go back."""
+        """Decode as far as possible, unless a resumed search has already gone past that stage."""
         take = self._take
         if not self._notes.get("stalled"):
             begun = take.cut(take.exact - self._settings.resume_pictures)
@@ -88,7 +88,9 @@ class Renderer:
         goes_on = bool(self._notes.get("loose"))
         self._notes = {**self._notes, "loose": True}
         for number, share in enumerate([1.0] if in_one_pass else settings.passes):
-            if self._sitting.part(1.0, self._steps_in(take)).is_spent(self._sitting.so_far.steps):
+            if self._shared_task.part(1.0, self._steps_in(take)).is_spent(
+                self._shared_task.so_far.steps
+            ):
                 break
             if not goes_on:
                 take = self._backed_off(take, settings.back_off * 4**number)
@@ -103,7 +105,7 @@ class Renderer:
 
     def in_whole_steps(self, found: Demonstration, share: float, frames: int) -> Demonstration:
         """A bounded try at the same in the game's own steps, judged by `found`'s pictures."""
-        task, actions = self._sitting.task(), bytes(list(found.frame_actions))
+        task, actions = self._shared_task.task(), bytes(list(found.frame_actions))
         with task.game(exact=True) as game, self._working("Retracing", share, frames) as (meter, _):
             emulators = self._clip.emulator, game.emulator()
             parts = retrace(
@@ -119,18 +121,18 @@ class Renderer:
             return replace(tried, verdict=judge_against(found, tried, game))
 
     def _pass(self, take: Take, share: float) -> Take:
-        clip, task, total = self._clip, self._sitting.task(), len(self._clip.survey[0])
+        clip, task, total = self._clip, self._shared_task.task(), len(self._clip.survey[0])
         rollouts = Rollouts(
             clip.emulator, clip.lens(), clip.cost(), self._step, False, self._settings.beam
         )
         with (
             self._working("Searching", share) as (meter, report),
-            crew_of(rollouts, task.workers, meter, task.seed) as crew,
+            pool_of(rollouts, task.workers, meter, task.seed) as pool,
         ):
             while True:
                 can_decode = take.camera is not None and take.camera.gaps
                 past = self._past(take) if can_decode else None
-                take, is_in_step = follow_loosely(clip, take, crew, report, past)
+                take, is_in_step = follow_loosely(clip, take, pool, report, past)
                 if is_in_step:
                     take = decode(clip, take, meter, report)
                 self._take = take
@@ -157,8 +159,11 @@ class Renderer:
         self, title: str, share: float, frames: int | None = None
     ) -> Iterator[tuple[Meter, Report]]:
         """A meter for this share of what is left, with a progress bar and regular saves."""
-        sitting, emulator = self._sitting, self._clip.emulator
-        budget, steps = sitting.part(share, self._steps_in(self._take)), sitting.so_far.steps
+        shared_task, emulator = self._shared_task, self._clip.emulator
+        budget, steps = (
+            shared_task.part(share, self._steps_in(self._take)),
+            shared_task.so_far.steps,
+        )
         if frames is not None:
             budget = budget.up_to(min(budget.steps or 2**62, steps + 1 + frames // self._step))
         meter, saved_at = Meter(emulator, self._step, budget, steps), budget.seconds_spent
@@ -175,7 +180,7 @@ class Renderer:
         def save() -> None:
             arrays, notes = self._take.saved()
             notes = {**self._notes, **notes, "settings": asdict(self._settings)}
-            sitting.keep(meter.steps, arrays, render=notes)
+            shared_task.keep(meter.steps, arrays, render=notes)
 
         def report(passed: int, take: Callable[[], Take]) -> None:
             nonlocal saved_at, latest
@@ -209,14 +214,14 @@ class Renderer:
             found = self._demonstration(take, None)
             if not loosely:
                 return found
-            with self._sitting.task().game(exact=True) as game:
+            with self._shared_task.task().game(exact=True) as game:
                 steps = len(found.frame_actions) // self._step
                 run = found.replay, steps, clip.survey[0][max(0, len(take.parts) - 1)]
                 verdict = goal_by_goal.judge(clip.survey[1], game, *run, clip.see)
         return self._demonstration(take, verdict)
 
     def _demonstration(self, take: Take, verdict: Verdict | None) -> Demonstration:
-        clip, step, task = self._clip, self._step, self._sitting.task()
+        clip, step, task = self._clip, self._step, self._shared_task.task()
         parts = take.parts if take.actions else (bytes(step),)
         actions, lengths = b"".join(parts), [len(part) for part in parts]
         video_frames = np.repeat(clip.survey[0][: len(parts)], lengths)

@@ -10,7 +10,7 @@ from playalong.datasets.registration.placement import Placement
 from playalong.followers.render.loose.beam import Beam
 from playalong.followers.render.loose.cost import Cost
 from playalong.followers.render.loose.rollouts import Rollouts
-from playalong.followers.render.loose.stage import crew_of, state_after
+from playalong.followers.render.loose.stage import pool_of, state_after
 from playalong.followers.render.meter import Meter
 from playalong.followers.render.opening import playing
 from playalong.followers.render.optics.camera import Camera
@@ -58,8 +58,8 @@ def retrace(
         1 - -len(actions) // step,
     )
     guide = bytes(np.frombuffer(actions, np.uint8)[step // 2 :: step].repeat(step))
-    with crew_of(rollouts, workers, meter, seed) as crew:
-        beam = Beam(crew, Camera((), step), [state_after(searched, b"")], looks(), guide)
+    with pool_of(rollouts, workers, meter, seed) as pool:
+        beam = Beam(pool, Camera((), step), [state_after(searched, b"")], looks(), guide)
         while not (beam.losses or meter.is_spent()) and beam.advance(total - beam.passed):
             pass
     return list(islice(beam.parts(), 1, None))

@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from playalong.core.frames import FrameFormat, prepare_frame, prepare_frames
-from playalong.games.adapter import Game, Moment, won_in
+from playalong.games.adapter import Game, TimeStep, won_in
 from playalong.games.probing import deadliest_action, idle_action
 from playalong.rewards.audit.findings import Audit
 from playalong.rewards.audit.live import embedded
@@ -49,20 +49,20 @@ def play_aimlessly(
         deadliest = deadliest_action(game, audit.settings.dying_steps)
         scripts |= {} if deadliest is None else {"die repeatedly": [np.full(steps, deadliest)]}
 
-    def noted(name: str, moments: Iterable[Moment]) -> Iterator[Moment]:
+    def noted(name: str, time_steps: Iterable[TimeStep]) -> Iterator[TimeStep]:
         first = None
-        for moment in moments:
-            first = moment.picture.copy() if first is None else first
-            aimless.is_still = aimless.is_still and np.array_equal(first, moment.picture)
+        for time_step in time_steps:
+            first = time_step.picture.copy() if first is None else first
+            aimless.is_still = aimless.is_still and np.array_equal(first, time_step.picture)
             if name == "random" and len(aimless.pictures) < audit.settings.compressed_frames:
-                aimless.pictures.append(moment.picture.copy())
-            if ending.is_reached(moment):
+                aimless.pictures.append(time_step.picture.copy())
+            if ending.is_reached(time_step):
                 aimless.winners.add(name)
-            yield moment
+            yield time_step
 
     for name, runs in scripts.items():
         played = (game.replay(run, seed) for run, seed in zip(runs, seeds, strict=False))
-        aimless.trials[name] = [run_trial(reward, noted(name, moments)) for moments in played]
+        aimless.trials[name] = [run_trial(reward, noted(name, time_steps)) for time_steps in played]
         # Where the avatar is placed, to pass the checkpoints is to go the video's way.
         is_through = any(trial.reached >= len(reward.route) - 1 for trial in aimless.trials[name])
         if not says_who_wins and reward.route.avatar is not None and is_through:
@@ -78,15 +78,15 @@ class _Ending:
         self._ends = prepare_frames(ends, _SMALL).astype(float)
         self._must_end = route.featurizer.sees_motion  # to swing through a goal is not to reach it
 
-    def is_reached(self, moment: Moment) -> bool:
+    def is_reached(self, time_step: TimeStep) -> bool:
         """By the env's own flag or, if it has none, by showing the video's last picture."""
-        if (won := won_in(moment.info)) is not None:
+        if (won := won_in(time_step.info)) is not None:
             return won
         if not len(self._ends) or (
-            self._must_end and not (moment.terminated and moment.reward > 0)
+            self._must_end and not (time_step.terminated and time_step.reward > 0)
         ):
             return False
-        seen, (first, last) = prepare_frame(moment.picture, _SMALL), self._ends
+        seen, (first, last) = prepare_frame(time_step.picture, _SMALL), self._ends
         return bool(np.square(seen - last).sum() < _SAME_ENDING * np.square(first - last).sum())
 
 
@@ -110,7 +110,9 @@ def check_aimless(audit: Audit, scale: Scale, aimless: Aimless) -> float:
 def watch_the_clock(audit: Audit, route: Route, game: Game, seed: int) -> None:
     """An embedding that follows an enemy on patrol pays for being on time, wherever one is."""
     waiting, limit = [idle_action(game)] * audit.settings.waiting_steps, audit.settings.drift_limit
-    embeddings = embedded(route, [moment.picture.copy() for moment in game.replay(waiting, seed)])
+    embeddings = embedded(
+        route, [time_step.picture.copy() for time_step in game.replay(waiting, seed)]
+    )
     drift = np.mean(embeddings @ embeddings[len(embeddings) // 2] < route.rule.threshold)
     if drift > limit:
         audit.problems.append(

@@ -111,14 +111,14 @@ def check_start(
     tried: dict[bytes, bool | None] = {}
     for number in range(settings.resets):
         waiting = [idle] * (opening.padded + settings.opening_steps * (number < _WAITED_RESETS))
-        pictures = [moment.picture.copy() for moment in game.replay(waiting, seed + number)]
+        pictures = [time_step.picture.copy() for time_step in game.replay(waiting, seed + number)]
         if (key := pictures[0].tobytes()) not in tried or waiting:
             tried[key] = opening.is_shown_by(pictures)
         if tried[key]:
             return seed + number
     if demonstration is not None and any((demonstration.cursors or ())[: settings.opening_steps]):
-        moments = game.replay([idle] * settings.opening_steps, seed)
-        waited = [moment.picture.copy() for moment in moments]
+        time_steps = game.replay([idle] * settings.opening_steps, seed)
+        waited = [time_step.picture.copy() for time_step in time_steps]
         if opening.is_its_level(prepare_frames(waited, route.featurizer.frame_format)).any():
             return seed  # the video begins only a few steps late
     if route.avatar is not None and set(tried.values()) == {None}:

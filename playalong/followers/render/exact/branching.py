@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from playalong.followers.render.exact.cached_emulator import CachedEmulator
 from playalong.followers.render.exact.moves import Move, Moves
 from playalong.followers.render.exact.novelty import Fleeting, Novelty
-from playalong.followers.render.exact.studio import Studio
 from playalong.followers.render.exact.tree import Layer, Node, Tree
 from playalong.followers.render.optics.camera import Camera
 from playalong.followers.render.optics.lens import mismatch
@@ -24,18 +24,23 @@ _MOST_ROUNDING = 0.55  # steps
 
 class Branching:
     def __init__(
-        self, tree: Tree, camera: Camera, moves: Moves, studio: Studio, settings: RenderSettings
+        self,
+        tree: Tree,
+        camera: Camera,
+        moves: Moves,
+        cached: CachedEmulator,
+        settings: RenderSettings,
     ) -> None:
         self.changes = self.odd_gaps = 0
         """Counts over the frames matched so far, which the decoder keeps up to date."""
         self._tree, self._camera, self._moves = tree, camera, moves
-        self._studio, self._settings = studio, settings
-        self._fleeting = Fleeting(len(studio.emulator.state_key()))
+        self._cached, self._settings = cached, settings
+        self._fleeting = Fleeting(len(cached.emulator.state_key()))
         self._merged = False  # whether the last move led to a known state
 
     def mismatch(self, layer: Layer, shot: int, look: np.ndarray) -> float:
         if shot not in layer.mismatches:
-            difference = self._studio.lens.difference(look, layer.picture.look)
+            difference = self._cached.lens.difference(look, layer.picture.look)
             layer.mismatches[shot] = mismatch(difference, layer.tolerance)
         return layer.mismatches[shot]
 
@@ -84,22 +89,22 @@ class Branching:
 
     def _play(self, number: int, node: Node, move: Move, bits: float) -> Node | None:
         """Offer the move, at each gap, for the next picture. Returns the best new candidate."""
-        studio, layer, gaps = self._studio, self._tree.layers[number + 1], self._camera.gaps
+        cached, layer, gaps = self._cached, self._tree.layers[number + 1], self._camera.gaps
         found, self._merged = [], False
         repeats = 0 in gaps or node.at_start or layer.picture.doubtful
         if number and (repeats or move.odd):
             found.append(self._offer(number, node, move, bits, 0, odd=not repeats))
-        studio.begin(node.snapshot, node.key, self._camera.pooling)
+        cached.begin(node.snapshot, node.key, self._camera.pooling)
         gap = still = 0
         while gap < max(still + gaps[-1], 2 * gaps[-1] * move.odd):
-            studio.step(move.first if gap < move.offset else move.action)
+            cached.step(move.first if gap < move.offset else move.action)
             gap += 1
             is_step = gap - still in gaps
-            waits = is_step and move.waits and studio.shot() == node.shot
+            waits = is_step and move.waits and cached.shot() == node.shot
             if gap in gaps or (is_step and not waits) or move.odd:
                 odd = not is_step and gap not in gaps
                 found.append(self._offer(number, node, move, bits, gap, odd))
-            if self._moves.waits and number and gap == gaps[-1] and studio.shot() == node.shot:
+            if self._moves.waits and number and gap == gaps[-1] and cached.shot() == node.shot:
                 self._linger(number, node)
             if waits and gap < self._settings.longest_wait:
                 still = gap
@@ -107,12 +112,12 @@ class Branching:
 
     def _linger(self, number: int, node: Node) -> None:
         """A step that changed nothing on show may have been merged into the same picture."""
-        studio, layer = self._studio, self._tree.layers[number]
-        if studio.key in layer.nodes or not self._tree.has_room(layer, studio.key, node.debt):
+        cached, layer = self._cached, self._tree.layers[number]
+        if cached.key in layer.nodes or not self._tree.has_room(layer, cached.key, node.debt):
             return
-        state, played = studio.state_key(), node.trail.played + bytes(studio.played)
+        state, played = cached.state_key(), node.trail.played + bytes(cached.played)
         later = replace(
-            node, snapshot=studio.snapshot(), key=studio.key, state=state, held=played[-1]
+            node, snapshot=cached.snapshot(), key=cached.key, state=state, held=played[-1]
         )
         later.trail, later.bits = Trail(node.trail.before, played), node.bits + _LINGER_BITS
         later.followed, later.aside, later.also_held, later.at_start = False, True, 0, False
@@ -122,20 +127,20 @@ class Branching:
     def _offer(
         self, number: int, parent: Node, move: Move, bits: float, gap: int, odd: bool
     ) -> Node | None:
-        studio, settings, layer = self._studio, self._settings, self._tree.layers[number + 1]
-        key, shot = (studio.key, studio.shot()) if gap else (parent.key, parent.shot)
+        cached, settings, layer = self._cached, self._settings, self._tree.layers[number + 1]
+        key, shot = (cached.key, cached.shot()) if gap else (parent.key, parent.shot)
         if gap and layer.reached_from.setdefault(key, parent.key) != parent.key:
             parent.twin_bits = min(parent.twin_bits + settings.twin_bits, settings.most_twin_bits)
         chosen = layer.chosen
-        if gap and chosen and chosen.parent and chosen.trail.played == studio.played:
+        if gap and chosen and chosen.parent and chosen.trail.played == cached.played:
             self._fleeting.learn(parent.state, chosen.parent.state, key == chosen.key)
         miss = layer.mismatches.get(shot)
         if miss is None:
-            miss = self.mismatch(layer, shot, studio.look() if gap else parent.look)
+            miss = self.mismatch(layer, shot, cached.look() if gap else parent.look)
         lag, timing_bits, slip = self._timing(parent.lag, gap)
         debt = settings.debt_decay * parent.debt + miss
         debt += max(odd, slip) * (miss + settings.odd_gap_debt / (1 + self.odd_gaps))
-        held = studio.played[-1] if gap else parent.held
+        held = cached.played[-1] if gap else parent.held
         if not self._tree.has_room(layer, key, debt):
             known = layer.nodes.get(key)
             self._merged |= known is not None
@@ -144,7 +149,7 @@ class Branching:
                 late = self._moves.after(held, late_only=True)
                 self._tree.queue(layer, known, late, 0, settings.aside_bits)
             return None
-        state = studio.state_key() if gap else parent.state
+        state = cached.state_key() if gap else parent.state
         novelty = layer.seen.add(state, self._fleeting)
         if novelty is Novelty.TWIN:
             if layer.twins >= settings.most_twins and layer.best and debt >= layer.best.debt:
@@ -153,11 +158,11 @@ class Branching:
         child = Node(
             parent,
             move,
-            Trail(parent.trail, bytes(studio.played) if gap else b""),
-            studio.snapshot() if gap else parent.snapshot,
+            Trail(parent.trail, bytes(cached.played) if gap else b""),
+            cached.snapshot() if gap else parent.snapshot,
             key,
             shot,
-            studio.look() if gap else parent.look,
+            cached.look() if gap else parent.look,
             held,
             mismatch=miss,
             debt=debt,

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import cv2
 
 from playalong.followers.render.exact.branching import Branching
+from playalong.followers.render.exact.cached_emulator import CachedEmulator, shot_key
 from playalong.followers.render.exact.moves import Move, Moves
 from playalong.followers.render.exact.schedule import Schedule
-from playalong.followers.render.exact.studio import Studio, shot_key
 from playalong.followers.render.exact.tree import Layer, Node, Tree
 from playalong.followers.render.footage import Footage
 from playalong.followers.render.opening import Instant
@@ -47,19 +47,19 @@ class Decoder:
     """Call `start_from` or `resume_from`, and then `work` until `ended`."""
 
     def __init__(
-        self, camera: Camera, footage: Footage, studio: Studio, settings: RenderSettings
+        self, camera: Camera, footage: Footage, cached: CachedEmulator, settings: RenderSettings
     ) -> None:
         self.camera = camera
-        self.noise = Noise(studio.lens, settings)
+        self.noise = Noise(cached.lens, settings)
         self.tally = Tally()
         self.ended = False
         self.effort = 0.0
         self.learns_colours = False
         """Off while decoders share a lens."""
-        self._footage, self._studio, self._settings = footage, studio, settings
-        self._moves = Moves(camera, studio.emulator.buttons, footage.loses_time)
+        self._footage, self._cached, self._settings = footage, cached, settings
+        self._moves = Moves(camera, cached.emulator.buttons, footage.loses_time)
         self._tree = Tree(self._moves, settings)
-        self._branching = Branching(self._tree, camera, self._moves, studio, settings)
+        self._branching = Branching(self._tree, camera, self._moves, cached, settings)
         self._schedule = Schedule(self._tree, camera.rate, 0, settings)
         self._tallies: dict[int, Tally] = {}  # as each layer was opened
         self._credit = 0.0  # effort that the present debt has already had
@@ -77,9 +77,9 @@ class Decoder:
             earlier, views = moment.before or moment, []
             for pooling in (self.camera.pooling, "none"):  # wrappers do not pool a reset's picture
                 shot = shot_key(pooling, earlier.screen_key, moment.screen_key)
-                look = self._studio.developed(shot)
+                look = self._cached.developed(shot)
                 if look is None:
-                    look = self._studio.develop(
+                    look = self._cached.develop(
                         shot, pooled(pooling, earlier.screen, moment.screen)
                     )
                 views.append((self._branching.mismatch(layer, shot, look), shot, look))
@@ -154,7 +154,7 @@ class Decoder:
     def _try_a_move(self) -> bool:
         """False if none is left."""
         tree, settings, schedule = self._tree, self._settings, self._schedule
-        newest, before, number = tree.layers[tree.frontier], self._studio.steps, None
+        newest, before, number = tree.layers[tree.frontier], self._cached.steps, None
         if newest.best and (
             not newest.chosen or newest.best.debt < _CLEARLY_BETTER * newest.chosen.debt
         ):
@@ -168,12 +168,12 @@ class Decoder:
             self._branching.follow(tree.frontier - 1, chosen)
         elif self._starts and tree.frontier > 1 and self._spent_on_starts < for_starts:
             self._branching.follow(1, self._starts.pop())
-            self._spent_on_starts += self._studio.steps - before
+            self._spent_on_starts += self._cached.steps - before
         elif (number := schedule.next_layer()) is not None:
             self._branching.try_next(number)
         else:
             return False
-        effort = self._studio.steps - before + _BOOKKEEPING
+        effort = self._cached.steps - before + _BOOKKEEPING
         self.effort += effort
         schedule.charge(number, effort)
         return True
@@ -183,7 +183,7 @@ class Decoder:
         layer, spent = tree.layers[tree.frontier], self._credit + self._schedule.total
         self._credit = min(_CREDIT_DECAY * spent, self._patience(best.debt))
         tree.choose(best)
-        difference = self._studio.lens.difference(best.look, layer.picture.look)
+        difference = self._cached.lens.difference(best.look, layer.picture.look)
         shown = best.mismatch <= settings.shown_mismatch
         self.tally = Tally(
             tree.frontier,
@@ -205,12 +205,12 @@ class Decoder:
         self.ended = self.tally.trouble >= settings.lost_pictures or not self._open_layer()
 
     def _learn_colours(self, best: Node, layer: Layer) -> None:
-        studio = self._studio
-        if studio.lens.palette and best.parent and best.trail.played:
-            studio.begin(best.parent.snapshot, best.parent.key, self.camera.pooling)
+        cached = self._cached
+        if cached.lens.palette and best.parent and best.trail.played:
+            cached.begin(best.parent.snapshot, best.parent.key, self.camera.pooling)
             for action in best.trail.played:
-                studio.step(action)
-            studio.lens.learn(layer.picture.cut_out, studio.screen())
+                cached.step(action)
+            cached.lens.learn(layer.picture.cut_out, cached.screen())
 
     def _open_layer(self) -> bool:
         tree = self._tree

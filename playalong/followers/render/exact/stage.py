@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from playalong.followers.render.exact.cached_emulator import CachedEmulator
 from playalong.followers.render.exact.decoder import Decoder
 from playalong.followers.render.exact.race import race
-from playalong.followers.render.exact.studio import Studio
 from playalong.followers.render.exact.verdict import replay
 from playalong.followers.render.footage import Footage
 from playalong.followers.render.meter import Meter
@@ -20,12 +20,12 @@ def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> T
     """Go on from `begun`. The result has no camera if none fits."""
     settings, lens = clip.settings, clip.lens()
     footage = Footage(clip.pictures(lens), lens.exact and not clip.timing.repeats)
-    studio = Studio(clip.emulator, lens, clip.opening)
+    cached = CachedEmulator(clip.emulator, lens, clip.opening)
     if begun.camera is not None and begun.parts:
-        decoder = _resumed(clip, begun, footage, studio)
+        decoder = _resumed(clip, begun, footage, cached)
     else:
         cameras = likely_cameras(clip.timing.framerates(), lens.grey)
-        decoders = [Decoder(camera, footage, studio, settings) for camera in cameras]
+        decoders = [Decoder(camera, footage, cached, settings) for camera in cameras]
         for each in decoders:
             each.start_from(clip.opening)
         decoder, fits = race(decoders, settings, meter.is_spent)
@@ -50,13 +50,15 @@ def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> T
     return take()
 
 
-def _resumed(clip: RegisteredClip, begun: Take, footage: Footage, studio: Studio) -> Decoder:
+def _resumed(
+    clip: RegisteredClip, begun: Take, footage: Footage, cached: CachedEmulator
+) -> Decoder:
     assert begun.camera is not None
     for number, screen in enumerate(replay(clip.emulator, begun.parts, begun.camera.pooling)):
         picture = footage.get(number)
         footage.forget_before(number)
         if picture and number < begun.exact and number % clip.settings.palette_pictures == 0:
-            studio.lens.learn(picture.cut_out, screen)
-    decoder = Decoder(begun.camera, footage, studio, clip.settings)
+            cached.lens.learn(picture.cut_out, screen)
+    decoder = Decoder(begun.camera, footage, cached, clip.settings)
     decoder.resume_from(list(begun.parts), instant(clip.emulator, begun.actions))
     return decoder

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playalong.core.workers import Line
+from playalong.core.workers import Pipe
 from playalong.followers.render.loose.cost import Target
 from playalong.followers.render.loose.goals import Goals, strided
 from playalong.followers.render.loose.rollouts import Job, Parent, Rollouts, fittest
@@ -36,11 +36,11 @@ class State(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerPool:
     """This process's rollouts, and the lines to any others'."""
 
     rollouts: Rollouts
-    lines: list[Line]
+    pipes: list[Pipe]
     meter: Meter
     random: Random
 
@@ -50,17 +50,17 @@ class Beam:
 
     def __init__(
         self,
-        crew: Crew,
+        pool: WorkerPool,
         camera: Camera,
         starts: list[State],
         looks: Iterable[np.ndarray],
         guide: bytes = b"",
     ) -> None:
-        self._crew, self._camera, self._guide = crew, camera, guide
-        self._settings = settings = crew.rollouts.settings
+        self._pool, self._camera, self._guide = pool, camera, guide
+        self._settings = settings = pool.rollouts.settings
         stride = math.ceil(settings.least_gap / camera.rate)
         self._gap = stride * camera.rate
-        rows, tolerance = crew.rollouts.lens.size[1], crew.rollouts.cost.tolerance
+        rows, tolerance = pool.rollouts.lens.size[1], pool.rollouts.cost.tolerance
         self._goals = Goals(rows, self._gap, tolerance, settings)
         self._coming: Iterator[Target] = self._goals.added_to(strided(looks, stride))
         self._targets, self._layers = {0: next(self._coming)}, {0: starts}
@@ -92,7 +92,7 @@ class Beam:
 
     def screen(self) -> np.ndarray:
         """The best state's, as the camera sees it."""
-        emulator, best = self._crew.rollouts.emulator, self.best
+        emulator, best = self._pool.rollouts.emulator, self.best
         assert best.before is not None
         emulator.restore(best.before)
         screens = []
@@ -115,7 +115,7 @@ class Beam:
         self.passed += target.span
         if pictures_left is not None:
             frames = max(self._gap * self._grace, pictures_left * self._camera.rate)
-            affordable = settings.first_share * self._crew.meter.frames_left() / frames
+            affordable = settings.first_share * self._pool.meter.frames_left() / frames
             tries = int(min(most, max(fewest, affordable)))
         self._layers[number] = self._expanded(self._layers[number - 1], number, tries, 0.0)
         if pictures_left is not None:
@@ -127,7 +127,7 @@ class Beam:
         return True
 
     def _keep_up(self, number: int, tries: int, pictures_left: int) -> None:
-        settings, meter = self._settings, self._crew.meter
+        settings, meter = self._settings, self._pool.meter
         least, share = settings.rise
         bar, began = self._usual + max(least, share * self._usual), meter.frames
         is_last = pictures_left <= self._spans[-1]
@@ -155,9 +155,9 @@ class Beam:
             attempt += 1
         else:
             return
-        cost = self._crew.rollouts.cost
+        cost = self._pool.rollouts.cost
         self._usual = min(
-            level(), cost(self._crew.rollouts.lens.of_game(self.screen()), self._targets[number])
+            level(), cost(self._pool.rollouts.lens.of_game(self.screen()), self._targets[number])
         )
 
     def _overtime(self, number: int, tries: int, frames: float) -> None:
@@ -165,7 +165,7 @@ class Beam:
         settings, states = self._settings, self._layers[number]
         enough = (self.best.costs[-1] + self._usual) / 2
         for _ in range(round(frames / self._gap)):
-            if self._crew.meter.is_spent():
+            if self._pool.meter.is_spent():
                 return
             before = {id(state.trail): state.before for state in states}
             later = self._expanded(states, number, max(settings.tries[0], tries // 2), 0.0)
@@ -178,7 +178,7 @@ class Beam:
                 return
 
     def _give_up(self, number: int) -> None:
-        look, target = self._crew.rollouts.lens.of_game(self.screen()), self._targets[number]
+        look, target = self._pool.rollouts.lens.of_game(self.screen()), self._targets[number]
         self.losses += any(goal.missed(look) > 0.5 for goal in target.goals)
         self._goals.settle(target, look)
         self._lives = max(0, self.best.lives)
@@ -189,7 +189,7 @@ class Beam:
         )
         layers = {first: self._layers[first]}
         for later in range(first + 1, number + 1):
-            if self._crew.meter.is_spent():
+            if self._pool.meter.is_spent():
                 return
             heat = self._settings.temperature if later < number else 0.0
             layers[later] = self._expanded(layers[later - 1], later, tries, heat)
@@ -197,28 +197,28 @@ class Beam:
             self._layers.update(layers)
 
     def _expanded(self, states: list[State], number: int, tries: int, heat: float) -> list[State]:
-        crew, target, camera = self._crew, self._targets[number], self._camera
+        pool, target, camera = self._pool, self._targets[number], self._camera
         parents = [Parent(state.snapshot, state.held, state.debt) for state in states]
-        gap, workers = target.span * camera.rate, 1 + len(crew.lines)
+        gap, workers = target.span * camera.rate, 1 + len(pool.pipes)
         guide = self._guide[round((number - 1) * self._gap) :][: round(gap)]
-        guide += guide[-1:] * (-len(guide) % crew.rollouts.step)
+        guide += guide[-1:] * (-len(guide) % pool.rollouts.step)
         shares = [parents[worker % len(parents) :: workers] for worker in range(workers)]
         common = (target, gap, camera.pooling, tries // workers)
         jobs = [
-            Job(share, *common, crew.random.getrandbits(32), self._lives, guide) for share in shares
+            Job(share, *common, pool.random.getrandbits(32), self._lives, guide) for share in shares
         ]
-        for line, job in zip(crew.lines, jobs[1:], strict=True):
-            line.send(job)
+        for pipe, job in zip(pool.pipes, jobs[1:], strict=True):
+            pipe.send(job)
         children = [
-            child._replace(parent=child.parent * workers) for child in crew.rollouts.run(jobs[0])
+            child._replace(parent=child.parent * workers) for child in pool.rollouts.run(jobs[0])
         ]
-        for worker, line in enumerate(crew.lines, 1):
-            theirs, frames = line.receive()
-            crew.meter.frames_elsewhere += frames
+        for worker, pipe in enumerate(pool.pipes, 1):
+            theirs, frames = pipe.receive()
+            pool.meter.frames_elsewhere += frames
             children += [
                 c._replace(parent=c.parent * workers + worker % len(parents)) for c in theirs
             ]
-        children.sort(key=lambda child: child.debt + heat * crew.random.expovariate(1))
+        children.sort(key=lambda child: child.debt + heat * pool.random.expovariate(1))
         return [
             State(
                 child.snapshot,

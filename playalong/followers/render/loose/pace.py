@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from playalong.followers.render.loose.beam import Beam, Crew, State
+from playalong.followers.render.loose.beam import Beam, State, WorkerPool
 from playalong.followers.render.opening import Instant
 from playalong.followers.render.optics.camera import Camera, pooled
 from playalong.followers.render.take import Trail
@@ -17,12 +17,12 @@ _IDLE_PICTURES = 5
 class Starts:
     """Whatever moves by itself does so while the player waits too, which dates a clip's start."""
 
-    def __init__(self, crew: Crew, opening: list[Instant], looks: list[np.ndarray]) -> None:
-        self._crew, self._opening, self._looks = crew, opening, looks
+    def __init__(self, pool: WorkerPool, opening: list[Instant], looks: list[np.ndarray]) -> None:
+        self._pool, self._opening, self._looks = pool, opening, looks
         self._costs = cache(self._measured)
 
     def best(self, camera: Camera) -> list[State]:
-        settings = self._crew.rollouts.settings
+        settings = self._pool.rollouts.settings
         costs = self.costs(camera)
         times = np.argsort(costs, kind="stable")[: 2 * settings.width]
         instants = [self._opening[time] for time in times]
@@ -33,7 +33,7 @@ class Starts:
 
     def costs(self, camera: Camera) -> np.ndarray:
         """For each instant. The first picture counts most, as the player has not yet moved."""
-        opening, stride = self._opening, self._crew.rollouts.settings.least_gap / camera.rate
+        opening, stride = self._opening, self._pool.rollouts.settings.least_gap / camera.rate
         times = np.array([len(each.played) - len(opening[0].played) for each in opening])
         last = int(np.argmax(np.diff(times, append=0) <= 0))  # lead-ins follow the idle instants
         pictures = range(0, len(self._looks), max(1, round(stride)))[1 : 1 + _IDLE_PICTURES]
@@ -44,7 +44,7 @@ class Starts:
         return self._costs(camera.pooling, 0) + np.sum(later, axis=0) / _IDLE_PICTURES
 
     def _measured(self, pooling: str, picture: int) -> np.ndarray:
-        rollouts, known, costs = self._crew.rollouts, {}, []
+        rollouts, known, costs = self._pool.rollouts, {}, []
         for now in self._opening:
             earlier = now.before or now
             if (key := (earlier.screen_key, now.screen_key)) not in known:
@@ -59,9 +59,9 @@ def _typical(costs: list[float]) -> float:
     return float(np.expm1(np.log1p(costs or [np.inf]).mean()))
 
 
-def find_pace(crew: Crew, starts: Starts, looks: list[np.ndarray]) -> Camera:
+def find_pace(pool: WorkerPool, starts: Starts, looks: list[np.ndarray]) -> Camera:
     """Race a narrow beam at each pace over the first pictures that change."""
-    settings, cost = crew.rollouts.settings, crew.rollouts.cost
+    settings, cost = pool.rollouts.settings, pool.rollouts.cost
     changes = np.cumsum([cost.apart(a, b) > settings.in_step for a, b in pairwise(looks)])
 
     def pooling_cost(pooling: str) -> float:
@@ -72,13 +72,13 @@ def find_pace(crew: Crew, starts: Starts, looks: list[np.ndarray]) -> Camera:
     between.sort(key=lambda camera: starts.costs(camera).min())
     usual = [Camera((), pace, pooling) for pace in settings.paces]
     cameras = list(dict.fromkeys([*usual, *between[: settings.dated_paces]]))
-    beams = {camera: Beam(crew, camera, starts.best(camera), looks) for camera in cameras}
+    beams = {camera: Beam(pool, camera, starts.best(camera), looks) for camera in cameras}
     paid: dict[Camera, list[float]] = {camera: [] for camera in cameras}
     for changing, survivors in settings.heats:
         until = np.searchsorted(changes, changing) + 2
         for camera in cameras:
             beam = beams[camera]
-            while beam.passed < until and not crew.meter.is_spent() and beam.advance():
+            while beam.passed < until and not pool.meter.is_spent() and beam.advance():
                 paid[camera] += [beam.best.costs[-1]] * (beam.passed - 1 - len(paid[camera]))
         cameras.sort(key=lambda c: _typical(paid[c][: until - 1]) + starts.costs(c).min())
         del cameras[survivors:]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from playalong.core.workers import Line
+from playalong.core.workers import Pipe
 from playalong.followers.render.loose.cost import Cost, Target
 from playalong.followers.render.loose.settings import BeamSettings
 from playalong.followers.render.opening import state_key
@@ -73,10 +73,10 @@ class Rollouts:
             for own in buttons
         ]
 
-    def serve(self, _: int, line: Line) -> None:
+    def serve(self, _: int, pipe: Pipe) -> None:
         while True:
             before = self.emulator.frames
-            line.send((self.run(line.receive()), self.emulator.frames - before))
+            pipe.send((self.run(pipe.receive()), self.emulator.frames - before))
 
     def run(self, job: Job) -> list[Child]:
         """The best that it found."""

@@ -7,7 +7,7 @@ from itertools import islice
 from random import Random
 
 from playalong.core.workers import worker_count, working
-from playalong.followers.render.loose.beam import Beam, Crew, State
+from playalong.followers.render.loose.beam import Beam, State, WorkerPool
 from playalong.followers.render.loose.pace import PICTURES, Starts, find_pace
 from playalong.followers.render.loose.rollouts import Rollouts
 from playalong.followers.render.meter import Meter
@@ -18,9 +18,11 @@ from playalong.games.emulator import Emulator
 
 
 @contextmanager
-def crew_of(rollouts: Rollouts, workers: int | None, meter: Meter, seed: int) -> Iterator[Crew]:
+def pool_of(
+    rollouts: Rollouts, workers: int | None, meter: Meter, seed: int
+) -> Iterator[WorkerPool]:
     with working(worker_count(workers) - 1, rollouts.serve) as lines:
-        yield Crew(rollouts, lines, meter, Random(f"{seed} {meter.steps}"))
+        yield WorkerPool(rollouts, lines, meter, Random(f"{seed} {meter.steps}"))
 
 
 def state_after(emulator: Emulator, actions: bytes) -> State:
@@ -32,7 +34,7 @@ def state_after(emulator: Emulator, actions: bytes) -> State:
 def follow_loosely(
     clip: RegisteredClip,
     begun: Take,
-    crew: Crew,
+    pool: WorkerPool,
     report: Callable[[int, Callable[[], Take]], None],
     hands_back_at: int | None = None,
 ) -> tuple[Take, bool]:
@@ -41,18 +43,18 @@ def follow_loosely(
     looks = (picture.look for picture in clip.pictures(lens))
     if begun.camera is not None and begun.parts:
         starts = [state_after(clip.emulator, begun.actions)]
-        beam = Beam(crew, begun.camera, starts, islice(looks, len(begun.parts) - 1, None))
+        beam = Beam(pool, begun.camera, starts, islice(looks, len(begun.parts) - 1, None))
     else:
         first = [picture.look for picture in islice(clip.pictures(lens), PICTURES)]
-        dating = Starts(crew, clip.opening, first)
-        camera = begun.camera or find_pace(crew, dating, first)
-        begun, beam = Take((), camera), Beam(crew, camera, dating.best(camera), looks)
+        dating = Starts(pool, clip.opening, first)
+        camera = begun.camera or find_pace(pool, dating, first)
+        begun, beam = Take((), camera), Beam(pool, camera, dating.best(camera), looks)
     earlier = max(0, len(begun.parts) - 1)
 
     def take() -> Take:
         return replace(begun, parts=(*begun.parts, *beam.parts()[bool(begun.parts) :]))
 
-    while not crew.meter.is_spent() and beam.advance(total - earlier - beam.passed):
+    while not pool.meter.is_spent() and beam.advance(total - earlier - beam.passed):
         report(earlier + beam.passed, take)
         if (hands_back_at or total) < earlier + beam.passed < total and beam.is_in_step:
             return take(), True

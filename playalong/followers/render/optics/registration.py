@@ -94,8 +94,8 @@ def _edges(picture: np.ndarray) -> np.ndarray:
     """Coarse edge strength, centred and of unit length, or zeros for a blank picture."""
     small = cv2.resize(picture, _THUMBNAIL, interpolation=cv2.INTER_AREA)
     small = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    strength = cv2.magnitude(cv2.Sobel(small, -1, 1, 0), cv2.Sobel(small, -1, 0, 1))
-    edges = np.sqrt(strength + 8).ravel()
+    annealing = cv2.magnitude(cv2.Sobel(small, -1, 1, 0), cv2.Sobel(small, -1, 0, 1))
+    edges = np.sqrt(annealing + 8).ravel()
     edges -= edges.mean()
     return edges / np.linalg.norm(edges) if edges.std() > 0.05 else np.zeros_like(edges)
 

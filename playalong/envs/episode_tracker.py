@@ -63,7 +63,7 @@ def _info(reached: int, imitation: float = 0.0, game: float = 0.0) -> dict[str, 
     return {"imitation_reward": imitation, "game_reward": game, "checkpoint": reached}
 
 
-class Ledger:
+class EpisodeTracker:
     """Keeps the books of `count` episodes for a wrapper."""
 
     def __init__(

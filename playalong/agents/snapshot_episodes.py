@@ -8,7 +8,7 @@ from playalong.agents.vector_env import AgentObservations
 from playalong.games.adapter import Game
 
 
-class Drills:
+class SnapshotEpisodes:
     """Some begin part of the way through a pause, if there is an `idle` choice.
 
     An agent that hurries meets each timed hazard in much the same phase, above all after a
@@ -65,13 +65,13 @@ class Drills:
         wanted, kept = range(first, tuning.longest_pause, tuning.pause_every), {}
         self._restore(index, start)
         for step in range(tuning.longest_pause + tuning.pause_proof):
-            moment = game.step(game.actions[self._idle])
-            venv.reward.step([index], [moment.picture], [moment.lives])
+            time_step = game.step(game.actions[self._idle])
+            venv.reward.step([index], [time_step.picture], [time_step.lives])
             progress, before = venv.reward.progress(index), venv.memories[index]
-            if moment.over or progress.life_lost:
+            if time_step.over or progress.life_lost:
                 break
             venv.memories[index] = venv.observer.remember(
-                progress.seen, self._idle, before, moment.observation
+                progress.seen, self._idle, before, time_step.observation
             )
             if step in wanted:
                 kept[step] = self._here(index).with_time_left(self._patience)

@@ -14,7 +14,7 @@ _MOST_LOOKS = 1_300  # room for an opening in each pooling
 _REMEMBERED = 0.05
 
 
-class Studio:
+class CachedEmulator:
     """One take at a time: `begin` it, then `step`. The emulator catches up only when it must."""
 
     def __init__(self, emulator: Emulator, lens: Lens, opening: list[Instant]) -> None:

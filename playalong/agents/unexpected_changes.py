@@ -5,7 +5,7 @@ import numpy as np
 from playalong.routes.route import Route
 
 
-class Mishaps:
+class UnexpectedChanges:
     """Watches the displays that the video changes, at the places where it does not."""
 
     def __init__(self, route: Route) -> None:
