@@ -67,7 +67,11 @@ class Reward:
     def step(
         self, episodes: Sequence[int], frames: Frames, lives: Sequence[int | None]
     ) -> list[float]:
-        """Give each of these episodes its next frame, in one batch; return their pay."""
+        """Give each of these episodes its next frame, in one batch, and return their rewards.
+
+        `frames` are uint8 (height, width, channels), of any size. `lives` has None for a game
+        that reports none.
+        """
         batch = [self._episodes[episode] for episode in episodes]
         if not batch:
             return []

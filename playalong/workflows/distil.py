@@ -46,9 +46,15 @@ def distil(
     force: bool = False,
     seconds_already_spent: float = 0.0,
 ) -> Result:
-    """Train a stock `CnnPolicy` to act as the run's agent does.
+    """Train a stock `CnnPolicy` on uint8 (4, 84, 84) frame stacks to act as a run's agent does.
 
-    It is saved as it goes, and the same call resumes one that was interrupted or killed.
+    Args:
+        run: A folder that `imitate` wrote.
+        out: The folder to write. The same call resumes a job that was interrupted or killed.
+        minutes, steps: The budget, in time or in game steps, over all invocations.
+        env, featurizer, reward: Your own code, if the run was made with any.
+
+    Returns the paths of `policy` and `onnx`. Raises InputError if the run has no agent yet.
     """
     require_seed(seed)
     require_count(workers=workers)

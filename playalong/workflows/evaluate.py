@@ -35,9 +35,19 @@ def evaluate(
     truth: Sequence[PathLike] = (),
     place_bytes: tuple[int, int, int] = MONTEZUMA_PLACE_BYTES,
 ) -> Result:
-    """`truth` has a file from `record --truth` for each video, whose RAM at `place_bytes` is the
-    avatar's x, y and room. `featurizer` is your own code, for a saved `model` made with it.
-    `also` are more models, which are scored on the same frames."""
+    """Score how well a featurizer aligns videos of one task, beside plain pixels.
+
+    Args:
+        model: A featurizer, or the folder of a saved one.
+        also: More models, which are scored on the same frames.
+        env: The game to register the videos onto.
+        featurizer: Your own code, for a saved `model` that was made with it.
+        framerate: Thin the videos to at most this many frames a second.
+        truth: A file from `record --truth` for each video.
+        place_bytes: The RAM addresses of the avatar's x, y and room in those files.
+
+    Returns the figures that `--json` prints. Raises InputError for unreadable input.
+    """
     also = also if isinstance(also, list | tuple) else [also]  # type: ignore[list-item]
     places = [read_places(path, place_bytes) for path in truth]
     with open_game(env) as game:

@@ -42,10 +42,16 @@ def export(
     include_unreproduced: bool = False,
     force: bool = False,
 ) -> Result:
-    """One episode for each of `follows`: folders that `follow` wrote, or folders of those.
+    """Replay demonstrations, and write them as an offline dataset with one episode for each.
 
-    Runs that did not reproduce their videos are left out, unless `include_unreproduced`. If any
-    needs an action for every frame, all the episodes get one.
+    Args:
+        follows: Folders that `follow` wrote, or folders of those.
+        format: `npz` for one file, or `minari` for a folder whose name is the dataset's id.
+        env: Your own env again, if the folders cannot name it.
+        include_unreproduced: Also write the runs that did not reproduce their videos.
+
+    If any run is at frame skip 1, all the episodes are. Raises InputError if no run is left to
+    write, or if one no longer gives its score.
     """
     require_path(out=out)
     if format not in ("npz", "minari"):

@@ -71,9 +71,20 @@ def follow(
     seconds_already_spent: float = 0.0,
     **options: Any,
 ) -> Demonstration:
-    """Search for actions that follow `video`, or a route. `options` mirror the other flags.
+    """Search for actions that reproduce a video, and write them out with a verdict.
 
-    The same call resumes an interrupted search, and `minutes` and `steps` count all such calls.
+    Args:
+        video: A video, or a route or an earlier search to go on from.
+        env: The game's name, an env to copy, or a function that makes one.
+        out: The folder to write. The same call resumes a search that was interrupted there.
+        minutes, steps: The budget for the whole job, or in game steps, over all invocations.
+        rank_by_score: Let Go-Explore prefer states with a higher game score.
+        shuffle_checkpoints: A control, which follows the checkpoints in a random order.
+        after: For an Atari clip that starts mid-game, a search that passes through its start.
+        options: The other flags, such as `seed`, `follower`, `end` and `set`.
+
+    Returns the demonstration, whose `actions` are as `env.step` takes them, and whose `figures` are
+    what `--json` prints. Raises InputError for a video that does not show this game's start.
     """
     require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)

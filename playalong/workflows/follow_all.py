@@ -35,10 +35,14 @@ def is_one_video(clips: list[Clip]) -> bool:
 def follow_all(
     videos: Any, env: GameSource, out: PathLike, *, force: bool = False, **options: Any
 ) -> Result:
-    """`options` are `follow`'s, and each clip gets the whole budget.
+    """Run `follow` on each of many clips, in a folder of its own under `out`.
 
-    The same call skips the clips that are finished, which it knows by their content. One that is
-    refused, or was finished under other options, is listed in `failed`.
+    Args:
+        videos: Files, `Clip`s or folders of videos.
+        options: Those of `follow`. Each clip gets the whole budget.
+
+    The same call skips the clips that are finished, which it knows by their content. Returns
+    `follows`, and `failed` for each clip that is refused or was finished under other options.
     """
     require_path(out=out)
     if kind := next((kind for kind in FORMAT_VERSIONS if is_saved(out, kind)), None):

@@ -69,10 +69,20 @@ def record(
     featurizer: Any = None,
     reward: Any = None,
 ) -> Result:
-    """Record one episode of the player given, or of random play.
+    """Film one episode. With no `actions`, `agent`, `solver` or `keyboard`, play is random.
 
-    `seed` is 0 by default, or the seed of the search that wrote `actions`. `featurizer` and
-    `reward` are for opening an `agent` or a `route` made with your own.
+    Args:
+        out: An .mp4, .mkv, .webm or .gif file.
+        actions: An action file, or the env's own actions.
+        frameskip: In Atari, the emulator frames that each action lasts.
+        agent: A folder that `imitate` or `distil` wrote.
+        route: In keyboard play, a route whose reward is shown.
+        look: `native`, or `uploaded` for a simulated upload: rescaled, recoloured and compressed.
+        seed: By default 0, or the seed of the search that wrote `actions`.
+        truth: An .npz file for the emulator's state at each frame, for evaluation only.
+        featurizer, reward: Your own code, if the agent or route was made with any.
+
+    Returns the figures, such as `video` and `score`. Raises InputError for a bad action file.
     """
     require_positive(frameskip=frameskip, steps=steps)
     if seed is None:

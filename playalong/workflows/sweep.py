@@ -66,10 +66,17 @@ def sweep(
     ray: str | None = None,
     **options: Any,
 ) -> Result:
-    """Each run has one core. The same call skips finished runs and resumes the others.
+    """Train and judge an agent for each video, featurizer, reward and seed, on one core each.
 
-    `options` are the agent's settings, such as `envs` and `reward_only`, or `rule` and its fields.
-    Each of the latter may be a list, such as `threshold=[0.5, 0.65]`, and all are crossed.
+    Args:
+        out: The folder to write. The same call skips finished runs and resumes the others.
+        minutes, steps: The budget of each run.
+        episodes: Games on which each agent is judged.
+        ray: The address of a Ray cluster to run on.
+        options: The agent's settings, such as `reward_only`, or `rule` and its fields. Each of the
+            latter may be a list, such as `threshold=[0.5, 0.65]`, and all are crossed.
+
+    Returns `table` and `runs`. A run that fails is listed in `failed`, and raises nothing.
     """
     require_positive(minutes=minutes)
     require_count(

@@ -35,9 +35,18 @@ def train(
     force: bool = False,
     **settings: Any,
 ) -> Result | None:
-    """`settings` go to the method's constructor. An unfinished `out` resumes, unless `force`.
+    """Fit a featurizer on videos, and save it.
 
-    Under torchrun, only the first process saves and returns figures.
+    Args:
+        method: A method's name, such as `tdc`, or your own class or module.
+        videos: Anything that `generate_dataset` takes.
+        out: The folder to write. An unfinished one resumes, unless `force`.
+        env: The game to register the videos onto, which some methods also play.
+        steps, minutes: The budget in gradient steps or in time, whichever ends first.
+        settings: Keywords for the method's constructor.
+
+    Returns the figures; under torchrun, only in the first process. Raises InputError for unreadable
+    videos, or a setting that the method does not take.
     """
     require_seed(seed)
     budget = Budget(minutes, steps)
