@@ -8,6 +8,7 @@ import pytest
 from hall import END, USE, Hall, hall_route
 from hypothesis import given
 from hypothesis import strategies as st
+from runs import trial
 
 import playalong as pa
 from playalong.core.budget import Budget
@@ -18,7 +19,6 @@ from playalong.followers.explore.settings import ArchiveSettings, SearchSettings
 from playalong.games.maker import GameMaker
 from playalong.routes.progress import Progress
 from playalong.routes.refinement import refine
-from runs import trial
 
 ROUTE, USUAL = hall_route(), SearchSettings()
 IMPATIENT = SearchSettings(skips_further=(200, 400), waives_again=500, waives=1500, goes_back=2000)

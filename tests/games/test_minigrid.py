@@ -6,11 +6,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from runs import winning_actions
 
 from playalong import Game, InputError, Route, make_game
 from playalong.featurizers.baselines import PixelFeaturizer
 from playalong.games.names import remake_game
-from runs import winning_actions
 
 
 @pytest.mark.parametrize("name", ["doorkey", "BabyAI-GoToLocal-v0"])

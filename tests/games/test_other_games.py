@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from runs import trial
 from toy_footage import PatrolGame, walk
 
 import playalong as pa
@@ -14,7 +15,6 @@ from playalong.featurizers.default import choose_featurizer
 from playalong.games.probing import scrolls_when_played
 from playalong.games.solvers import winning_actions
 from playalong.workflows.record import record
-from runs import trial
 
 pytestmark = pytest.mark.expensive
 

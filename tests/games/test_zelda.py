@@ -7,6 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
+from runs import winning_actions
 
 from playalong import Game, InputError, Route, make_game
 from playalong.datasets.video.decode import read_frames
@@ -16,7 +17,6 @@ from playalong.games.names import remake_game
 from playalong.games.zelda.game import ZeldaGame
 from playalong.games.zelda.level import load_level
 from playalong.games.zelda.rules import Monster, advance
-from runs import winning_actions
 
 NOTHING, SWORD, LEFT, RIGHT, DOWN, UP = range(6)
 SHORT = "wwwww\nwA+gw\nwwwww\n"

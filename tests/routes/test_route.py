@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from corridor import CELLS, Corridor, corridor_route, draw
+from runs import trial
 
 import playalong as pa
 from playalong.core.budget import Budget
@@ -16,7 +17,6 @@ from playalong.rewards.audit import audit_route
 from playalong.rewards.trials import run_trial, watched
 from playalong.routes.settings import MatchingSettings, RouteSettings
 from playalong.workflows.demo import demo_actions
-from runs import trial
 
 
 def test_the_control_featurizer_places_the_avatar_where_the_ram_says(demo_route):
