@@ -180,7 +180,7 @@ def standing_by(count: int, *imports: str) -> Iterator[None]:
 
 @contextmanager
 def working(count: int, work: Callable[[int, Pipe], None]) -> Iterator[list[Pipe]]:
-    """Run `work(number, line)` in `count` workers, numbered from 1, while the block lasts.
+    """Run `work(number, pipe)` in `count` workers, numbered from 1, while the block lasts.
 
     Every process has one thread meanwhile.
     """

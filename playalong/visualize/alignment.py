@@ -92,14 +92,12 @@ def synchronised_frames(
     height = min(frames[0][0].shape[0], _TALLEST_VIDEO)
     shapes = [video[0].shape for video in frames]
     sizes = [FrameFormat(max(1, round(shape[1] * height / shape[0])), height) for shape in shapes]
-    time_steps = np.arange(len(embeddings[0]))
-    tracks = [time_steps]
+    in_first = np.arange(len(embeddings[0]))
+    tracks = [in_first]
     for other in embeddings[1:]:
         path = align(embeddings[0], other)[1]
         rows, starts, counts = np.unique(path[:, 0], return_index=True, return_counts=True)
-        tracks.append(
-            np.interp(time_steps, rows, path[starts + counts // 2, 1]).round().astype(int)
-        )
+        tracks.append(np.interp(in_first, rows, path[starts + counts // 2, 1]).round().astype(int))
     for indices in zip(*tracks, strict=True):
         shown = zip(frames, indices, sizes, strict=True)
         yield np.hstack([prepare_frame(np.asarray(video[i]), size) for video, i, size in shown])

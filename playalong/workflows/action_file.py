@@ -6,6 +6,7 @@ from typing import Any
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
+from playalong.followers.folder import require_finished
 from playalong.games.action_files import frameskip_of, read_actions, read_vectors
 from playalong.games.action_spaces import as_box
 from playalong.games.adapter import Game
@@ -45,8 +46,7 @@ def frame_actions_in(search: PathLike, maker: GameMaker) -> bytes:
     """A finished search's run in this Atari game, with an action for each frame."""
     with maker() as game, reading(search, "search") as saved:
         game.require_frames("--after")
-        if not saved["finished"]:
-            raise InputError(f"{search}: this search is unfinished; repeat its command to end it")
+        require_finished(search, saved)
         with reading(Path(search, "route"), "route") as route:
             theirs = ((route["game"] or {}).get("arguments") or {}).get("game")
         if theirs not in (None, game.emulator().game):

@@ -20,6 +20,7 @@ from playalong.datasets.video.images import natural_order
 from playalong.demos import ACTIONS_FILE, exports
 from playalong.demos.saved import load_beside
 from playalong.demos.seal import Seal
+from playalong.followers.folder import require_finished
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related
 from playalong.games.maker import GameMaker, GameSource
@@ -138,8 +139,7 @@ def _folders(follows: Any) -> list[Path]:
 
 def _opened(folder: Path) -> _Follow:
     with reading(folder, "search") as saved:
-        if not saved["finished"]:
-            raise InputError(f"{folder}: this search is unfinished; repeat its command to end it")
+        require_finished(folder, saved)
         figures = {key: saved[key] for key in ("score", "seed", "frameskip")}
         with reading(folder / "route", "route") as route:
             return _Follow(folder, {**saved, **figures}, route["game"])

@@ -11,6 +11,7 @@ from playalong.core.storage import PathLike, is_saved, reading
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.saved import load_beside
 from playalong.featurizers.loading import FeaturizerSource
+from playalong.followers.folder import require_finished
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of
 from playalong.games.maker import GameMaker
@@ -28,8 +29,7 @@ def route_folder(path: PathLike) -> PathLike:
     """A run and a finished search each hold a route. Any other path is returned as it is."""
     if is_saved(path, "search"):
         with reading(path, "search") as saved:
-            if not saved["finished"]:
-                raise InputError(f"{path}: this search is unfinished; repeat its command to end it")
+            require_finished(path, saved)
     elif not is_saved(path, "run"):
         return path
     return Path(path, "route")

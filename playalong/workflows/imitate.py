@@ -207,11 +207,9 @@ def _new_run(
     settings = asked.settings
     (recipe, reason), (route, found) = plan_for_training(inputs, budget, settings, asked.recipe)
     print(f"Recipe: {recipe.name}, since {reason}", file=sys.stderr)
-    inputs = replace(inputs, reward=inputs.reward or recipe.reward)
-    reward, tuning = (
-        inputs.reward_for(route),
-        inputs.changes.to("agent", recipe.tuning(asked.tuning)),
-    )
+    source = inputs.reward or recipe.reward
+    reward = replace(inputs, reward=source).reward_for(route)
+    tuning = inputs.changes.to("agent", recipe.tuning(asked.tuning))
     with inputs.game() as game:
         actions, interface = (
             game.actions,
@@ -227,7 +225,7 @@ def _new_run(
         model = untrained_model(space, choices, settings, tuning)
         load_weights(asked.start_from, model, other_route=True)
     audit, trial = _quick_audit(reward, found, inputs, asked.ignore_audit)
-    saved = SavedReward.of(inputs.reward or recipe.reward, reward)
+    saved = SavedReward.of(source, reward)
     record = RunRecord(
         asked.request, settings, __version__, audit, saved, recipe.name, tuning, actions
     )

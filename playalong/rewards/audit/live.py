@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -72,10 +73,10 @@ class _Opening:
         if (rooms := route.rooms) is not None:
             visits = range(route.course.visits[0] + 1)
             is_same &= [any(rooms.shows(at, grey) for at in visits) for grey in greys]
-        if self._frames is None or route.frames is None or route.featurizer.sees_motion:
+        if self._frames is None or route.featurizer.sees_motion:
             return is_same
         if route.avatar is None:
-            return is_same & self._has_its_scenery(frames, self._frames, route.frames)
+            return is_same & self._has_its_scenery(frames)
         first, shown = to_grey(self._frames[:1]).ravel(), route.settings.changes.shown
         for gate, (pixels, *levels) in route.course.gates.items():
             is_there = completeness(first[pixels], *levels) < 1 - shown
@@ -83,18 +84,23 @@ class _Opening:
                 is_same &= [completeness(grey.ravel()[pixels], *levels) <= shown for grey in greys]
         return is_same
 
-    def _has_its_scenery(
-        self, frames: np.ndarray, opening: np.ndarray, video: np.ndarray
-    ) -> np.ndarray:
+    @cached_property
+    def _scenery(self) -> tuple[np.ndarray, np.ndarray]:
+        """Thumbnails of the opening, and which of their pixels ever change in the video."""
+        video = self._route.frames
+        assert video is not None and self._frames is not None
+        samples = _thumbnails(video[:: 1 + len(video) // _MOST_SAMPLES])
+        return _thumbnails(self._frames[:_MOST_SAMPLES]), np.ptp(samples, axis=0) > _OTHER_GREY
+
+    def _has_its_scenery(self, frames: np.ndarray) -> np.ndarray:
         """Pixels that never change in the video are left out, since they may be a watermark."""
-        samples = video[:: 1 + len(video) // _MOST_SAMPLES]
-        live, opening, samples = (
-            prepare_frames(each, _THUMBNAIL).reshape(len(each), -1).astype(int)
-            for each in (frames, opening[:_MOST_SAMPLES], samples)
-        )
-        differs = np.abs(live[:, None] - opening) > _OTHER_GREY
-        shares = (differs & (np.ptp(samples, axis=0) > _OTHER_GREY)).mean(axis=2)
-        return shares.min(axis=1) < self._settings.other_scenery
+        opening, changes = self._scenery
+        differs = np.abs(_thumbnails(frames)[:, None] - opening) > _OTHER_GREY
+        return (differs & changes).mean(axis=2).min(axis=1) < self._settings.other_scenery
+
+
+def _thumbnails(frames: np.ndarray) -> np.ndarray:
+    return prepare_frames(frames, _THUMBNAIL).reshape(len(frames), -1).astype(int)
 
 
 def check_start(
