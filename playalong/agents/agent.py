@@ -124,12 +124,12 @@ class Agent:
 
     def _seen(self, episodes: Sequence[int]) -> Any:
         for episode in self._guides.keys() & episodes:
-            self._guides[episode].help(self.episodes.progress(episode))
+            self._guides[episode].help()
         return self.episodes.observe(episodes)
 
     def _forget(self, episode: int) -> None:
         if self.play and isinstance(self.episodes, Episodes) and self.episodes.reward.needs_hints:
-            self._guides[episode] = Guide(self.episodes.reward.route, self.play)
+            self._guides[episode] = Guide(self.episodes.reward, episode, self.play)
         if shape := getattr(self.policy, "lstm_hidden_state_shape", None):
             self._states[episode] = np.zeros((2, shape[0], shape[2]), np.float32)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from playalong.agents.episodes import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT, Episode
+from playalong.agents.episodes import Episode
 from playalong.agents.evaluation import PATIENCE
 from playalong.agents.failures import note_unpaid
 from playalong.agents.settings import AgentSettings
@@ -14,13 +14,12 @@ from playalong.agents.start_states import StartStates
 from playalong.agents.unexpected_changes import UnexpectedChanges
 from playalong.agents.vector_env import AgentObservations
 from playalong.envs.batches import pick
+from playalong.envs.endings import GAME_OVER, LIFE_LOST, PAUSED, STALLED, TIME_LIMIT, Endings
 from playalong.envs.sb3_restart import put, require_restartable
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
-
-_PAUSED, _COMPLETE = "paused", "route complete"
 
 
 def _patience_at_each(route: Route, least: int) -> np.ndarray:
@@ -60,6 +59,8 @@ class Curriculum(VecEnvWrapper):
             not (settings.true_start_only or self._is_free) and games and games[0].has_snapshots
         )
         self._checkpoints = len(venv.reward.route)
+        last = self._checkpoints if self._reward.pays_for_checkpoints else None
+        self._endings = Endings("off_route", last, self._tuning.last_steps)
         self._patience = _patience_at_each(venv.reward.route, settings.patience)
         is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
         self._unexpected = UnexpectedChanges(self._reward.route) if is_guided and games else None
@@ -115,11 +116,10 @@ class Curriculum(VecEnvWrapper):
                 late_penalty = self._tuning.late_penalty * (1 - self.annealing)
                 rewards[index] -= late_penalty * self._death_penalty(progress)
             if not was_reset:
-                progress.truncated = episode.ending == _PAUSED
-                rewards[index] += self._reward.pay_at_end(progress)
+                rewards[index] += self._reward.end(progress, episode.ending == PAUSED)
                 last = pick(observations, index)
                 info["terminal_observation"] = {key: part.copy() for key, part in last.items()}
-                info["TimeLimit.truncated"], dones[index] = episode.ending == _PAUSED, True
+                info["TimeLimit.truncated"], dones[index] = episode.ending == PAUSED, True
             info["finished"] = episode
             self.take_note(episode)
             self._episodes[index] = self._begin(index, progress, was_reset)
@@ -140,30 +140,30 @@ class Curriculum(VecEnvWrapper):
         return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
 
     def _early_ending(self, index: int, episode: Episode, progress: Progress) -> str:
-        waited = progress.steps_since_checkpoint
-        if progress.died_off_route:
-            return LIFE_LOST
+        if not self._reward.pays_for_checkpoints:
+            return self._endings.of(progress, None) or self._ending_by_length(episode)
+        is_due = not episode.from_start and episode.steps >= self._tuning.snapshot_steps
+        gives_way = is_due and not progress.steps_since_checkpoint
+        patience = self._patience_now(index, episode, progress)
+        return self._endings.of(progress, patience) or (PAUSED if gives_way else "")
+
+    def _ending_by_length(self, episode: Episode) -> str:
         if self._is_free:
             video = int(self._reward.route.course.frame_numbers[-1])
-            return _PAUSED if episode.steps >= self._settings.patience + video else ""
-        if not self._reward.pays_for_checkpoints:
-            whole = self._settings.patience + self._tuning.steps_a_checkpoint * self._checkpoints
-            length = (
-                whole if episode.from_start else min(whole, self._tuning.longest_snapshot_steps)
-            )
-            return STALLED if episode.steps >= length else ""
-        if progress.cursor == self._checkpoints and waited >= self._tuning.last_steps:
-            return _COMPLETE
-        if not episode.from_start and episode.steps >= self._tuning.snapshot_steps and not waited:
-            return _PAUSED
+            return PAUSED if episode.steps >= self._settings.patience + video else ""
+        whole = self._settings.patience + self._tuning.steps_a_checkpoint * self._checkpoints
+        length = whole if episode.from_start else min(whole, self._tuning.longest_snapshot_steps)
+        return STALLED if episode.steps >= length else ""
+
+    def _patience_now(self, index: int, episode: Episode, progress: Progress) -> int:
         patience = self._patience[progress.cursor]
         if self.idle is not None and progress.lives:
             memory = self.venv.memories[index]
             episode.steps_idle = episode.steps_idle + 1 if memory.action == self.idle else 0
-            is_due = waited >= patience
+            is_due = progress.steps_since_checkpoint >= patience
             if is_due and memory.steps_frozen - episode.steps_idle >= self._tuning.freeze:
                 patience *= 2
-        return STALLED if waited >= patience else ""
+        return patience
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
         self._snapshot_episodes.end(index)
@@ -171,7 +171,7 @@ class Curriculum(VecEnvWrapper):
         can_go_on = self._episodes[index].ending == LIFE_LOST and bool(progress.lives)
         share = tuning.snapshot_recovery_share if self.uses_snapshots else tuning.recovery_share
         if can_go_on and self.starts.rng.random() < share:
-            progress.reached = progress.steps_since_checkpoint = 0  # ground lost pays again
+            self._reward.wait_afresh(index, pay_again=True)
             if self.uses_snapshots:
                 self._snapshot_episodes.go_on(index)
             return Episode(from_start=False, first_checkpoint=progress.cursor)

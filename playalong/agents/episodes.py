@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from playalong.envs.endings import GAME_OVER, LIFE_LOST, STALLED, TIME_LIMIT
 from playalong.games.adapter import won_in
 from playalong.routes.progress import Progress
-
-GAME_OVER, TIME_LIMIT, STALLED, OUT_OF_TIME = "game over", "time limit", "stalled", "out of time"
-LIFE_LOST = "life lost"
 
 
 @dataclass

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from stable_baselines3.common.utils import set_random_seed
 
 from playalong.agents.agent import Agent
-from playalong.agents.episodes import GAME_OVER, OUT_OF_TIME, STALLED, TIME_LIMIT, Episode
+from playalong.agents.episodes import Episode
 from playalong.core.workers import one_thread
+from playalong.envs.endings import GAME_OVER, OUT_OF_TIME, TIME_LIMIT, Endings
 from playalong.games.adapter import Game, TimeStep
 
 PATIENCE = 300
@@ -50,8 +51,8 @@ def play_steps(
             episode.add_step(time_step.reward, pay, progress, time_step.info)
             if time_step.over:
                 episode.ending = GAME_OVER if time_step.terminated else TIME_LIMIT
-            elif progress.steps_since_checkpoint >= (patience or LONGEST_GAME):
-                episode.ending = STALLED
+            else:
+                episode.ending = Endings().of(progress, patience or LONGEST_GAME)
             if episode.ending:
                 episode.imitation_return += agent.episodes.pay_at_end(slot)
         yield Played(begun, time_steps)

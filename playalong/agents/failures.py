@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from playalong.agents.episodes import STALLED, Episode
+from playalong.agents.episodes import Episode
+from playalong.envs.endings import STALLED
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 

@@ -3,18 +3,20 @@
 import numpy as np
 
 from playalong.agents.tuning import PlaySettings
+from playalong.rewards.base import Reward
 from playalong.routes.progress import Progress
-from playalong.routes.route import Route
 
 
 class Guide:
     """Moves one episode's cursor to where the agent really is. None of this is paid."""
 
-    def __init__(self, route: Route, settings: PlaySettings) -> None:
-        self._route, self._settings = route, settings
+    def __init__(self, reward: Reward, episode: int, settings: PlaySettings) -> None:
+        self._reward, self._episode = reward, episode
+        self._route, self._settings = reward.route, settings
         self._reached = self._moves = 0
 
-    def help(self, progress: Progress) -> None:
+    def help(self) -> None:
+        progress, rejoin = (reward := self._reward).progress(self._episode), reward.rejoin
         settings, waited = self._settings, progress.steps_since_checkpoint
         if progress.reached > self._reached or not progress.passed:
             self._reached, self._moves = progress.reached, 0
@@ -22,17 +24,17 @@ class Guide:
             return
         if progress.fell_at is not None:  # the rule looks only in this room and at the start
             if self._is_elsewhere(progress) and (found := self._place(progress)) is not None:
-                progress.move_to(found + 1)
-                progress.fell_at, self._reached, self._moves = None, progress.reached, 0
+                rejoin(self._episode, found + 1)
+                self._reached, self._moves = progress.reached, 0
             return
         window = range(progress.cursor, progress.cursor + self._route.rule.look_ahead)
         gates = [at for at in window if at >= progress.passed and at in self._route.course.gates]
         if gates and (2 * self._moves >= settings.moves or waited >= 2 * settings.stuck):
-            progress.move_to(gates[0] + 1)  # it may be false, or not on offer in this game
+            rejoin(self._episode, gates[0] + 1)  # it may be false, or not on offer in this game
         elif self._moves < settings.moves and self._is_lost(progress):
             found = self._place(progress)
             if found is not None and abs(found - progress.cursor) > len(window):
-                progress.move_to(found + 1)
+                rejoin(self._episode, found + 1)
                 self._reached, self._moves = progress.reached, self._moves + 1
 
     def _is_lost(self, progress: Progress) -> bool:

@@ -1,6 +1,6 @@
 """Where training episodes begin: just before the stretches that hold the agent back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,8 +22,8 @@ class Start:
 
     def with_time_left(self, patience: int) -> Self:
         """It may follow a long wait, and an episode must not begin already stalled."""
-        self.progress.steps_since_checkpoint %= 1 + patience // 2
-        return self
+        waited = self.progress.steps_since_checkpoint % (1 + patience // 2)
+        return replace(self, progress=replace(self.progress, steps_since_checkpoint=waited))
 
 
 class StartStates:

@@ -99,5 +99,5 @@ class Training:
                     curriculum.starts.add_searched(start.with_time_left(self.settings.patience))
                 # A refit may have moved the detector a little since the search passed here.
                 if cursor > progress.cursor + _LAG:
-                    progress.hurry(cursor)
+                    episodes.reward.skip_to(0, cursor)
         return Cloning(seen, choices, sought, self.tuning.cloning)

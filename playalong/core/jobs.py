@@ -41,7 +41,8 @@ def _on_processes(
 ) -> Iterator[tuple[Job, Exception | None]]:
     from loky import ProcessPoolExecutor
 
-    # Each thread minds a pool of one, since a killed process breaks the whole pool that it is in.
+    # Each thread minds a pool of one, since a killed process breaks the whole pool that it is in,
+    # and a new process for each job would spend seconds on importing torch.
     own, pools, stopping = threading.local(), [], threading.Event()
 
     def attempt(job: Job) -> Exception | None:

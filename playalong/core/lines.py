@@ -1,7 +1,6 @@
 """Reading a text file as people save them."""
 
 import csv
-import math
 import re
 from pathlib import Path
 
@@ -9,7 +8,8 @@ from playalong.core.errors import InputError, require_path
 from playalong.core.storage import PathLike
 
 _MAX_BYTES = 64 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference, since cp1252 fits anything
+_ENCODINGS = ["utf-8", "windows-1252"]  # tried in turn, unless the file has a byte order mark
+_MARKED = ("utf-16le", "utf-16be")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\x1a"))
 _EXCEL_HINT = re.compile(r'"?sep=.?"?[,;]*', re.IGNORECASE)
 # Such as #N/A, #DIV/0! and #NAME?, in any language: capitals, with a slash or a closing mark.
@@ -25,7 +25,7 @@ def read_lines(path: PathLike) -> Lines:
 
 def read_rows(path: PathLike) -> Lines:
     """As `read_lines`, with the empty lines too. A spreadsheet's error value is refused."""
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
     require_path(file=path)
     try:
@@ -35,9 +35,9 @@ def read_rows(path: PathLike) -> Lines:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from error
     if len(data) > _MAX_BYTES:
         raise InputError(f"{path}: is over the limit of {_MAX_BYTES >> 20} MB for a text file")
-    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, steps=1)
-    text = str(min(readings, key=lambda found: _ENCODINGS.index(found.encoding), default="\0"))
-    if "\0" in text:
+    reading = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    text = reading.unicode_markup or ""
+    if "\0" in text or (text and reading.original_encoding not in (*_ENCODINGS, *_MARKED)):
         raise InputError(f"{path}: is not a text file; save it as text or CSV, in UTF-8")
     rows = _numbered(text)
     for number, line in rows:

@@ -14,7 +14,7 @@ FORMAT_VERSIONS = {
     "featurizer": 2,
     "route": 3,
     "run": 3,
-    "search": 2,
+    "search": 3,
     "sweep": 2,
     "projection": 1,
     "export": 1,
@@ -31,12 +31,32 @@ def _route_from_2(route: Description) -> None:
     route["own_run"] = route["source"].pop("scouting", None)
 
 
+def _request_from_1(saved: Description) -> None:
+    saved["request"] = {"reward": "checkpoints", "follower": "auto", **saved["request"]}
+
+
+def _request_from_2(saved: Description) -> None:
+    """The user's code was known by a checksum of its bytecode. Now only its name can be checked."""
+
+    def has_checksum(identity: Any) -> bool:
+        return isinstance(identity, int) or (
+            isinstance(identity, list) and any(map(has_checksum, identity))
+        )
+
+    contents = saved["request"].get("contents", {})
+    for name in ("featurizer", "reward", "follower"):
+        if has_checksum(contents.get(name)):
+            del contents[name]
+
+
 def _run_from_1(run: Description) -> None:
+    _request_from_1(run)
     run["settings"]["cloning"] = not run["settings"]["true_start_only"]
 
 
 def _run_from_2(run: Description) -> None:
     """An agent must see and play as it did. Training goes on under today's settings."""
+    _request_from_2(run)
     tuning = run.get("tuning", {})
     observation = {"embedding": 0, "avatar_views": (), **tuning.get("observation", {})}
     play = {"moves": 0, **tuning.get("play", {"sharpness": 1, "stuck_sharpness": 1})}
@@ -46,6 +66,8 @@ def _run_from_2(run: Description) -> None:
 _MIGRATIONS: dict[tuple[str, int], Callable[[Description], None]] = {
     ("route", 1): _route_from_1,
     ("route", 2): _route_from_2,
+    ("search", 1): _request_from_1,
+    ("search", 2): _request_from_2,
     ("run", 1): _run_from_1,
     ("run", 2): _run_from_2,
 }

@@ -19,18 +19,24 @@ PathLike = str | os.PathLike[str]
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, None)  # NumPy's short write has no number
 
 
+class _NoRoomError(InputError):
+    def __str__(self) -> str:
+        return f"{self.args[0]}: cannot be written; is the disk full? ({self.args[1]})"
+
+
 @contextmanager
 def writing(path: PathLike) -> Iterator[None]:
-    """Name `path` if the disk fills up inside the block."""
+    """Name `path` if the disk fills up inside the block, also while a part of it is written."""
     from safetensors import SafetensorError
 
     try:
         yield
+    except _NoRoomError as error:
+        raise _NoRoomError(path, error.args[1]) from error
     except (OSError, SafetensorError) as error:
         if isinstance(error, ChildProcessError) or getattr(error, "errno", None) not in _NO_ROOM:
             raise
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot be written; is the disk full? ({cause})") from error
+        raise _NoRoomError(path, getattr(error, "strerror", None) or error) from error
 
 
 def _prepare(path: PathLike) -> None:
@@ -84,11 +90,7 @@ def _description(path: PathLike, kind: str) -> dict[str, Any] | None:
     try:
         description = json.loads(text)
     except ValueError:
-        opening, left = f'{{"playalong":"{kind}"'.encode(), b"".join(text.rstrip(b"\0").split())
-        if left.startswith(opening):
-            return {}
-        has_arrays = any(map(is_checked, files_in(Path(path))))
-        return {} if opening.startswith(left) and has_arrays else None
+        return {} if f'"playalong": "{kind}"'.encode() in text else None
     is_ours = isinstance(description, dict) and description.get("playalong") == kind
     return description if is_ours else None
 
@@ -141,10 +143,6 @@ def atomic_folder(path: PathLike, kind: str, force: bool = False) -> Iterator[Pa
                     retired.rename(target)
                 elif retired is not None:
                     shutil.rmtree(retired)
-    except InputError as error:  # a part of it was being written, under a name that means nothing
-        if str(scratch) not in str(error):
-            raise
-        raise InputError(str(error).replace(str(scratch), str(path))) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

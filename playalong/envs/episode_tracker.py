@@ -3,7 +3,7 @@
 import multiprocessing
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 
 from playalong.core.errors import require_positive
 from playalong.core.settings import Settings
+from playalong.envs.endings import STALLED, Endings, FatalDeaths
 from playalong.games.lineage import require_related
 from playalong.rewards.registry import make_reward
 from playalong.routes.detections import Frames
@@ -29,7 +30,7 @@ class RewardOptions(Settings):
     """How much of the game's own reward is added."""
     observe_progress: bool = False
     """Make observations a Dict of `observation`, `checkpoint` and `similarity`."""
-    end_on_life_loss: Literal["never", "off_route", "always"] = "never"
+    end_on_life_loss: FatalDeaths = "never"
     """Terminate at every lost life, or only at those that the video does not have."""
     end_at_route_end: bool = False
     """Terminate at the last checkpoint. Otherwise the game goes on, with nothing left to earn."""
@@ -81,6 +82,8 @@ class EpisodeTracker:
         self.route = as_route(route, featurizer)
         require_related(f"the route of {self.route.name}", self.route.lineage, lineage)
         self.reward = make_reward(reward, self.route)
+        last = len(self.route) if self.options.end_at_route_end else None
+        self._endings = Endings(self.options.end_on_life_loss, last)
         self._similarity = np.zeros((count, self.route.rule.look_ahead), np.float32)
         self._terminated: dict[int, bool] = {}  # by the env beneath, on each episode's last step
 
@@ -95,7 +98,7 @@ class EpisodeTracker:
         new = []
         for row, index in enumerate(indices):
             if self._game_goes_on(index, lives[row], real_ends[row]):
-                self.reward.progress(index).steps_since_checkpoint = 0
+                self.reward.wait_afresh(index)
             else:
                 new.append(row)
             self._terminated[index], self._similarity[index] = False, 0
@@ -138,23 +141,16 @@ class EpisodeTracker:
             self._terminated[index] = terminated
             if options.observe_progress:
                 self._note_similarity(index, progress)
-            if options.ends_episodes:
-                ends = self._ends(progress)
-                stalled = progress.steps_since_checkpoint >= (options.patience or np.inf)
-                terminated, truncated = terminated or ends, truncated or (stalled and not ends)
+            if options.ends_episodes and (ending := self._endings.of(progress, options.patience)):
+                is_stalled = ending == STALLED
+                terminated, truncated = terminated or not is_stalled, truncated or is_stalled
             imitation, game = paid[row], float(game_rewards[row])
             if terminated or truncated:
-                progress.truncated = not terminated
-                imitation += float(self.reward.pay_at_end(progress))
+                imitation += self.reward.end(progress, not terminated)
             info = _info(progress.reached, imitation, game)
             reward = imitation + options.game_reward_weight * game
             outcomes.append(Outcome(reward, terminated, truncated, info))
         return outcomes
-
-    def _ends(self, progress: Progress) -> bool:
-        fatal = {"never": False, "always": progress.life_lost, "off_route": progress.died_off_route}
-        is_done = self.options.end_at_route_end and progress.reached == len(self.route)
-        return fatal[self.options.end_on_life_loss] or is_done
 
     def _note_similarity(self, index: int, progress: Progress) -> None:
         ahead = self.route.course.embeddings[progress.cursor :][: self._similarity.shape[1]]

@@ -12,14 +12,13 @@ from tqdm import tqdm
 from playalong.core.budget import Budget
 from playalong.core.settings import Settings
 from playalong.core.workers import Pipe, worker_count, working
-from playalong.followers.explore.archive import Trajectory
 from playalong.games.adapter import Game, TimeStep
+from playalong.games.archive import Archive, Cell, Trajectory
 from playalong.games.maker import GameMaker
 from playalong.games.probing import idle_action
-from playalong.games.snapshots import Snapshot
+from playalong.perception.rooms import RoomCatalogue
 from playalong.routes.detections import Detector
 from playalong.routes.progress import Progress
-from playalong.routes.rooms import changed_share, thumbnails
 from playalong.routes.route import Route
 
 
@@ -63,18 +62,8 @@ class ScoredRun(NamedTuple):
         return self.score, self.lives, -len(self.actions)
 
 
-@dataclass(eq=False)
-class _Cell:
-    snapshot: Snapshot
-    progress: Progress
-    trajectory: Trajectory | None
-    steps: int
-    score: float
-    tries: int = 0
-
-    @property
-    def rank(self) -> tuple[float, ...]:
-        return self.score, self.progress.lives or 0, -self.steps
+def _rank(cell: Cell) -> tuple[float, ...]:
+    return cell.score, cell.lives, -cell.steps
 
 
 class _Explorer:
@@ -84,17 +73,17 @@ class _Explorer:
         self, route: Route, game: Game, seed: int, stream: Sequence[int], settings: BeyondSettings
     ) -> None:
         self._game, self._seed, self._settings = game, seed, settings
-        self._detector, self._room_settings = Detector(route), route.settings.rooms
+        self._detector, self._idle = Detector(route), idle_action(game)
+        self._rooms = RoomCatalogue(route.settings.rooms, settings.room_share)
         self._rng = np.random.default_rng([seed, *stream])
-        self._levels: dict[float, dict[tuple[int, ...], _Cell]] = {}
-        self._rooms: list[np.ndarray] = []
-        self._room, self._idle = 0, idle_action(game)
+        self._archive = Archive[float](self._rng, settings.life_weight)
 
     def search(self, run: Sequence[int], budget: Budget) -> tuple[ScoredRun, int]:
         """The best run, which may branch off `run` anywhere, and the steps taken."""
         progress = Progress(lives=self._game.reset(self._seed).lives)
-        start = _Cell(self._game.snapshot(), progress, None, 0, 0.0)
-        self._levels.setdefault(0.0, {}).setdefault((), start)
+        start = Cell(self._game.snapshot(), progress)
+        if self._archive.get(0.0, ()) is None:
+            self._archive.put(0.0, start)
         steps, tuned = self._play(start, run, may_die=True), self._settings
         while not budget.is_spent(steps):
             holds = self._rng.geometric(tuned.release, tuned.try_steps)
@@ -102,29 +91,26 @@ class _Explorer:
             pause = self._rng.integers(tuned.longest_pause) * (self._rng.random() < tuned.pauses)
             tried = [self._idle] * pause + actions[: len(holds)].tolist()
             steps += self._play(self._choose(), tried)
-        best = max(self._levels[max(self._levels)].values(), key=lambda cell: cell.rank)
-        found = best.trajectory.whole()[0] if best.trajectory else []
-        return ScoredRun(best.score, best.progress.lives or 0, found), steps
+        best = max(self._archive.levels[self._archive.frontier].values(), key=_rank)
+        return ScoredRun(best.score, best.lives, best.run[0]), steps
 
-    def _choose(self) -> _Cell:
-        tuned, scores = self._settings, sorted(self._levels, reverse=True)
-        while len(scores) > 1 and sum(map(len, self._levels.values())) > tuned.most_cells:
-            del self._levels[scores.pop()]
-        level = min(self._rng.geometric(1 - tuned.level_weight), len(scores)) - 1
-        known = self._levels[scores[level]]
-        cells, rooms = list(known.values()), np.array([key[0] if key else 0 for key in known])
-        lives, tries = np.array([(cell.progress.lives or 0, cell.tries) for cell in cells]).T
-        weights = tuned.life_weight ** (lives - lives.max()) / (1 + tries) ** 2
-        # A room of which little is known may have a hazard at its door, and takes more tries.
-        weights *= (1 + tuned.small_room / np.bincount(rooms)[rooms]) ** 2
-        cell = cells[self._rng.choice(len(cells), p=weights / weights.sum())]
+    def _choose(self) -> Cell:
+        archive, tuned = self._archive, self._settings
+        while len(archive.levels) > 1 and len(archive) > tuned.most_cells:
+            del archive.levels[min(archive.levels)]
+        cell = archive.choose(1 / (1 - tuned.level_weight), self._favour)
         cell.tries += 1
         return cell
 
-    def _play(self, start: _Cell, actions: Sequence[int], may_die: bool = False) -> int:
+    def _favour(self, cells: list[Cell]) -> np.ndarray:
+        """A room of which little is known may have a hazard at its door, and takes more tries."""
+        rooms = np.array([cell.key[0] if cell.key else 0 for cell in cells])
+        return (1 + self._settings.small_room / np.bincount(rooms)[rooms]) ** 2
+
+    def _play(self, start: Cell, actions: Sequence[int], may_die: bool = False) -> int:
         self._game.restore(start.snapshot)
         progress, score, trajectory = start.progress.copy(), start.score, start.trajectory
-        found: dict[tuple[float, tuple[int, ...]], _Cell] = {}
+        found: dict[tuple[float, tuple[int, ...]], Cell] = {}
         linked = step = 0
         for step, action in enumerate(actions, 1):
             time_step = self._game.step(action)
@@ -138,36 +124,26 @@ class _Explorer:
                 if time_step.over or not may_die:
                     break
             key = self._key(progress, time_step)
-            known = found.get((score, key)) or self._levels.get(score, {}).get(key)
-            if known is None or (score, progress.lives or 0, -steps) > known.rank:
+            known = found.get((score, key)) or self._archive.get(score, key)
+            if known is None or (score, progress.lives or 0, -steps) > _rank(known):
                 trajectory, linked = Trajectory(trajectory, actions[linked:step], ()), step
-                cell = _Cell(self._game.snapshot(), progress.copy(), trajectory, steps, score)
+                cell = Cell(self._game.snapshot(), progress.copy(), trajectory, steps, score, key)
                 cell.tries = known.tries // 2 if known else 0
                 found[score, key] = cell
             if time_step.over:
                 found.get((score, key), start).tries = _NEVER_AGAIN
                 break
-        for (level, key), cell in found.items():
-            self._levels.setdefault(level, {})[key] = cell
+        for cell in found.values():
+            self._archive.put(cell.score, cell)
         return step
 
     def _key(self, progress: Progress, time_step: TimeStep) -> tuple[int, ...]:
         self._detector.read([progress], [time_step.picture])
         self._detector.follow_avatar(progress)
         _, grey, x, y, _ = progress.seen
-        room = self._room_of(thumbnails(grey[None, :, :, None], self._room_settings)[0])
+        room = self._rooms.number_of(grey)
         side = self._settings.cell_pixels
         return (room,) if math.isnan(x) else (room, int(x // side), int(y // side))
-
-    def _room_of(self, view: np.ndarray) -> int:
-        for number in (self._room, *range(len(self._rooms))) if self._rooms else ():
-            changed = changed_share(view, self._rooms[number], self._room_settings)
-            if changed < self._settings.room_share:
-                self._room = number
-                return number
-        self._room = len(self._rooms)
-        self._rooms.append(view)
-        return self._room
 
 
 _NEVER_AGAIN = 10**6  # tries, for a cell in which the game is over

@@ -1,6 +1,7 @@
 """The reward seam. One object serves the wrappers, the audit, the search and training."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -84,8 +85,41 @@ class Reward:
             self._branches.step(batch, frames)
         return [float(pay) for _, pay in zip(batch, self.pay(batch), strict=True)]
 
+    def end(self, progress: Progress, truncated: bool) -> float:
+        """What is added to an episode's last step. If `truncated`, the game could have gone on."""
+        progress.truncated = truncated
+        return float(self.pay_at_end(progress))
+
     def progress(self, episode: int) -> Progress:
+        """The episode's state, to be read. Only the reward's own methods change it."""
         return self._episodes[episode]
+
+    def skip_to(self, episode: int, cursor: int) -> None:
+        """Count the checkpoints before `cursor` as reached, with no reward for them."""
+        progress = self._episodes[episode]
+        progress.cursor = progress.reached = progress.passed = cursor
+
+    def take_up(self, episode: int, cursor: int) -> None:
+        """As `skip_to`, for an episode that has just begun in the middle of a known run."""
+        self.skip_to(episode, cursor)
+        progress = self._episodes[episode]
+        progress.position = None if math.isnan(progress.seen.x) else progress.seen[2:4]
+
+    def point_at(self, episode: int, cursor: int) -> None:
+        """Seek this checkpoint next, whatever has been reached."""
+        self._episodes[episode].cursor = cursor
+
+    def rejoin(self, episode: int, cursor: int) -> None:
+        """Move an episode that had strayed, as if it had just passed the checkpoint before."""
+        self._episodes[episode].move_to(cursor)
+        self._episodes[episode].fell_at = None
+
+    def wait_afresh(self, episode: int, pay_again: bool = False) -> None:
+        """Restart the count of steps without a checkpoint, and optionally reward lost ground."""
+        progress = self._episodes[episode]
+        progress.steps_since_checkpoint = 0
+        if pay_again:
+            progress.reached = 0
 
     def clone_state(self, episode: int) -> Progress:
         return self._episodes[episode].copy()

@@ -35,8 +35,8 @@ class Trial:
         reward, route, remaining = reward.fresh(), reward.route, iter(time_steps)
         first = next(remaining)
         reward.begin([0], [first.picture], [first.lives])
-        (progress := reward.progress(0)).hurry(cursor)
-        self.reached = cursor
+        reward.skip_to(0, cursor)
+        progress, self.reached = reward.progress(0), cursor
         yield first
         for time_step in remaining:
             target = route.course.embeddings[min(progress.cursor, len(route) - 1)]
@@ -50,8 +50,7 @@ class Trial:
                 self.frames[progress.cursor - 1] = np.array(small)
             yield time_step
         if self.pay:
-            progress.truncated = time_step.over and not self.terminated
-            self.end_pay = float(reward.pay_at_end(progress))
+            self.end_pay = reward.end(progress, time_step.over and not self.terminated)
             self.pay[-1] += self.end_pay
 
 

@@ -86,6 +86,12 @@ class CheckpointArrays:
         """The checkpoint at which the video came into this one's room."""
         return int(np.searchsorted(self.visits, self.visits[checkpoint]))
 
+    def unproven_on_same_display(self, checkpoint: int, width: int) -> list[int]:
+        """The unproven changes that lie mostly in the same rows of pixels as this checkpoint's."""
+        owners, rows = self.change_checkpoints, self.change_pixels // width
+        shared = np.isin(rows, rows[owners == checkpoint])
+        return [at for at in self.unproven.tolist() if shared[owners == at].mean() > 0.5]
+
     def requiring_all_but(self, checkpoints: Collection[int]) -> "CheckpointArrays":
         return replace(self, unproven=np.array(sorted(checkpoints), np.int64))
 

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from playalong.routes.backdrops import Backdrops
-from playalong.routes.changes import completeness
+from playalong.perception.backdrops import Backdrops
+from playalong.perception.events import completeness
+from playalong.perception.rooms import Rooms
 from playalong.routes.checkpoints import CheckpointArrays
 from playalong.routes.progress import Progress
-from playalong.routes.rooms import Rooms
 from playalong.routes.rule import Rule
 from playalong.routes.settings import RouteSettings
 

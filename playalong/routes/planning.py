@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playalong.routes.backdrops import UNKNOWN, find_backdrops
-from playalong.routes.changes import Change, ChangeFinder, completeness
-from playalong.routes.checkpoints import CheckpointArrays, centred
-from playalong.routes.rooms import (
+from playalong.perception.backdrops import UNKNOWN, find_backdrops
+from playalong.perception.displays import find_display_changes
+from playalong.perception.events import Change, ChangeFinder, completeness
+from playalong.perception.rooms import (
     find_crossings,
     find_jumps,
     find_visits,
@@ -17,8 +17,8 @@ from playalong.routes.rooms import (
     scrolls,
     thumbnails,
 )
+from playalong.routes.checkpoints import CheckpointArrays, centred
 from playalong.routes.rule import Rule
-from playalong.routes.score_line import find_display_changes
 from playalong.routes.settings import RouteSettings
 
 
@@ -207,9 +207,8 @@ def _find_landmarks(
             if change.touched or not at_death:
                 marks.events.append(change.frame)
     if avatar:
-        far = find_display_changes(
-            frames, visits, samples, avatar.positions, avatar.size, marks.respawns, settings
-        )
+        played = frames, visits, samples, avatar.positions, avatar.size, marks.respawns
+        far = find_display_changes(*played, settings.changes.cover, settings.score_line)
         marks.far_changes = _one_at_a_time(far, marks.gates, samples, is_drawn)
         marks.events += [change.frame for change in marks.far_changes]
     marks.events.sort()

@@ -77,7 +77,3 @@ class Progress:
     def start_over(self) -> None:
         """Require every change again, and look for the avatar as in a game's first frame."""
         self.passed, self.display, self.position = 0, None, None
-
-    def hurry(self, cursor: int) -> None:
-        """Believe that a run has got this far."""
-        self.cursor = self.reached = self.passed = cursor

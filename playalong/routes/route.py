@@ -30,15 +30,14 @@ from playalong.featurizers.loading import (
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related, require_same_game
 from playalong.games.maker import GameSource, describe_game, opened
+from playalong.perception.rooms import Rooms
 from playalong.routes.calibration import calibrated, uncalibrated
 from playalong.routes.checkpoints import CheckpointArrays
 from playalong.routes.footage import Fitting, fitted_to, listed_videos, view_while_idle
 from playalong.routes.matching import Matcher
 from playalong.routes.pace import frame_at
 from playalong.routes.planning import Avatar, plan_checkpoints
-from playalong.routes.rooms import Rooms
 from playalong.routes.rule import Rule
-from playalong.routes.score_line import ScoreLine
 from playalong.routes.settings import RouteSettings
 from playalong.routes.source import Origin, Source
 
@@ -95,12 +94,6 @@ class Route:
     def rooms(self) -> Rooms | None:
         """None if the video scrolls, or the rule has no landmarks."""
         return self.matcher.rooms
-
-    @cached_property
-    def score_line(self) -> ScoreLine | None:
-        """None unless the video has changes there that no search has made yet."""
-        width = self.featurizer.frame_format.width
-        return ScoreLine(self.course, width) if len(self.course.unproven) else None
 
     @cached_property
     def reach(self) -> float:

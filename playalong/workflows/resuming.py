@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import os
-import zlib
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ _SAVED_KINDS = ("route", "featurizer", "run")
 
 
 def identity(thing: Any) -> Any:
-    """A video, a saved thing or a network by its content, a function or class by its code."""
+    """A video, a saved thing or a network by its content, a function or class by its source."""
     thing = code_of(thing) if isinstance(thing, str) else thing
     if thing is None:
         return None
@@ -44,9 +43,8 @@ def identity(thing: Any) -> Any:
         return label(thing)  # a later release has other code for the same thing
     if isinstance(thing, partial):
         return [identity(thing.func), repr((thing.args, thing.keywords))]
-    if (code := getattr(thing, "__code__", None)) is not None:
-        constants = [each for each in code.co_consts if isinstance(each, int | float | str)]
-        return [label(thing), zlib.crc32(code.co_code + repr((constants, code.co_names)).encode())]
+    if hasattr(thing, "__code__"):
+        return [label(thing), _source_digest(thing)]
     if isinstance(thing, type):
         return [label(thing), *map(identity, filter(inspect.isfunction, vars(thing).values()))]
     network = getattr(thing, "network", thing)
@@ -56,18 +54,23 @@ def identity(thing: Any) -> Any:
     return [label(thing), _digest(weights)]
 
 
+def _source_digest(function: Any) -> str | None:
+    """None for a function that was typed at a prompt, which is then known by its name alone."""
+    try:
+        return hashlib.sha256(inspect.getsource(function).encode()).hexdigest()[:16]
+    except OSError:
+        return None
+
+
 def _digest(arrays: dict[str, Any]) -> str:
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays.values())).hexdigest()[:16]
 
 
 def differences(began: dict[str, Any], asked: dict[str, Any]) -> list[str]:
-    """Where there are `contents`, they stand in for names. A version 1 folder has only names."""
-    has_contents = "contents" in began
-    before, now = (
-        {**each, **each["contents"]} if has_contents else each for each in (began, asked)
-    )
-    if not has_contents:
-        before = {"reward": "checkpoints", "follower": "auto", **before}
+    """An input goes by its entry in `contents` if the saved request has one, and else by name."""
+    known = began.get("contents", {})
+    before = {**began, **known}
+    now = {**asked, **{name: value for name, value in asked["contents"].items() if name in known}}
     names = dict.fromkeys([*now, *before])
     return [name for name in names if name != "contents" and now.get(name) != before.get(name)]
 

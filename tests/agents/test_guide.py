@@ -17,11 +17,12 @@ from playalong.games.maker import GameMaker
 def guided(actions, settings=PlaySettings(), route=None, hall=None):
     """The route, and the cursor and the pay after each action."""
     route, hall = route or hall_route(), hall or Hall()
-    reward, guide, cursors, paid = pa.CheckpointReward(route), Guide(route, settings), [], []
+    reward, cursors, paid = pa.CheckpointReward(route), [], []
+    guide = Guide(reward, 0, settings)
     reward.begin([0], [hall.reset()[0]], [3])
     for action in actions:
         paid += reward.step([0], [hall.step(action)[0]], [hall.state.lives])
-        guide.help(reward.progress(0))
+        guide.help()
         cursors.append(reward.progress(0).cursor)
     return route, cursors, paid
 
@@ -48,9 +49,8 @@ def test_a_display_that_changes_where_the_videos_does_not_costs_something(reward
     maker = GameMaker(lambda: halls.append(Hall()) or halls[-1])
     curriculum = Training(maker, pa.CheckpointReward(route), settings).learner().curriculum
     curriculum.reset()
-    progress = curriculum.venv.reward.progress(0)
     halls[0].state = State(74, 0, True, True)
-    progress.hurry(len(route))
+    curriculum.venv.reward.skip_to(0, len(route))
     rewards = [curriculum.step(np.array([STAY]))[1][0] for _ in range(2)]
     halls[0].state = State(74, 2, True, False)
     rewards.append(curriculum.step(np.array([STAY]))[1][0])

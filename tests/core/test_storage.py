@@ -71,13 +71,21 @@ def test_a_file_that_is_zero_from_half_way_is_damaged(tmp_path, monkeypatch, blo
         value_in(tmp_path / "out")
 
 
-@pytest.mark.parametrize("kept", [0, 5, 60])
-def test_force_replaces_a_folder_whose_description_is_cut_and_keeps_the_users_files(tmp_path, kept):
+def test_force_replaces_a_folder_whose_description_is_cut_and_keeps_the_users_files(tmp_path):
     save(out := tmp_path / "out", 1)
     (out / "notes.txt").write_text("mine")
-    (out / "run.json").write_bytes((out / "run.json").read_bytes()[:kept])
+    (out / "run.json").write_bytes((out / "run.json").read_bytes()[:60])
     save(out, 2, force=True)
     assert value_in(out) == 2 and (out / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("kept", [0, 5])
+def test_a_folder_whose_description_no_longer_says_whose_it_is_stays_as_it_is(tmp_path, kept):
+    save(out := tmp_path / "out", 1)
+    (out / "run.json").write_bytes((out / "run.json").read_bytes()[:kept])
+    with pytest.raises(pa.InputError, match="not a playalong run"):
+        save(out, 2, force=True)
+    assert np.load(out / "value.npy").flat[0] == 1
 
 
 @pytest.mark.parametrize("text", ["", '{"laps": 3', json.dumps({"laps": 3})])

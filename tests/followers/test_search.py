@@ -12,10 +12,11 @@ from runs import trial
 
 import playalong as pa
 from playalong.core.budget import Budget
-from playalong.followers.explore.archive import Archive, Cell
+from playalong.followers.explore.archive import RouteArchive
 from playalong.followers.explore.follower import explore
 from playalong.followers.explore.go_explore import GoExplore
 from playalong.followers.explore.settings import ArchiveSettings, SearchSettings
+from playalong.games.archive import Cell
 from playalong.games.maker import GameMaker
 from playalong.routes.progress import Progress
 from playalong.routes.refinement import refine
@@ -84,10 +85,10 @@ def test_the_games_score_changes_nothing_unless_it_is_asked_for():
     assert searched(Hall()).run_so_far == searched(PaysForUse()).run_so_far
     assert searched(Hall()).run_so_far != searched(PaysForUse(), by_score=True).run_so_far
     for by_score, (least, most) in ((False, (0.4, 0.6)), (True, (0.9, 1))):
-        archive = Archive(np.random.default_rng(0), by_score, ArchiveSettings())
+        archive = RouteArchive(np.random.default_rng(0), by_score, ArchiveSettings())
         for score in (0, 1):
             archive.add(Cell(None, Progress(), None, score=score, key=(score,)))
-        assert least < np.mean([archive.choose(2).score for _ in range(300)]) < most
+        assert least < np.mean([archive.start(2).score for _ in range(300)]) < most
 
 
 def test_a_change_that_cannot_be_made_is_waived_and_leaves_the_route():
@@ -135,7 +136,7 @@ def test_snapshots_that_cannot_be_pickled_get_one_worker():
 
 def test_the_archive_is_bounded():
     rng = np.random.default_rng(0)
-    archive = Archive(rng, False, ArchiveSettings())
+    archive = RouteArchive(rng, False, ArchiveSettings())
     for number in range(20_000):
         archive.add(Cell(None, Progress(number // 200), None, key=(number,)))
     assert len(archive) == 40 * 80 and archive.frontier == 99

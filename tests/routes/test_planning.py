@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from playalong import ControlFeaturizer, Rule
 from playalong.featurizers.avatar.tracking import likeliest_path
+from playalong.perception.rooms import find_crossings, find_jumps
+from playalong.perception.settings import RoomSettings
 from playalong.routes.matching import Matcher
 from playalong.routes.planning import Avatar, plan_checkpoints
 from playalong.routes.progress import Detection, Progress
-from playalong.routes.rooms import find_crossings, find_jumps
-from playalong.routes.settings import RoomSettings
 
 SIZE = np.array([5.0, 10.0])
 START, KEY, CORNER, DOOR = (40, 30), (10, 80), (70, 80), (76, 30)

@@ -11,6 +11,7 @@ from playalong.core.budget import Budget
 from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.featurizers.avatar.settings import PlaySettings
 from playalong.games.adapter import Game
+from playalong.games.archive import Archive, Cell
 
 
 @dataclass(frozen=True)
@@ -45,25 +46,24 @@ class OwnPlay:
         """Play from the game's start, or from `starts`; return the steps played."""
         tuned = self.tuned
         game.reset(int(rng.integers(2**31)))
-        states = list(starts) or [game.snapshot()]
-        visits, known, played = [0.0] * len(states), set(), 0
+        archive, played = Archive[int](rng), 0
+        for number, snapshot in enumerate(list(starts) or [game.snapshot()]):
+            archive.put(0, Cell(snapshot, key=(number,)))
         while not budget.is_spent(played):
-            weights = 1 / (1 + np.array(visits)) ** 2
-            chosen = rng.choice(len(states), p=weights / weights.sum())
+            chosen = archive.choose()
             actions = rng.permutation(game.actions)[: tuned.branches]
-            branches = [self._branch(game, states[chosen], int(a), rng) for a in actions]
+            branches = [self._branch(game, chosen.snapshot, int(a), rng) for a in actions]
             played += sum(count for _, count in branches)
-            visits[chosen] += tuned.visit_cost
+            chosen.tries += tuned.visit_cost
             for time_step in range(len(tuned.look_at)):
                 outcomes = [seen[time_step] for seen, _ in branches if time_step < len(seen)]
                 for sighting, state in _compare(outcomes, tuned):
                     self.sightings.append(sighting)
-                    visits[chosen] -= tuned.sighting_refund
+                    chosen.tries -= tuned.sighting_refund
                     place = (*(sighting.centre // tuned.cell), sighting.room(tuned))
-                    if place not in known:
-                        known.add(place)
-                        states.append(state)
-                        visits.append(tuned.visits_beside_starts if starts else 0.0)
+                    if archive.get(0, place) is None:
+                        tries = tuned.visits_beside_starts if starts else 0.0
+                        archive.put(0, Cell(state, key=place, tries=tries))
         game.reset()
         return played
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from playalong.followers.explore.archive import Cell, Trajectory
 from playalong.followers.explore.settings import ExplorationSettings
 from playalong.followers.explore.steering import STILL, Steering, direction, no_moves
 from playalong.games.adapter import Game, TimeStep
+from playalong.games.archive import Cell, Trajectory
 from playalong.rewards.base import Reward
 from playalong.routes.progress import Progress
 
@@ -77,14 +77,13 @@ class Exploration:
         self._reward.begin([0], [time_step.picture], [time_step.lives])
         progress = self._reward.progress(0)
         trajectory = Trajectory(None, actions[:first], (cursors or ())[:first])
-        progress.hurry(trajectory.cursors[-1] if first else 0)
-        progress.position = None if math.isnan(progress.seen.x) else progress.seen[2:4]
+        self._reward.take_up(0, trajectory.cursors[-1] if first else 0)
         yield Cell(self._game.snapshot(), progress.copy(), trajectory, first, score)
         key: tuple[int, ...] = ()
         for step, time_step in enumerate(time_steps, first):
             key, score = self._see(time_step, key), score + time_step.reward
             if cursors is not None:
-                progress.cursor = cursors[step]
+                self._reward.point_at(0, cursors[step])
             trajectory = Trajectory(trajectory, [actions[step]], [progress.cursor])
             yield self._cell(key, trajectory, step + 1, score)
 

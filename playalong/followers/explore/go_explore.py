@@ -12,12 +12,13 @@ from functools import partial
 import numpy as np
 
 from playalong.core.workers import Pipe, worker_count, working
-from playalong.followers.explore.archive import Archive, Cell, Trajectory
+from playalong.followers.explore.archive import RouteArchive
 from playalong.followers.explore.exploration import Exploration, Findings, Goal, Leeway
 from playalong.followers.explore.settings import ExplorationSettings, SearchSettings
 from playalong.followers.explore.steering import no_moves
 from playalong.followers.follower import FollowTask
 from playalong.games.adapter import Game
+from playalong.games.archive import Cell, Trajectory
 from playalong.games.maker import GameMaker
 from playalong.rewards.base import Reward
 
@@ -51,7 +52,7 @@ class GoExplore:
         self._rng = np.random.default_rng([task.seed, len(actions)])
         self._exploration = Exploration(task.reward, game, settings.exploration)
         self._moves = no_moves(len(game.actions))
-        self.archive = Archive(self._rng, task.by_score, settings.archive)
+        self.archive = RouteArchive(self._rng, task.by_score, settings.archive)
         self._begin_from(actions, cursors)
         self.best, self.best_waived = self.archive.furthest(), frozenset(waived)
         reward = task.reward.without_video()
@@ -65,7 +66,7 @@ class GoExplore:
     @property
     def run_so_far(self) -> tuple[list[int], list[int]]:
         """The best run's actions, and the cursor after each."""
-        return _whole(self.best)
+        return self.best.run
 
     @property
     def obstacle(self) -> int | None:
@@ -91,7 +92,7 @@ class GoExplore:
         avatar, frames, settings = self.route.avatar, self.route.frames, self.settings
         assert avatar is not None
         self.refits, self._refitted_at = self.refits + 1, self.archive.frontier
-        cells = (self.archive.choose(settings.spread[2]) for _ in range(settings.refit_starts))
+        cells = (self.archive.start(settings.spread[2]) for _ in range(settings.refit_starts))
         videos, starts = [] if frames is None else [frames], [cell.snapshot for cell in cells]
         seed = self._seed + self.refits
         self.steps += avatar.refit(videos, self.game.env, starts, settings.refit_steps, seed)
@@ -130,7 +131,7 @@ class GoExplore:
         spread = min(most, least + self.stalled_steps / per)
         pause_share = min(most_pauses, self.stalled_steps / pause_per)
         chosen = [
-            [self.archive.choose(spread) for _ in range(self.settings.starts_per_goal)]
+            [self.archive.start(spread) for _ in range(self.settings.starts_per_goal)]
             for _ in range(self.workers)
         ]
         goals = [
@@ -165,7 +166,7 @@ class GoExplore:
         for number, tries in findings.tries.items():
             starts[number].tries += tries
         for number, cell in findings.cells:
-            cell.trajectory = Trajectory(starts[number].trajectory, *_whole(cell))
+            cell.trajectory = Trajectory(starts[number].trajectory, *cell.run)
             self.archive.add(cell)
             if self.archive.rank(cell) > self.archive.rank(self.best):
                 if cell.progress.cursor > self.best.progress.cursor:
@@ -196,8 +197,8 @@ class GoExplore:
             self._retreat()
 
     def _on_same_display(self, gate: int) -> list[int]:
-        pipe = self.route.score_line
-        return [] if pipe is None else pipe.on_same_display(gate)
+        width = self.route.featurizer.frame_format.width
+        return self.route.course.unproven_on_same_display(gate, width)
 
     def _retreat(self) -> None:
         """Go back, twice as far each time, and require again the changes waived since."""
@@ -211,17 +212,13 @@ class GoExplore:
         self.stalled_steps = self.unseen_steps = 0
 
     def _begin_from(self, actions: Sequence[int], cursors: Sequence[int] | None) -> None:
-        self.archive.clear()
+        self.archive.levels.clear()
         self._exploration.allow(Leeway(self.route.rule.look_ahead, frozenset(self._waived)))
         for cell in self._exploration.retrace(
             self._seed, actions, cursors, self.settings.retraced_steps
         ):
             self.archive.add(cell)
         self.steps += len(actions)
-
-
-def _whole(cell: Cell) -> tuple[list[int], list[int]]:
-    return cell.trajectory.whole() if cell.trajectory else ([], [])
 
 
 def _serve(

@@ -14,8 +14,8 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game
 from playalong.games.probing import idle_action
+from playalong.perception.events import completeness
 from playalong.rewards.audit.findings import Audit
-from playalong.routes.changes import completeness
 from playalong.routes.checkpoints import centred
 from playalong.routes.route import Route
 

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from playalong.core.frames import to_grey
-from playalong.routes.settings import ChangeSettings
+from playalong.perception.settings import ChangeSettings
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from playalong.core.frames import to_grey
-from playalong.routes.settings import BackdropSettings
+from playalong.perception.settings import BackdropSettings
 
 UNKNOWN = -1
 

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from playalong.core.frames import FrameFormat, prepare_frames
-from playalong.routes.backdrops import Backdrops
-from playalong.routes.settings import RoomSettings
+from playalong.perception.backdrops import Backdrops
+from playalong.perception.settings import RoomSettings
 
 
 def thumbnails(frames: np.ndarray, settings: RoomSettings) -> np.ndarray:
@@ -111,6 +111,25 @@ def find_visits(
 
 def same_room(first: np.ndarray, second: np.ndarray, settings: RoomSettings) -> bool:
     return bool(changed_share(first, second, settings) <= settings.subtle_cut_share)
+
+
+class RoomCatalogue:
+    """Numbers rooms as play comes to them. Up to `share` of a thumbnail may differ in one room."""
+
+    def __init__(self, settings: RoomSettings, share: float) -> None:
+        self._settings, self._share = settings, share
+        self._rooms: list[np.ndarray] = []
+        self._latest = 0
+
+    def number_of(self, grey: np.ndarray) -> int:
+        view = thumbnails(grey[None, :, :, None], self._settings)[0]
+        for number in (self._latest, *range(len(self._rooms))) if self._rooms else ():
+            if changed_share(view, self._rooms[number], self._settings) < self._share:
+                self._latest = number
+                return number
+        self._latest = len(self._rooms)
+        self._rooms.append(view)
+        return self._latest
 
 
 @dataclass(frozen=True, eq=False)

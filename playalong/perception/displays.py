@@ -4,34 +4,14 @@ They betray what nothing else shows: an enemy slain, or a thing taken in the dar
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from playalong.core.frames import to_grey
-from playalong.routes.changes import Change
-from playalong.routes.checkpoints import CheckpointArrays
-from playalong.routes.settings import RouteSettings, ScoreLineSettings
+from playalong.perception.events import Change
+from playalong.perception.settings import ScoreLineSettings
 
 _CHUNK = 256
-
-
-@dataclass(frozen=True, eq=False)
-class ScoreLine:
-    """A route's far changes. They become required only once a search has made them too."""
-
-    course: CheckpointArrays
-    width: int  # of a frame
-
-    @property
-    def checkpoints(self) -> list[int]:
-        return self.course.unproven.tolist()
-
-    def on_same_display(self, checkpoint: int) -> list[int]:
-        """Those that lie mostly in the same rows of pixels as this checkpoint's change."""
-        owners, rows = self.course.change_checkpoints, self.course.change_pixels // self.width
-        shared = np.isin(rows, rows[owners == checkpoint])
-        return [at for at in self.checkpoints if shared[owners == at].mean() > 0.5]
 
 
 def find_display_changes(
@@ -41,11 +21,14 @@ def find_display_changes(
     positions: np.ndarray,
     avatar_size: np.ndarray,
     respawns: Sequence[int],
-    route_settings: RouteSettings,
+    cover: float,
+    settings: ScoreLineSettings,
 ) -> list[Change]:
-    """All but those of a clock, or of the count of lives. `samples` is as in `ChangeFinder`."""
-    settings = route_settings.score_line
-    pixels = _beyond_reach(frames.shape[1:3], positions, avatar_size, route_settings.changes.cover)
+    """All such changes but those of a clock, or of the count of lives.
+
+    `samples` is as in `ChangeFinder`, and `cover` as in its settings.
+    """
+    pixels = _beyond_reach(frames.shape[1:3], positions, avatar_size, cover)
     if not len(pixels) or (visits >= 0).sum() < 4 or not len(samples):
         return []
     watch = _Watch(frames, visits, samples, pixels, settings)
