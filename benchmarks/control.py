@@ -1,8 +1,11 @@
-"""Gymnasium's control tasks, each learned from MP4s of a scripted expert.
+"""Control tasks and robots, each learned from H.264 videos of an expert, or from a GIF.
 
-python benchmarks/control.py [--only NAME ...]
+python benchmarks/control.py [--only NAME ...] [--seeds 0 1 2] [--follow] [--held-out]
+
+Meta-World pins its own MuJoCo, so its rows need an environment with the `metaworld` extra.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,34 +13,58 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import experts
 import gymnasium as gym
 import numpy as np
 import tyro
-from experts import Expert, land, rock, swing_up
 from footage import SHARED
+from gait_experts import gait_expert
 from harness import ROOT, Row, measure, playalong, table, wanted
 
 import playalong as pa
+from playalong.games.mujoco import choose_renderer
 
 EPISODES = 50
-FILMED_SEEDS, JUDGED_SEEDS = range(1001, 1006), range(5000, 5000 + EPISODES)
+FIRST_FILMED_SEED, JUDGED_SEEDS = 1001, range(5000, 5000 + EPISODES)
+STEPS_AFTER_SUCCESS = 20
+TRACKING = {"camera_name": "track"}  # Gymnasium's own camera stays behind at the start
 
 
 class Task(NamedTuple):
     env: str
-    expert: Expert | None
+    expert: Callable[[], experts.Expert] | None
     minutes: float
     videos: int = 1
-    flags: tuple[object, ...] = ()
+    arguments: dict[str, Any] = {}  # noqa: RUF012
+    filmed_with: dict[str, Any] = {}  # noqa: RUF012
+    clip: str | None = None
+    least_filmed: float = -np.inf
+    """An episode that scores less is not used as a video."""
 
 
+def gait(env: str) -> Task:
+    return Task(env, partial(gait_expert, env), 6, filmed_with=TRACKING, least_filmed=3000)
+
+
+def arm(name: str) -> Task:
+    arguments = {"env_name": f"{name}-v3", "seed": 0, "camera_name": "corner"}
+    return Task("metaworld:Meta-World/MT1", partial(experts.scripted_arm, name), 8, 5, arguments)
+
+
+HELD_OUT = ("faucet-open", "plate-slide")
+ARMS = ("drawer-open", "window-open", "door-open", "button-press", "pick-place", *HELD_OUT)
 TASKS = {
-    "MountainCar": Task("MountainCar-v0", rock, 2),
-    "MountainCarContinuous": Task("MountainCarContinuous-v0", rock, 2),
-    "Pendulum": Task("Pendulum-v1", swing_up, 6),
-    "Pendulum, sac": Task("Pendulum-v1", swing_up, 3, flags=("--algorithm", "sac")),
-    "Acrobot": Task("Acrobot-v1", None, 3),
-    "LunarLander": Task("LunarLanderContinuous-v3", land, 18, 5),
+    **{name: gait(f"{name}-v5") for name in ("Hopper", "Walker2d", "HalfCheetah")},
+    "hopper-thinned.gif": Task("Hopper-v5", None, 10, clip="hopper-thinned.gif"),
+    "walker2d-thinned.gif": Task("Walker2d-v5", None, 10, clip="walker2d-thinned.gif"),
+    "half-cheetah-thinned.gif": Task("HalfCheetah-v5", None, 10, clip="half-cheetah-thinned.gif"),
+    **{name: arm(name) for name in ARMS},
+    "FetchReach": Task("gymnasium_robotics:FetchReach-v4", lambda: experts.reach, 8, 10),
+    "Pendulum": Task("Pendulum-v1", lambda: experts.swing_up, 2),
+    "MountainCar": Task("MountainCar-v0", lambda: experts.rock, 2),
+    "acrobot.gif": Task("Acrobot-v1", None, 2, clip="acrobot.gif"),
+    "LunarLander": Task("LunarLanderContinuous-v3", lambda: experts.land, 6, 5),
+    "BipedalWalker": Task("BipedalWalker-v3", experts.stride, 6, least_filmed=300),
 }
 
 
@@ -47,78 +74,156 @@ class Options:
     results: Path = ROOT / "benchmarks" / "results" / "control.json"
     jobs: int = 1
     """Cases at once. With more than one, each has one worker."""
+    one_core: bool = False
+    """Give each case one worker and one thread, as several jobs would."""
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
+    seeds: tuple[int, ...] = (0,)
+    minutes: float | None = None
+    """In place of each task's own."""
+    follow: bool = False
+    """Recover the first video's actions, and replay them, in place of training an agent."""
+    held_out: bool = False
+    """Also run the two tasks that play no part in tuning."""
 
 
-def play(env: gym.Env, act: Callable[[np.ndarray], Any], seed: int) -> tuple[float, bool, list]:
-    """The return, whether the game ended by itself, and any frames."""
-    (state, _), total, terminated, truncated = env.reset(seed=seed), 0.0, False, False
-    frames = [env.render()] if env.render_mode else []
-    while not (terminated or truncated):
-        state, reward, terminated, truncated, _ = env.step(act(state))
-        total += float(reward)
-        frames += [env.render()] if env.render_mode else []
-    return total, terminated, frames
+class Played(NamedTuple):
+    score: float
+    success: bool
 
 
-def videos_for(task: Task, folder: Path) -> list[Path]:
+def reset(env: gym.Env, seed: int) -> Any:
+    env.unwrapped.np_random = np.random.default_rng(seed)  # Meta-World's reset ignores its seed
+    return env.reset(seed=seed)[0]
+
+
+def play(
+    env: gym.Env, act: Callable[[Any], Any], seed: int, film: Callable[[], None] | None = None
+) -> Played:
+    """One episode, which succeeds if any step does. A filmed one stops soon after that."""
+    state, score, successes, is_over = reset(env, seed), 0.0, 0, False
+    while not is_over:
+        film and film()
+        state, reward, terminated, truncated, info = env.step(act(state))
+        score += float(reward)
+        successes += bool(successes or info.get("success", info.get("is_success")))
+        is_over = terminated or truncated or (bool(film) and successes > STEPS_AFTER_SUCCESS)
+    film and film()
+    return Played(score, bool(successes))
+
+
+def made(task: Task, **more: Any) -> gym.Env:
+    return gym.make(task.env, disable_env_checker=True, **task.arguments, **more)
+
+
+def videos_for(name: str, folder: Path) -> list[Path]:
+    """Each has a JSON file beside it, with the filmed episode's seed, length and score."""
+    task = TASKS[name]
     if task.expert is None:
-        return [SHARED / "footage" / "control" / "acrobot.gif"]
-    env, paths = gym.make(task.env, render_mode="rgb_array"), []
-    for seed in FILMED_SEEDS[: task.videos]:
-        paths.append(path := folder / f"{task.env}-{seed}.mp4")
-        if path.exists():
-            continue
-        frames = play(env, partial(task.expert, env), seed)[2]
-        folder.mkdir(parents=True, exist_ok=True)
+        return [SHARED / "footage" / "control" / str(task.clip)]
+    paths = [folder / f"{name}-{number}.mp4" for number in range(task.videos)]
+    if all(path.with_suffix(".json").exists() for path in paths):
+        return paths
+    folder.mkdir(parents=True, exist_ok=True)
+    env, seed = made(task, render_mode="rgb_array", **task.filmed_with), FIRST_FILMED_SEED
+    for path in paths:
+        while play(env, partial(task.expert(), env), seed).score < task.least_filmed:
+            seed += 1
         with av.open(path, "w") as file:
-            stream = file.add_stream("libx264", env.metadata["render_fps"])
-            stream.height, stream.width = frames[0].shape[:2]
-            for frame in frames:
-                file.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame))))
+            stream, frames = file.add_stream("libx264", env.metadata["render_fps"]), []
+
+            def film(file: Any = file, stream: Any = stream, frames: list = frames) -> None:
+                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(env.render()))
+                if not frames:
+                    stream.height, stream.width = frame.height, frame.width
+                frames.append(file.mux(stream.encode(frame)))
+
+            score = play(env, partial(task.expert(), env), seed, film).score
             file.mux(stream.encode())
+        about = {"seed": seed, "steps": len(frames) - 1, "score": score}
+        path.with_suffix(".json").write_text(json.dumps(about))
+        seed += 1
+    pa.Game(env).close()
     return paths
 
 
 def judged(task: Task, run: Path) -> Row:
-    """In the stock env, which is never drawn."""
-    env, agent = gym.make(task.env), pa.load_agent(run)
+    """In the stock env, which is never drawn. Meta-World's seed chooses its set of layouts."""
+    fresh = task._replace(arguments={**task.arguments, **({"seed": 1} if task.arguments else {})})
+    env, agent = made(fresh), pa.load_agent(run)
     env.action_space.seed(0)
-    rest = 1 if isinstance(env.action_space, gym.spaces.Discrete) else 0 * env.action_space.sample()
-    others = {"idle": lambda _: rest, "random": lambda _: env.action_space.sample()}
-    if task.expert is not None:
-        others["expert"] = partial(task.expert, env)
     games = []
     for seed in JUDGED_SEEDS:
         agent.reset()
-        games.append(play(env, agent.act, seed)[:2])
-    returns, ended = zip(*games, strict=True)
-    row = {"mean_score": float(np.mean(returns)), "terminated": float(np.mean(ended))}
-    for name, act in others.items():
-        row[name] = float(np.mean([play(env, act, seed)[0] for seed in JUDGED_SEEDS]))
-    return {**row, "scores": np.round(returns, 1).tolist()}
-
-
-def learn(options: Options, name: str) -> Row:
-    task, run = TASKS[name], options.work / name.replace(", ", "-")
-    flags = (*task.flags, *("--workers", 1) * (options.jobs > 1), "--minutes", task.minutes)
-    command = ("imitate", *videos_for(task, options.work), "--env", task.env, "--out", run, *flags)
-    trained = playalong(*command, log=run.with_suffix(".log"), jobs=options.jobs)
-    kept = {key: trained[key] for key in ("steps", "hold", "observes")}
-    kept["featurizer_game_steps"] = trained["route"]["featurizer_game_steps"]
+        games.append(play(env, agent.act, seed))
+    scores, successes = zip(*games, strict=True)
+    random = [play(env, lambda _: env.action_space.sample(), seed) for seed in JUDGED_SEEDS[:10]]
     return {
-        **trained["cost"],
-        **kept,
-        "audit_passed": trained["audit"]["passed"],
-        **judged(task, run),
+        "mean_score": float(np.mean(scores)),
+        "success": float(np.mean(successes)),
+        "random": float(np.mean([game.score for game in random])),
+        "scores": np.round(scores, 1).tolist(),
     }
 
 
+def replayed(task: Task, found: Row, steps: int) -> Row:
+    """The recovered actions in the stock env, beside random play for as many steps."""
+    env, actions = made(task), np.loadtxt(found["actions"], np.float32, ndmin=2)
+
+    def score_of(script: Any) -> float:
+        reset(env, found["seed"])
+        total = 0.0
+        for action in script[:steps]:
+            _, reward, terminated, truncated, _ = env.step(action)
+            total += float(reward)
+            if terminated or truncated:
+                break
+        return total
+
+    env.action_space.seed(0)
+    random = [score_of([env.action_space.sample() for _ in range(steps)]) for _ in range(10)]
+    return {"mean_score": score_of(actions), "random": float(np.mean(random))}
+
+
+def measured(options: Options, name: str, seed: int) -> Row:
+    task, videos = TASKS[name], videos_for(name, options.work)
+    command = "follow" if options.follow else "imitate"
+    out, cores = options.work / f"{command}-{name}-{seed}", max(options.jobs, 1 + options.one_core)
+    flags = ["--env", task.env, "--out", out, "--seed", seed, "--force"]
+    flags += ["--minutes", options.minutes or task.minutes, *("--workers", 1) * (cores > 1)]
+    for key, value in task.arguments.items():
+        flags += ["--env-arg", f"{key}={value}"]
+    videos = videos[:1] if options.follow else videos
+    done = playalong(command, *videos, *flags, log=Path(f"{out}.log"), jobs=cores)
+    filmed = [json.loads(v.with_suffix(".json").read_text()) for v in videos if task.expert]
+    row = {**done["cost"], "cores": 1 if cores > 1 else 2, "videos": len(videos)}
+    if options.follow:
+        kept = ("reproduced", "matched", "mean_error", "search_steps", "featurizer_game_steps")
+        row |= {key: done[key] for key in kept} | replayed(task, done, filmed[0]["steps"])
+    else:
+        route = done["route"]
+        row |= {"steps": done["steps"], "hold": done["hold"], "pace": route["source"]["pace"]}
+        row |= {"featurizer_game_steps": route["featurizer_game_steps"], **judged(task, out)}
+    if filmed:
+        row["filmed"] = float(np.mean([each["score"] for each in filmed]))
+    if filmed and (options.follow or not task.arguments):  # an arm's video is a part of an episode
+        row["share"] = (row["mean_score"] - row["random"]) / (row["filmed"] - row["random"])
+    return row
+
+
 def main(options: Options) -> None:
-    cases = wanted({name: partial(learn, options, name) for name in TASKS}, options.only)
+    choose_renderer()
+    names = [
+        name for name in wanted(TASKS, options.only) if options.held_out or name not in HELD_OUT
+    ]
+    cases = {
+        f"{'follow ' * options.follow}{name}, seed {seed}": partial(measured, options, name, seed)
+        for seed in options.seeds
+        for name in names
+    }
     rows = measure(options.results, cases, options.jobs)
-    table(rows, ("wall_minutes", "steps", "mean_score", "terminated", "expert", "idle", "random"))
+    columns = ("cores", "wall_minutes", "steps", "mean_score", "success", "filmed", "random")
+    table(rows, (*columns, "share"))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,26 @@ def land(env: gym.Env, state: np.ndarray) -> np.ndarray:
     return heuristic(env, state).astype(np.float32)
 
 
+def stride() -> Expert:
+    """Gymnasium's scripted BipedalWalker, which keeps track of which leg is which."""
+    from gymnasium.envs.box2d.bipedal_walker import BipedalWalkerHeuristics
+
+    walker = BipedalWalkerHeuristics()
+    return lambda _, state: np.float32(walker.step_heuristic(state))
+
+
+def scripted_arm(task: str) -> Expert:
+    from metaworld.policies import ENV_POLICY_MAP
+
+    policy = ENV_POLICY_MAP[f"{task}-v3"]()
+    return lambda _, state: np.float32(policy.get_action(state.copy()).clip(-1, 1))
+
+
+def reach(env: gym.Env, state: Any) -> np.ndarray:
+    towards = 4 * (state["desired_goal"] - state["achieved_goal"])
+    return np.float32([*towards, 0]).clip(-1, 1)
+
+
 def planned_actions(name: str, seed: int, steps: int, hold: int) -> list[np.ndarray]:
     """A gait found by sampling plans on the env's own reward. Each action lasts `hold` steps."""
     knots, samples, rng = 10, 24, np.random.default_rng(seed)

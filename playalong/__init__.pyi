@@ -24,6 +24,7 @@ from .featurizers.loading import load_featurizer as load_featurizer
 from .featurizers.module import ModuleFeaturizer as ModuleFeaturizer
 from .featurizers.motion.moments import MomentsFeaturizer as MomentsFeaturizer
 from .featurizers.scenery import SceneryFeaturizer as SceneryFeaturizer
+from .featurizers.state.featurizer import StateFeaturizer as StateFeaturizer
 from .featurizers.tcc import TCCFeaturizer as TCCFeaturizer
 from .featurizers.tcn import TCNFeaturizer as TCNFeaturizer
 from .featurizers.tdc import TDCFeaturizer as TDCFeaturizer
@@ -39,6 +40,7 @@ from .rewards.gaifo import GaifoReward as GaifoReward
 from .rewards.goal import GoalReward as GoalReward
 from .rewards.orca import OrcaReward as OrcaReward
 from .rewards.path import PathReward as PathReward
+from .rewards.states import StatesReward as StatesReward
 from .rewards.time_progress import ProgressReward as ProgressReward
 from .rewards.transport import TransportReward as TransportReward
 from .routes.progress import Progress as Progress

@@ -12,7 +12,7 @@ from playalong.agents.interface import Interface
 from playalong.agents.observations import Memory, Observer, StateObserver
 from playalong.agents.tuning import PlaySettings
 from playalong.core.errors import InputError
-from playalong.games.adapter import Game, TimeStep, lives_in
+from playalong.games.adapter import NOT_DRAWN, Game, TimeStep, lives_in
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
 from playalong.rewards.base import Reward
 from playalong.routes.progress import NOTHING, Progress
@@ -24,9 +24,13 @@ class Episodes:
     def __init__(self, reward: Reward, observer: Observer | StateObserver) -> None:
         self.reward, self.observer = reward.fresh(reward.route.held()), observer
         self.memories: dict[int, Memory] = {}
+        self.needs_pictures = reward.route.reader is None or isinstance(observer, Observer)
+
+    def _input(self, time_step: TimeStep) -> np.ndarray:
+        return time_step.picture if self.needs_pictures else self.reward.route.input_of(time_step)
 
     def begin(self, episode: int, time_step: TimeStep) -> None:
-        self.reward.begin([episode], [time_step.picture], [time_step.lives])
+        self.reward.begin([episode], [self._input(time_step)], [time_step.lives])
         seen = self.reward.progress(episode).seen
         self.memories[episode] = self.observer.remember(seen, state=time_step.observation)
 
@@ -34,7 +38,7 @@ class Episodes:
         self, episodes: Sequence[int], choices: Sequence[Any], time_steps: Sequence[TimeStep]
     ) -> list[float]:
         """Take in what the policy's `choices` led to; return the pay."""
-        pictures, lives = [m.picture for m in time_steps], [m.lives for m in time_steps]
+        pictures, lives = list(map(self._input, time_steps)), [m.lives for m in time_steps]
         paid = self.reward.step(episodes, pictures, lives)
         placed = self.observer.placed([self.progress(episode).seen for episode in episodes])
         for episode, seen, choice, time_step in zip(
@@ -106,17 +110,20 @@ class Agent:
         ):
             memory = episodes.observer.remember(NOTHING, state=observation)
             return episodes.observer.observe([memory], [])
-        time_step = TimeStep(
-            self._picture(observation), lives=lives_in(info), observation=observation
-        )
+        picture = self._picture(observation) if self.needs_pictures else NOT_DRAWN
+        time_step = TimeStep(picture, lives=lives_in(info), observation=observation)
         if is_first:
             episodes.begin(0, time_step)
         else:
             episodes.step([0], [self._choice], [time_step])
         return self._seen([0])
 
-    def take(self, choice: Any, game: Game) -> TimeStep:
-        return game.hold(self.interface.action(choice, self.actions), self.interface.hold)
+    @property
+    def needs_pictures(self) -> bool:
+        return not isinstance(self.episodes, Episodes) or self.episodes.needs_pictures
+
+    def take(self, choice: Any, game: Game, draw: bool = True) -> TimeStep:
+        return game.hold(self.interface.action(choice, self.actions), self.interface.hold, draw)
 
     def begin(self, episode: int, time_step: TimeStep) -> None:
         self.episodes.begin(episode, time_step)

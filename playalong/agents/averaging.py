@@ -51,8 +51,7 @@ class LearnerCallback(BaseCallback):
         anneal(self.model, self._training.settings, self._annealing)
         curriculum.annealing = self._annealing
         if (cloning := self._learner.cloning) is not None:
-            starts = curriculum.starts
-            cloning.where_it_fails(self.model.policy, starts.failure_rates(), starts.rng)
+            cloning.where_it_fails(self.model.policy)
         if (hesitation := self._learner.hesitation) is not None:
             hesitation.teach(self.model.policy, self._annealing)
 

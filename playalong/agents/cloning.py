@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from gymnasium.spaces import flatdim
 
+from playalong.agents.start_states import StartStates
 from playalong.agents.tuning import CloningSettings
 
 
@@ -30,25 +31,25 @@ class Cloning:
         seen: list[dict[str, np.ndarray]],
         actions: Sequence[Any],
         cursors: Sequence[int],
+        starts: StartStates,
         settings: CloningSettings,
     ) -> None:
         self._seen = {key: np.concatenate([step[key] for step in seen]) for key in seen[0]}
         self._actions, self._settings = np.array(actions), settings
-        self._cursors = np.array(cursors)
+        self._cursors, self._starts = np.array(cursors), starts
 
-    def pretrain(self, policy: Any, rng: np.random.Generator) -> None:
+    def pretrain(self, policy: Any) -> None:
         """Clone the run, roughly, so that learning starts from something like it."""
         steps, batch = (
             min(len(self._actions), self._settings.first_steps),
             self._settings.batch_size,
         )
         for _ in range(self._settings.first_epochs * steps // batch):
-            self._clone(policy, rng.integers(steps, size=batch))
+            self._clone(policy, self._starts.rng.integers(steps, size=batch))
 
-    def where_it_fails(
-        self, policy: Any, failure_rates: np.ndarray, rng: np.random.Generator
-    ) -> None:
+    def where_it_fails(self, policy: Any) -> None:
         """A few gradient steps towards the search's actions, at checkpoints that mostly fail."""
+        failure_rates, rng = self._starts.failure_rates(), self._starts.rng
         settings, last = self._settings, len(failure_rates) - 1
         ahead = np.minimum(self._cursors[:, None] + range(settings.lead_in + 1), last)
         need = np.maximum(0, failure_rates[ahead].max(axis=1) - settings.trouble)

@@ -28,6 +28,7 @@ def play_steps(
     seed: int,
     patience: int | None,
     may_begin: Callable[[], bool] = lambda: True,
+    draw: bool = True,
 ) -> Iterator[Played]:
     """Yield after each step. Each episode has its own seed, and stalls after `patience` steps."""
     set_random_seed(seed)
@@ -37,14 +38,16 @@ def play_steps(
         playing = {slot: episode for slot, episode in playing.items() if not episode.ending}
         for slot, game in enumerate(games):
             if slot not in playing and len(begun) < episodes and (not begun or may_begin()):
-                agent.begin(slot, game.reset((seed + 1) * _FRESH_SEEDS + len(begun)))
+                agent.begin(slot, game.reset((seed + 1) * _FRESH_SEEDS + len(begun), draw))
                 begun.append(playing.setdefault(slot, Episode()))
         if not playing:
             return
         slots = list(playing)
         with one_thread():
             choices = agent.choose(slots)
-            time_steps = [agent.take(c, games[s]) for s, c in zip(slots, choices, strict=True)]
+            time_steps = [
+                agent.take(c, games[s], draw) for s, c in zip(slots, choices, strict=True)
+            ]
             paid = agent.episodes.step(slots, choices, time_steps)
         for (slot, episode), time_step, pay in zip(playing.items(), time_steps, paid, strict=True):
             progress = agent.episodes.progress(slot)
@@ -76,7 +79,7 @@ def play_episodes(
         return may_cut or not out_of_time()
 
     limit, begun = patience if may_cut else None, list[Episode]()
-    for played in play_steps(agent, games, episodes, seed, limit, may_begin):
+    for played in play_steps(agent, games, episodes, seed, limit, may_begin, agent.needs_pictures):
         begun = played.episodes
         if may_cut and out_of_time():
             break

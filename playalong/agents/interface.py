@@ -11,6 +11,7 @@ from playalong.agents.settings import AgentSettings
 from playalong.core.errors import InputError
 from playalong.games.action_spaces import bounds
 from playalong.games.adapter import Game
+from playalong.games.states import flat_state
 from playalong.routes.route import Route
 
 _SAMPLED_EPISODES, _SAMPLED_ACTIONS, _SAMPLED_HOLD = 12, 12, 16
@@ -32,9 +33,14 @@ class Interface:
     @classmethod
     def of(cls, game: Game, route: Route, settings: AgentSettings) -> Self:
         space, takes_state = game.env.action_space, settings.observe == "state"
+        if not takes_state and route.reader is not None and route.reader.camera is not None:
+            raise InputError(
+                f"{route.name}: a policy on pictures needs the video's camera; add "
+                f"--env-arg camera_name={route.reader.camera}"
+            )
         limits = bounds(space).tolist() if isinstance(space, gym.spaces.Box) else None
         vectors = None if limits or game.vectors is None else game.vectors.tolist()
-        state = _state_statistics(game) if takes_state else None
+        state = _state_statistics(game, route) if takes_state else None
         return cls(limits, state, route.hold, vectors, str(space.dtype))
 
     @property
@@ -80,11 +86,14 @@ def require_fit(game: Game, settings: AgentSettings) -> None:
         )
 
 
-def _state_statistics(game: Game) -> list[list[float]]:
-    """From random play. A car's speed may be a hundredth of its position."""
+def _state_statistics(game: Game, route: Route) -> list[list[float]]:
+    """From random play, and any states of the video. The dimensions differ greatly in scale."""
     rng, states = np.random.default_rng(0), []
     for seed in range(_SAMPLED_EPISODES):
         actions = rng.choice(game.actions, _SAMPLED_ACTIONS).repeat(_SAMPLED_HOLD)
-        states += [np.array(m.observation) for m in game.replay(actions, seed, len(actions) + 1)]
+        states += [flat_state(m.observation).copy() for m in game.replay(actions, seed, None)]
+    if videos := route.state_videos():
+        read = np.vstack(videos)
+        states += list(read[rng.integers(len(read), size=len(states))])
     deviation = np.std(states, axis=0)
     return [np.mean(states, axis=0).tolist(), np.where(deviation > 1e-6, deviation, 1).tolist()]

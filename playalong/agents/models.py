@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import torch
 from stable_baselines3 import A2C, DQN, PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -47,6 +48,9 @@ def make_model(
     network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
     if "state" in envs.observation_space.spaces:  # type: ignore[attr-defined]
         head = 2 * (head if settings.algorithm in _OFF_POLICY else [tuning.network.state_width])
+        if settings.algorithm not in _OFF_POLICY and isinstance(envs.action_space, gym.spaces.Box):
+            reach = np.mean(envs.action_space.high - envs.action_space.low) / 2
+            network["log_std_init"] = tuning.network.log_deviation + float(np.log(reach))
     else:
         network["features_extractor_class"] = RouteExtractor
         network["features_extractor_kwargs"] = {"settings": tuning.network}

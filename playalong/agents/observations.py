@@ -11,6 +11,7 @@ import numpy as np
 from playalong.agents.interface import Interface
 from playalong.agents.tuning import ObservationSettings, View
 from playalong.core.errors import InputError
+from playalong.games.states import flat_state
 from playalong.rewards.base import Reward
 from playalong.routes.progress import NOTHING, Detection, Progress
 from playalong.routes.route import Route
@@ -31,11 +32,6 @@ class Memory(NamedTuple):
     velocity: tuple[float, float]
     action: Any
     vector: np.ndarray | None = None  # the frame's embedding, or the game's state
-
-    @property
-    def steps_frozen(self) -> int:
-        """Since any pixel changed. 0 for an agent that sees none."""
-        return int(_AGES[self.history].min()) if self.history.size else 0
 
 
 class Observer:
@@ -173,7 +169,8 @@ class StateObserver:
     def remember(
         self, seen: Detection, action: Any = 0, before: Memory | None = None, state: Any = None
     ) -> Memory:
-        if np.shape(state) != self._mean.shape:
+        state = flat_state(state)
+        if state.shape != self._mean.shape:
             raise InputError(
                 f"this agent takes a state vector of {len(self._mean)} numbers, and was given "
                 f"an observation shaped {np.shape(state)}"
@@ -181,7 +178,10 @@ class StateObserver:
         return Memory(NOTHING.grey, NOTHING.grey, (0, 0), (0, 0), action, np.array(state))
 
     def observe(self, now: Sequence[Memory], progress: Sequence[Progress]) -> dict[str, np.ndarray]:
-        states = (np.array([memory.vector for memory in now]) - self._mean) / self._deviation
+        return self.of_states(np.array([memory.vector for memory in now]), progress)
+
+    def of_states(self, states: np.ndarray, progress: Sequence[Progress]) -> dict[str, np.ndarray]:
+        states = (states - self._mean) / self._deviation
         if self._units:
             places = np.array([(each.cursor, each.steps_since_checkpoint) for each in progress])
             states = np.hstack([states, places / self._units])

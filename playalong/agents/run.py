@@ -54,6 +54,7 @@ class RunRecord:
     interface: Interface = Interface()
     used: dict[str, bool] = field(default_factory=dict)  # the search, cloning and snapshot starts
     exploring: Explored | None = None  # until `--explore` has made its longer route
+    rereadings: int = 0  # of the video, after the featurizer has seen the agent's episodes
     finished: bool = False
     minutes: float = 0.0
     steps: int = 0
@@ -87,11 +88,12 @@ class Run:
         record: RunRecord,
         found: Demonstration | None,
         force: bool,
+        model: BaseAlgorithm | None = None,
     ) -> "Run":
         with atomic_folder(path, "run", force) as folder:
             reward.route.save(folder / "route", demonstration=found)
             record.files = files_in(folder)
-            cls(folder, reward, record).save()
+            cls(folder, reward, record).save(model)
         return cls(Path(path), reward, record, found)
 
     @classmethod

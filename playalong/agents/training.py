@@ -16,6 +16,7 @@ from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
 from playalong.agents.tuning import AgentTuning
 from playalong.agents.vector_env import AgentObservations, paid_games
+from playalong.agents.video_starts import VideoStarts
 from playalong.demos.demonstration import Demonstration
 from playalong.games.maker import GameMaker
 from playalong.rewards.base import Reward
@@ -26,7 +27,7 @@ _LAG = 3  # checkpoints that a replay may fall behind the search
 @dataclass(frozen=True)
 class Learner:
     model: BaseAlgorithm
-    curriculum: Curriculum
+    curriculum: Curriculum | VideoStarts
     reward: Reward
     cloning: Cloning | None
     hesitation: Hesitation | None
@@ -50,6 +51,11 @@ class Training:
         settings, route = self.settings, self.reward.route
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         games = [self.game() for _ in range(settings.envs // self.workers)]
+        if self.interface.state is not None and route.reader is not None:
+            rng = np.random.default_rng(seed)
+            envs = VideoStarts(games, self.reward, self.interface, settings, self.tuning, rng)
+            model = make_model(envs, settings, self.tuning, seed, self.device, self.workers)
+            return Learner(model, envs, envs.reward, None, None)
         weight = settings.game_reward_weight
         paid = paid_games(games, self.reward, self.interface, game_reward_weight=weight)
         starts = StartStates(len(route), np.random.default_rng(seed), self.tuning.curriculum)
@@ -100,4 +106,4 @@ class Training:
                 # A refit may have moved the detector a little since the search passed here.
                 if cursor > progress.cursor + _LAG:
                     episodes.reward.skip_to(0, cursor)
-        return Cloning(seen, choices, sought, self.tuning.cloning)
+        return Cloning(seen, choices, sought, curriculum.starts, self.tuning.cloning)

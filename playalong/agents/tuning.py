@@ -59,6 +59,8 @@ class NetworkSettings(Settings):
     state_width: int = 64
     """Units in each of the two layers of a policy that takes the state. A Q function's layers have
     `head_width`."""
+    log_deviation: float = -0.7
+    """Of a continuous action's noise at first, in a policy that takes the state."""
     position_bins: int = 40
     """A side, so that a bin is about one step's walk."""
     stretch: int = 6
@@ -146,9 +148,6 @@ class CurriculumSettings(Settings):
     """Length of a snapshot episode under a reward that is not for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
-    freeze: int = 8
-    """Steps of one picture, though the agent acts, that double the patience. Some games take a
-    life only after a pause."""
     steps_a_checkpoint: int = 4
     """An episode of fixed length lasts the patience plus this many steps for each checkpoint. That
     is about twice what the video takes."""
@@ -166,6 +165,23 @@ class CurriculumSettings(Settings):
     most_deaths: int = 1
     """Do not save a start state after more than this many deaths. Otherwise start states would
     all drift towards the last life."""
+
+
+@dataclass(frozen=True)
+class VideoStartsSettings(Settings):
+    """Lengths of episodes are in the agent's steps."""
+
+    true_start_share: float = 0.3
+    """Fraction of the parallel games that play from a reset, and not from a state of the video."""
+    steps: int = 100
+    """The length of an episode from a state of the video."""
+    spare_time: float = 2
+    """An episode from a reset lasts this many times as long as the video needs."""
+    least_steps: int = 50
+    seeds: int = 100
+    """Where layouts vary, the resets that are compared with each video's, of which
+    `seeds_a_video` are used with that video's states."""
+    seeds_a_video: int = 3
 
 
 @dataclass(frozen=True)
@@ -197,6 +213,7 @@ class AgentTuning(Settings):
     cloning: CloningSettings = CloningSettings()
     hesitation: HesitationSettings = HesitationSettings()
     curriculum: CurriculumSettings = CurriculumSettings()
+    video_starts: VideoStartsSettings = VideoStartsSettings()
     play: PlaySettings = PlaySettings()
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""

@@ -16,6 +16,7 @@ from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.envs.batches import pick
 from playalong.envs.sb3_wrapper import VecImitationWrapper
 from playalong.games.adapter import Game, TimeStep
+from playalong.games.states import flat_state
 from playalong.rewards.base import Reward
 
 _STATE = "game_state"
@@ -35,7 +36,10 @@ class _Pictures(gym.Wrapper):
         self._game.close()
 
     def _info(self, time_step: TimeStep) -> dict[str, Any]:
-        return {**time_step.info, _STATE: time_step.observation if self._interface.state else None}
+        return {
+            **time_step.info,
+            _STATE: flat_state(time_step.observation) if self._interface.state else None,
+        }
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         time_step = self._game.reset(seed)

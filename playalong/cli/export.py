@@ -12,8 +12,8 @@ class Options:
     follows: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="FOLLOWS...")]
     """Folders that `playalong follow` wrote, or folders of those."""
     out: Path
-    """The file to write; for minari, a folder named as the dataset, such as data/pong-v0."""
-    format: Literal["npz", "minari"] = "npz"
+    """The file or folder to write. For minari, it is named as the dataset, such as data/pong-v0."""
+    format: Literal["npz", "minari", "lerobot"] = "npz"
     env: str | None = None
     """The game, if it is your own."""
     include_unreproduced: bool = False

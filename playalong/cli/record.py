@@ -1,10 +1,12 @@
 """`playalong record`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import tyro
+
+from playalong.cli.env_options import EnvArgs, keywords_of
 
 
 @dataclass
@@ -13,6 +15,8 @@ class Options:
     """A short name, such as montezuma, or a Gymnasium id."""
     out: Path
     """The video to write: .mp4, .mkv, .webm or .gif."""
+    env_arg: EnvArgs = field(default_factory=list)
+    """A keyword for gym.make, such as camera_name=track. It can be repeated."""
     actions: Path | None = None
     """A file of one action id a line. With no player given, play is random."""
     agent: Path | None = None
@@ -53,7 +57,7 @@ class Options:
 def run(options: Options) -> dict[str, Any]:
     from playalong.workflows.record import record
 
-    return record(**{key: value for key, value in asdict(options).items() if key != "json"})
+    return record(**keywords_of(options))
 
 
 def describe(figures: dict[str, Any]) -> str:

@@ -1,12 +1,13 @@
 """`playalong rollout`."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tyro
 
+from playalong.cli.env_options import EnvArgs, keywords_of
 from playalong.cli.route_options import SetFlags
 
 
@@ -21,6 +22,8 @@ class Options:
     """First show one episode in a window. Esc skips it."""
     env: str | None = None
     """The game, if not the one that the run names."""
+    env_arg: EnvArgs = field(default_factory=list)
+    """A keyword for gym.make, such as camera_name=track. It can be repeated."""
     featurizer: str | None = None
     """module:name of your own featurizer, if that is what it was made with."""
     reward: str | None = None
@@ -43,7 +46,7 @@ class Options:
 def run(options: Options) -> dict[str, Any]:
     from playalong.workflows.rollout import rollout
 
-    return rollout(**{key: value for key, value in asdict(options).items() if key != "json"})
+    return rollout(**keywords_of(options))
 
 
 def describe_scores(figures: dict[str, Any]) -> str:

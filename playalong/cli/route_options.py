@@ -1,13 +1,14 @@
 """The flags that `route`, `imitate` and `follow` share."""
 
 import time
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tyro
 
 from playalong.cli.clips import clips
+from playalong.cli.env_options import EnvArgs, keywords_of
 
 _START_AND_EXIT_SECONDS = 2
 SetFlags = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="PATH=VALUE")]
@@ -22,12 +23,14 @@ class RouteOptions:
     """The folder to write."""
     env: str | None = None
     """A short name, such as montezuma, a Gymnasium id, or module:name. A video needs one."""
+    env_arg: EnvArgs = field(default_factory=list)
+    """A keyword for gym.make, such as camera_name=track. It can be repeated, and is saved."""
     seed: int = 0
     featurizer: str | None = None
     """A saved featurizer, a method to fit, or module:name. By default one that suits the game."""
     reward: str | None = None
-    """checkpoints, path, orca, ot, progress, goal, gaifo, curiosity, or module:name.
-    By default checkpoints, or path in a control task."""
+    """checkpoints, states, path, orca, ot, progress, goal, gaifo, curiosity, or module:name.
+    By default checkpoints, or states in a control task."""
     follower: str | None = None
     """What searches: auto (the default), explore, render, track, a plug-in, or module:name."""
     start: str | None = None
@@ -59,9 +62,8 @@ class RouteOptions:
 
     def arguments(self, started: float) -> dict[str, Any]:
         """The flags as the workflow's keyword arguments. Its minutes pay for the imports too."""
-        given = {flag.name: getattr(self, flag.name) for flag in fields(self)}
+        given = keywords_of(self)
         start, end = ([] if at is None else [at] for at in (given.pop("start"), given.pop("end")))
         videos = clips(self.video, start, end, given.pop("crop"))
-        del given["json"]
         spent = time.monotonic() - started + _START_AND_EXIT_SECONDS
         return {**given, "video": videos, "seconds_already_spent": spent}

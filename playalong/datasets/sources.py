@@ -23,6 +23,7 @@ from playalong.datasets.video.images import (
     image_sequences,
     natural_order,
 )
+from playalong.datasets.video.lerobot import is_lerobot, lerobot_episodes
 
 # A broken file with one of these is reported. Any other file counts only if it holds video.
 VIDEO_SUFFIXES = {
@@ -82,6 +83,8 @@ def _expand_path(clip: Clip) -> Iterator[Any]:
         if clip != Clip(clip.path):
             raise InputError(f"{name}: is a dataset; give start, end and crop on its videos")
         yield load_dataset(path)
+    elif is_lerobot(path):
+        yield from lerobot_episodes(clip)
     else:
         videos = list(_search(path, set()))
         if not videos:

@@ -21,7 +21,8 @@ class Demonstration:
     actions and the seed; a replay then supplies the route, the cursors and the verdict.
     """
 
-    actions: Sequence[int]
+    actions: Sequence[Any]
+    """Ids from `Game.actions` or, if the game's actions are continuous, arrays."""
     seed: int = 0
     stopped: str = "finished"
     """Why the follower stopped, in one word for programs."""
@@ -33,6 +34,8 @@ class Demonstration:
     """The route that was built from this demonstration, or corrected by it."""
     video_frames: Sequence[int] = field(default=(), repr=False)
     """For each action, the frame of the video that the replay has then reached."""
+    errors: Sequence[float] = field(default=(), repr=False)
+    """From `track`: after each action, the distance from the state that was read, in spreads."""
     figures: dict[str, Any] = field(default_factory=dict, repr=False)
     """Anything else worth reporting. From `follow`, all that its `--json` prints."""
     verdict: Verdict | None = field(default=None, repr=False)
@@ -105,11 +108,13 @@ class Demonstration:
             return self.figures[name]
         raise AttributeError(name)
 
-    def replay(self, game: Game) -> Iterator[TimeStep]:
+    def replay(self, game: Game, draw_from: int | None = 0) -> Iterator[TimeStep]:
         """Play it in `game`, yielding the reset and then each of the game's steps."""
-        return (game.replay_frames if self.is_finer else game.replay)(self.actions, self.seed)
+        if self.is_finer:
+            return game.replay_frames(self.actions, self.seed)
+        return game.replay(self.actions, self.seed, draw_from)
 
-    def by_step(self, values: Sequence[int], game: Game) -> list[int]:
+    def by_step(self, values: Sequence[Any], game: Game) -> list[Any]:
         """From a value for each action, make one for each step of `replay`: its last frame's."""
         skip = game.frameskip if self.is_finer else 1
-        return [int(values[min(at + skip, len(values)) - 1]) for at in range(0, len(values), skip)]
+        return [values[min(at + skip, len(values)) - 1] for at in range(0, len(values), skip)]

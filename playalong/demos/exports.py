@@ -24,6 +24,7 @@ from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, atomic_file, atomic_folder, write_description
 from playalong.core.workers import Pipe, working
 from playalong.games.adapter import Game
+from playalong.games.states import flat_state
 
 _CHUNK_BYTES = 2**25
 _NAMESPACE_FILE = "namespace_metadata.json"
@@ -60,30 +61,31 @@ class Episode:
 
 
 def _has_arrays(game: Game) -> bool:
-    return isinstance(game.env.observation_space, gym.spaces.Box)
+    return isinstance(game.env.observation_space, gym.spaces.Box) or game.has_state
 
 
 def rehearse(game: Game, script: Script) -> Episode:
     time_steps = game.replay(script.actions, script.seed, draw_from=len(script.actions) + 1)
     time_step = next(time_steps)
-    first = np.asarray(time_step.observation if _has_arrays(game) else time_step.picture)
+    first = flat_state(time_step.observation if _has_arrays(game) else time_step.picture)
     episode = Episode(script, first.shape, first.dtype, time_step.picture)
     for time_step in time_steps:
         episode.rewards.append(time_step.reward)
         if _has_arrays(game):
-            episode.dtype = np.result_type(episode.dtype, np.asarray(time_step.observation))
+            episode.dtype = np.result_type(episode.dtype, flat_state(time_step.observation))
     episode.terminated = time_step.terminated
     episode.last_picture = game.picture(time_step.observation).copy()
     return episode
 
 
-def _observations(game: Game, episode: Episode, like: Episode) -> Iterator[np.ndarray]:
-    """The game's own if they are arrays, and otherwise its pictures."""
+def observations_of(game: Game, episode: Episode, like: Episode) -> Iterator[np.ndarray]:
+    """The game's own if they are arrays or a `Dict` of vectors, and otherwise its pictures."""
     name, actions, seed = episode.script
     rewards = []
     for time_step in game.replay(actions, seed, len(actions) + 1 if _has_arrays(game) else 0):
         seen = np.array(
-            time_step.observation if _has_arrays(game) else time_step.picture, like.dtype
+            flat_state(time_step.observation) if _has_arrays(game) else time_step.picture,
+            like.dtype,
         )
         if seen.shape != like.shape:
             raise InputError(f"{name}: its observations are {like.shape}, and then {seen.shape}")
@@ -119,7 +121,7 @@ def write_npz(episodes: Sequence[Episode], game: Game, out: PathLike, force: boo
         ):
             np.lib.format.write_array_header_1_0(member, header)
             for episode in episodes:
-                for seen in _observations(game, episode, like):
+                for seen in observations_of(game, episode, like):
                     member.write(seen.tobytes())
 
 
@@ -160,7 +162,9 @@ def _spec_to_save(game: Game) -> Any:
 def write_minari(episodes: Sequence[Episode], game: Game, out: PathLike, force: bool) -> None:
     """HDF5 is written in a worker, since it swallows Ctrl-C, and crashes on a full disk."""
     like, space = _common(episodes), game.env.observation_space
-    if not isinstance(space, gym.spaces.Box):
+    if game.has_state and not isinstance(space, gym.spaces.Box):
+        space = gym.spaces.Box(-np.inf, np.inf, like.shape, like.dtype.type)
+    elif not isinstance(space, gym.spaces.Box):
         space = gym.spaces.Box(0, 255, like.shape, np.uint8)
     row_bytes = like.dtype.itemsize * int(np.prod(like.shape))
     rows = max(2, _CHUNK_BYTES // row_bytes)
@@ -175,7 +179,7 @@ def write_minari(episodes: Sequence[Episode], game: Game, out: PathLike, force: 
         try:
             with working(1, store) as (pipe,):
                 for number, episode in enumerate(episodes):
-                    for part in _parts(episode, _observations(game, episode, like), rows):
+                    for part in _parts(episode, observations_of(game, episode, like), rows):
                         pipe.send((number, episode.script.seed, part))
                         pipe.receive()
                 marks = [(len(each.rewards), each.reproduced) for each in episodes]

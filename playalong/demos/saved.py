@@ -14,7 +14,7 @@ from playalong.demos.judging.verdict import Verdict
 
 KIND = "demonstration"
 _ARRAYS_FILE = "steps.safetensors"
-_ARRAYS = ("actions", "cursors", "video_frames", "frame_actions")
+_ARRAYS = ("actions", "cursors", "video_frames", "frame_actions", "errors")
 _COARSE = "coarse_"
 
 
@@ -46,7 +46,11 @@ def save_beside(route_folder: Path, demonstration: Demonstration) -> None:
 
 def _arrays(demonstration: Demonstration) -> dict[str, np.ndarray]:
     values = {name: getattr(demonstration, name) for name in _ARRAYS}
-    return {name: np.array(each, np.int32) for name, each in values.items() if each is not None}
+    arrays = {name: np.array(each) for name, each in values.items() if each is not None}
+    return {
+        name: each if each.size and each.dtype.kind == "f" else each.astype(np.int32)
+        for name, each in arrays.items()
+    }
 
 
 def load_beside(route_folder: PathLike) -> Demonstration | None:

@@ -1,4 +1,4 @@
-"""What the two vector wrappers share: pictures from batched observations, and snapshots."""
+"""What the two vector wrappers share: the reward's part of batched observations, and snapshots."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,6 +11,10 @@ from playalong.envs.episode_tracker import EpisodeTracker
 from playalong.games.adapter import Game
 from playalong.games.pictures import Keys, find_picture, newest_frame, newest_frames, part_at
 from playalong.games.snapshots import Snapshot, plain_state
+from playalong.games.states import flat_state, is_state_space
+from playalong.routes.route import Route
+
+_RESCALING = ("NormalizeObservation", "RescaleObservation", "VecNormalize")
 
 
 def pick(batch: Any, index: int) -> Any:
@@ -22,15 +26,29 @@ def pick(batch: Any, index: int) -> Any:
     return batch[index]
 
 
-class Pictures:
-    """A vector env cannot render a terminal step, so its observations must be pictures."""
+def takes_states(route: Route, space: gym.Space, layers: Sequence[Any]) -> bool:
+    """Whether the reward compares these observations themselves. `layers` are those beneath it."""
+    if route.reader is None or not is_state_space(space):
+        return False
+    if rescaling := [type(each).__name__ for each in layers if type(each).__name__ in _RESCALING]:
+        raise InputError(
+            f"this route compares the env's own states, and {rescaling[0]} changes them; "
+            "put the imitation wrapper beneath it"
+        )
+    return True
 
-    def __init__(self, space: gym.Space) -> None:
-        self._keys = self._find(space.sample())
+
+class RewardInputs:
+    """A vector env cannot render a terminal step, so it must observe states or pictures."""
+
+    def __init__(self, route: Route, space: gym.Space, layers: Sequence[Any]) -> None:
+        self._are_states = takes_states(route, space, layers)
+        self._keys = () if self._are_states else self._find(space.sample())
 
     def check(self, batch: Any) -> None:
         """Only a real observation shows whether it holds codes in a picture's shape."""
-        self._keys = self._find(pick(batch, 0))
+        if not self._are_states:
+            self._keys = self._find(pick(batch, 0))
 
     @staticmethod
     def _find(observation: Any) -> Keys:
@@ -42,9 +60,13 @@ class Pictures:
         return keys
 
     def of_batch(self, batch: Any) -> np.ndarray:
+        if self._are_states:
+            return flat_state(batch)
         return newest_frames(np.asarray(part_at(batch, self._keys)))  # type: ignore[return-value]
 
     def of_one(self, observation: Any) -> np.ndarray:
+        if self._are_states:
+            return flat_state(observation)
         return newest_frame(np.asarray(part_at(observation, self._keys)))  # type: ignore[return-value]
 
 

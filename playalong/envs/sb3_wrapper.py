@@ -11,7 +11,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecMonitor
 
 from playalong.core.errors import wrong_kind
-from playalong.envs.batches import BatchSnapshot, Pictures, clone_batch, pick, restore_batch
+from playalong.envs.batches import BatchSnapshot, RewardInputs, clone_batch, pick, restore_batch
 from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, game_reward_in
 from playalong.envs.sb3_restart import layers_of, put, require_restartable, restart
 from playalong.games.adapter import lives_in
@@ -31,7 +31,7 @@ class VecImitationWrapper(VecEnvWrapper):
         spec = venv.get_attr("spec", [0])[0] if venv.has_attr("spec") else None
         self._tracker = EpisodeTracker(route, venv.num_envs, lineage_of_spec(spec), **options)
         self.route, self.reward = self._tracker.route, self._tracker.reward
-        self._pictures = Pictures(venv.observation_space)
+        self._inputs = RewardInputs(self.route, venv.observation_space, layers_of(venv))
         space = self._tracker.space(venv.observation_space)
         # Stable-Baselines3 takes no Dict inside a Dict.
         is_dict = isinstance(venv.observation_space, gym.spaces.Dict)
@@ -49,18 +49,18 @@ class VecImitationWrapper(VecEnvWrapper):
         everyone = range(self.num_envs)
         real_ends = self._real_ends(everyone)
         observations = self.venv.reset()
-        self._pictures.check(observations)
+        self._inputs.check(observations)
         self._begin(everyone, observations, real_ends)
         return self._observe(observations)
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict]]:
         observations, rewards, dones, infos = self.venv.step_wait()
         infos, over = [dict(info) for info in infos], np.flatnonzero(dones).tolist()
-        frames: Any = self._pictures.of_batch(observations)
+        frames: Any = self._inputs.of_batch(observations)
         frames = list(frames) if over else frames
         truncated = [False] * self.num_envs
         for index in over:
-            frames[index] = self._pictures.of_one(infos[index]["terminal_observation"])
+            frames[index] = self._inputs.of_one(infos[index]["terminal_observation"])
             truncated[index] = infos[index].get("TimeLimit.truncated", False)
         terminated = [done and not cut for done, cut in zip(dones.tolist(), truncated, strict=True)]
         scores, lives = list(map(game_reward_in, infos, rewards)), list(map(lives_in, infos))
@@ -104,7 +104,7 @@ class VecImitationWrapper(VecEnvWrapper):
         real_ends = self._real_ends([index])
         observation, info = restart(self.venv, index)
         self._scores[index] = self._lengths[index] = 0
-        frame = self._pictures.of_one(observation)
+        frame = self._inputs.of_one(observation)
         self._tracker.begin([index], [frame], [lives_in(info)], real_ends)
         return observation, info
 
@@ -112,7 +112,7 @@ class VecImitationWrapper(VecEnvWrapper):
         rows = list(indices)
         self._scores[rows] = self._lengths[rows] = 0
         lives = [lives_in(self.unwrapped.reset_infos[index]) for index in rows]
-        self._tracker.begin(rows, self._pictures.of_batch(observations)[rows], lives, real_ends)
+        self._tracker.begin(rows, self._inputs.of_batch(observations)[rows], lives, real_ends)
 
     def _real_ends(self, indices: Sequence[int]) -> list[Any]:
         if self._marks_real_ends:

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from playalong.core.errors import InputError, wrong_kind
-from playalong.envs.batches import BatchSnapshot, Pictures, clone_batch, restore_batch
+from playalong.envs.batches import BatchSnapshot, RewardInputs, clone_batch, restore_batch
 from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, Outcome, game_reward_in
 from playalong.games.lineage import lineage_of_spec
 from playalong.routes.route import RouteSource
@@ -46,7 +46,7 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
                 "end_on_life_loss, end_at_route_end and patience cannot be served in SAME_STEP "
                 "autoreset mode; use NEXT_STEP or DISABLED, or ImitationWrapper on each env"
             )
-        self._pictures = Pictures(env.single_observation_space)
+        self._inputs = RewardInputs(self.route, env.single_observation_space, self._layers())
         if self._tracker.options.observe_progress:
             self.single_observation_space = self._tracker.space(env.single_observation_space)
             self.observation_space = batch_space(self.single_observation_space, env.num_envs)
@@ -61,7 +61,7 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         real_ends = self._real_ends()
         # A copy, because the inner env pops the mask.
         observations, info = self.env.reset(seed=seed, options=copy.copy(options))
-        self._pictures.check(observations)
+        self._inputs.check(observations)
         self._ended[mask] = self._ended_by_us[mask] = False
         self._begin(mask, observations, info, real_ends)
         idle = [self._tracker.idle_info(index) for index in range(self.num_envs)]
@@ -81,13 +81,13 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
             self._begin(restarting, observations, info, real_ends)
             playing, game_over = np.flatnonzero(~restarting).tolist(), game_over & ~restarting
 
-        frames: Any = self._pictures.of_batch(observations)
+        frames: Any = self._inputs.of_batch(observations)
         lives, scores = _lives(info, self.num_envs), game_reward_in(info, rewards).tolist()
         if replaced := self._mode == AutoresetMode.SAME_STEP and game_over.any():
             frames, last = list(frames), info.get("final_info", {})
             last_lives, last_scores = _lives(last, self.num_envs), game_reward_in(last, scores)
             for index in np.flatnonzero(game_over).tolist():
-                frames[index] = self._pictures.of_one(info["final_obs"][index])
+                frames[index] = self._inputs.of_one(info["final_obs"][index])
                 scores[index] = last_scores[index]
                 if last:  # ALE's own vector env leaves the last lives in `info`
                     lives[index] = last_lives[index]
@@ -132,7 +132,7 @@ class VectorImitationWrapper(gym.vector.VectorWrapper):
         self, mask: np.ndarray, observations: Any, info: dict[str, Any], real_ends: Any
     ) -> None:
         indices = np.flatnonzero(mask).tolist()
-        seen = self._pictures.of_batch(observations), _lives(info, self.num_envs), real_ends
+        seen = self._inputs.of_batch(observations), _lives(info, self.num_envs), real_ends
         self._tracker.begin(indices, *([each[index] for index in indices] for each in seen))
 
     def _restart(self, mask: np.ndarray, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

@@ -6,9 +6,12 @@ from typing import Any
 
 import gymnasium as gym
 
+from playalong.envs.batches import takes_states
 from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, game_reward_in
 from playalong.games.adapter import Game, lives_in
 from playalong.games.lineage import lineage_of
+from playalong.games.snapshots import layers_of
+from playalong.games.states import flat_state
 from playalong.routes.route import RouteSource
 
 
@@ -21,7 +24,8 @@ def _recorded(route: Any) -> Any:
 class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Pays for following a route: by default, for each checkpoint once a game.
 
-    Frames come from the observations if they are pictures, and otherwise from `render()`.
+    Frames come from the observations if they are pictures, and otherwise from `render()`. A route
+    of states takes the observations themselves, and renders nothing.
     `options` are `reward`, `featurizer` and the fields of `RewardOptions`. Give `route` as a path
     to keep `env.spec` JSON.
     """
@@ -34,19 +38,23 @@ class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         gym.Wrapper.__init__(self, env)
         self._tracker = EpisodeTracker(route, 1, lineage_of(env), **options)
         self.route, self.reward = self._tracker.route, self._tracker.reward
+        self._takes_states = takes_states(self.route, env.observation_space, layers_of(env))
         self.observation_space = self._tracker.space(env.observation_space)
+
+    def _input(self, observation: Any) -> Any:
+        return flat_state(observation) if self._takes_states else self._game.picture(observation)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         real_end = self._game.member(REAL_END)
         observation, info = self.env.reset(seed=seed, options=options)
-        self._tracker.begin([0], [self._game.picture(observation)], [lives_in(info)], [real_end])
+        self._tracker.begin([0], [self._input(observation)], [lives_in(info)], [real_end])
         return self._tracker.observe(observation, 0), {**info, **self._tracker.idle_info(0)}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        seen = [self._game.picture(observation)], [lives_in(info)], [game_reward_in(info, reward)]
+        seen = [self._input(observation)], [lives_in(info)], [game_reward_in(info, reward)]
         (outcome,) = self._tracker.step([0], *seen, [bool(terminated)], [bool(truncated)])
         return self._tracker.observe(observation, 0), *outcome[:3], {**info, **outcome.info}
 

@@ -43,6 +43,8 @@ class Featurizer(ABC):
     learns_from_videos: ClassVar[bool] = True
     # Whether it embeds speed too, from the first and last frames of a stack and no others.
     sees_motion: ClassVar[bool] = False
+    # The reward for its routes, unless another is named.
+    usual_reward: ClassVar[str] = "checkpoints"
     # Whether it embeds where the camera is, and hardly sees what is in front of it.
     embeds_background: ClassVar[bool] = False
 
@@ -84,6 +86,11 @@ class Featurizer(ABC):
     def avatar(self) -> AvatarFinder | None:
         """What places the avatar, if this method can."""
         return None
+
+    @property
+    def hold(self) -> int:
+        """The steps over which it sees motion, and so for which an agent may repeat an action."""
+        return max(1, self.frame_stack - 1) if self.sees_motion else 1
 
     def points(self, embeddings: np.ndarray) -> np.ndarray | None:
         """If each embedding stands for one point of the prepared frame, its x and y."""

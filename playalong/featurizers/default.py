@@ -10,16 +10,17 @@ import numpy as np
 from playalong.core.budget import Budget
 from playalong.featurizers.avatar.control import PLAY_STEPS, ControlFeaturizer, NoAvatarError
 from playalong.featurizers.base import Featurizer
-from playalong.featurizers.motion.moments import MomentsFeaturizer, NoMoversError
+from playalong.featurizers.motion.moments import NoMoversError
 from playalong.featurizers.scenery import SceneryFeaturizer
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum, replays_exactly, scrolls_when_played
 from playalong.games.snapshots import ReplayedSnapshots
 
 
 def choose_featurizer(game: Game, effort: float, starts: Sequence[Any] = ()) -> Featurizer:
-    if has_momentum(game) and not scrolls_when_played(game):
-        return MomentsFeaturizer.for_game(game.env)
+    if has_momentum(game):
+        return StateFeaturizer.for_game(game.env)
     return _of_place(game, effort, starts)
 
 

@@ -45,6 +45,16 @@ def code_of(source: Any) -> Any:
     return FEATURIZERS.load(os.fspath(source)) if is_a_name(source) else source
 
 
+def featurizer_class(source: FeaturizerSource | None) -> Any:
+    """The class of a method, or of a featurizer that is made or saved. None for any other."""
+    code = code_of(source)
+    if isinstance(code, str | os.PathLike) and is_saved(code, "featurizer"):
+        with reading(code, "featurizer") as saved:
+            name = saved.get("installed_name", saved["method"])
+        return FEATURIZERS.load(name) if name in FEATURIZERS else None
+    return type(code) if isinstance(code, Featurizer) else code if _is_method(code) else None
+
+
 def needs_fitting(source: FeaturizerSource | None) -> bool:
     """A method does. A featurizer, function or module is used as it is."""
     return source is None or _is_method(code_of(source))

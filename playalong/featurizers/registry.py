@@ -5,6 +5,7 @@ from playalong.core.plugins import Registry
 _BUILT_IN = {
     "control": "avatar.control:ControlFeaturizer",
     "scenery": "scenery:SceneryFeaturizer",
+    "state": "state.featurizer:StateFeaturizer",
     "moments": "motion.moments:MomentsFeaturizer",
     "tdc": "tdc:TDCFeaturizer",
     "cmc": "cmc:CMCFeaturizer",

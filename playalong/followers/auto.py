@@ -60,7 +60,7 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
 
 def _along_the_route(task: FollowTask) -> Demonstration:
     """An earlier run at frame skip 1 may get further than any search in whole steps."""
-    if task.route.featurizer.sees_motion and task.route.frames is not None:
+    if task.route.states is not None:
         return track(task)
     found, held = explore(task), task.earlier
     if held is None or not held.is_finer or held.cursors is None:

@@ -40,6 +40,11 @@ def proposed(follower: Follower, task: FollowTask) -> Demonstration:
     if not isinstance(found, Demonstration):
         raise wrong_kind(f"what {label(follower)} returns", "a Demonstration", found)
     with task.game(exact=True) as game:
+        if game.is_continuous and all(np.ndim(action) for action in found.actions):
+            found = replace(found, actions=list(map(game.own_action, found.actions)))
+            if not all(map(game.env.action_space.contains, found.actions)):
+                raise InputError(f"{label(follower)}: gave an action outside {game.name}'s space")
+            return _up_to_the_games_end(found, game)
         if any(np.ndim(action) for action in found.actions):
             raise InputError(f"{label(follower)}: must give ids from game.actions, not vectors")
         found = replace(found, actions=[int(action) for action in found.actions])
@@ -57,9 +62,10 @@ def _up_to_the_games_end(found: Demonstration, game: Game) -> Demonstration:
         fine = fine[: next((at for at, is_over in enumerate(ends, 1) if is_over), len(fine))]
     count = len(fine or found.actions)
     if not found.is_finer:
-        undrawn = game.replay(found.actions, found.seed, draw_from=len(found.actions) + 1)
+        undrawn = game.replay(found.actions, found.seed, draw_from=None)
         count = sum(1 for _ in undrawn) - 1
     kept = {"actions": found.actions[:count], "video_frames": found.video_frames[:count]}
+    kept["errors"] = found.errors[:count]
     return replace(found, frame_actions=fine, **kept)  # type: ignore[arg-type]
 
 
@@ -112,7 +118,8 @@ def _with_best_route(task: FollowTask, found: Demonstration, game: Game) -> Demo
 def _along(reward: Reward, found: Demonstration, game: Game) -> Demonstration:
     """The demonstration, with its progress along the reward's route."""
     lives: list[int] = []
-    cursors = run_trial(reward, _noting_lives(found.replay(game), lives)).cursors
+    time_steps = found.replay(game, reward.route.draw_from)
+    cursors = run_trial(reward, _noting_lives(time_steps, lives)).cursors
     lost = int((np.diff(lives) < 0).sum())
     return _placed(found, reward.route, cursors, game, lives_lost=lost)
 

@@ -1,7 +1,10 @@
-"""The `track` follower, for games of physics: a beam that keeps time with the video."""
+"""The `track` follower, for control tasks: steer the simulator through the states that were read.
+
+It chooses the reset that is most like the video's start, and then plans each action by sampling
+(see `games.steering`). Where the run strays, it goes back and tries again for longer.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -13,149 +16,147 @@ from playalong.core.workers import one_thread
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.judging.verdict import BY_MOTION, Parting, Verdict
 from playalong.followers.explore.follower import require_snapshots
-from playalong.followers.follower import FollowTask, SoFar
+from playalong.followers.follower import SAVE_EVERY_SECONDS, FollowTask, SoFar
 from playalong.games.adapter import Game
-from playalong.games.probing import idle_action
+from playalong.games.steering import Move, Steering, SteeringSettings, Targets, likely_seeds
+from playalong.routes.route import Route
+
+# They are no settings, so that every verdict means the same. Distances are in the video's spreads.
+_NEAR, _SHOWN, _ERRORS_A_UNIT, _LEAST_UNIT = 0.6, 0.9, 4, 0.15
+_LAST_STEPS = 0.03  # the share of a video by which the env may end sooner
 
 
 @dataclass(frozen=True)
 class TrackSettings(Settings):
     seeds: int = 200
-    """Starts that are compared with the video's, counting from the task's seed."""
-    widths: tuple[int, ...] = (3, 9, 27)
-    """Widths of the beam. Each is tried if the one before has failed."""
-    near: float = 0.35
-    """A replay within this fraction of the video's spread shows the same positions and speeds."""
-    shown: float = 0.9
-    """Fraction of the frames that must be that near. The last frame must be among them."""
+    """Resets that are compared with the video's start, counting from the task's seed."""
+    hold: int = 2
+    """Steps for which each action is held. With more, a foot cannot be placed well enough."""
+    steering: SteeringSettings = SteeringSettings()
+    astray: float = 1.2
+    """The distance from the video at which the run goes back."""
+    back: int = 20
+    """Actions that it goes back by. Each further try adds as many, and plans for longer."""
+    tries: int = 3
+    """At one place, after which it goes on regardless."""
     overtime: int = 4
-    """Holds played past the video's end, in case the game is about to end too."""
+    """Actions past the video's end, in case the env is about to end too."""
 
 
-class _Run(NamedTuple):
-    cost: float
-    seed: int
-    actions: tuple[int, ...]
-    snapshot: Any
-    picture: np.ndarray
-    is_over: bool = False
+def _targets(route: Route) -> Targets:
+    reader = route.reader
+    if reader is None or route.states is None:
+        raise InputError("track needs a video that has been read as states: --featurizer state")
+    states = route.states[:, : reader.observation_size].copy()
+    # A thinned video's frame is repeated until the next, and is true only at its first step.
+    numbers = [route.source_frame(step) for step in range(len(states))]
+    states[1:][np.diff(numbers) == 0] = np.nan
+    least = np.hypot(_ERRORS_A_UNIT * reader.statistic("error"), _LEAST_UNIT * reader.spread)
+    unit = np.maximum(np.nanstd(states, axis=0), least) * np.sqrt(max(1, reader.shown.sum()))
+    return Targets(states, reader.shown / unit)
 
 
-class _Tracker:
-    def __init__(self, task: FollowTask, game: Game, settings: TrackSettings) -> None:
-        route = task.route
-        if route.frames is None or not route.featurizer.sees_motion:
-            raise InputError("track needs a video, and a featurizer that sees motion: moments")
-        self._task, self._game, self._settings, self._frames = task, game, settings, route.frames
-        self._hold, self._featurizer = route.hold, route.featurizer
-        self._video = route.featurizer.featurize(route.frames)
-        spread = self._video[self._video.any(axis=1)].var(axis=0).sum() ** 0.5
-        self._near, self.steps = settings.near * spread, task.begun.steps
-
-    def _prepared(self, picture: np.ndarray) -> np.ndarray:
-        return np.array(prepare_frame(picture, self._featurizer.frame_format))
-
-    def _begun(self, seed: int) -> _Run:
-        picture = self._prepared(self._game.reset(seed).picture)
-        return _Run(0.0, seed, (), self._game.snapshot(), picture)
-
-    def _longer(self, run: _Run, action: int, hold: int) -> _Run:
-        self._game.restore(run.snapshot)
-        time_step, actions = self._game.hold(action, hold), run.actions + (action,) * hold
-        self.steps += hold
-        picture, cost = self._prepared(time_step.picture), run.cost
-        if len(actions) < len(self._video):
-            seen = self._featurizer.embed(np.array([[run.picture, picture]]))[0]
-            cost += float(np.square(seen - self._video[len(actions)]).sum())
-        return _Run(cost, run.seed, actions, self._game.snapshot(), picture, time_step.terminated)
-
-    def starts(self) -> list[_Run]:
-        """Best first. One hold shows the speed that a game begins with."""
-        first, idle = self._task.seed, idle_action(self._game)
-        runs = (self._begun(seed) for seed in range(first, first + self._settings.seeds))
-        return sorted(runs, key=lambda run: self._longer(run, idle, self._hold).cost)
-
-    def beam(self, runs: list[_Run], width: int) -> _Run:
-        last = len(self._video) - 1
-        for _ in tqdm(range(last // self._hold), f"Tracking, {width} wide", leave=False):
-            going = [run for run in runs if not run.is_over]
-            if not going or self.is_spent:
-                return runs[0]
-            longer = (self._longer(run, a, self._hold) for run in going for a in self._game.actions)
-            runs = list({run.cost: run for run in sorted(longer, key=_cost)[::-1]}.values())
-            runs = runs[::-1][:width]
-        return self._finished(runs, last % self._hold)
-
-    def _finished(self, runs: list[_Run], steps_left: int) -> _Run:
-        """A video that stops at a flag is followed to the flag, and not to just short of it."""
-        for run in runs:
-            for action in () if run.is_over else self._game.actions:
-                longer = self._longer(
-                    run, action, steps_left + self._settings.overtime * self._hold
-                )
-                if longer.is_over:
-                    return longer
-            if run.is_over:
-                return run
-        best = runs[0]
-        return best._replace(actions=best.actions + best.actions[-1:] * steps_left)
-
-    @property
-    def is_spent(self) -> bool:
-        budget = self._task.budget.less(self._task.seconds_to_finish(len(self._video)))
-        return budget.is_spent(self.steps)
-
-    def judged(self, seed: int, actions: list[int]) -> Demonstration:
-        """By a plain replay, frame for frame."""
-        played = np.array([self._prepared(m.picture) for m in self._game.replay(actions, seed)])
-        steps, frames = len(played) - 1, len(self._video)
-        # A game may end a moment before the video does.
-        shown = np.minimum(np.arange(frames), steps)
-        distances = np.linalg.norm(self._featurizer.featurize(played)[shown] - self._video, axis=1)
-        is_near = (distances < self._near) & (
-            np.arange(frames) <= steps + self._settings.overtime * self._hold
-        )
-        # A thinned video's frame is repeated until the next, and is true only at its first step.
-        numbers = [self._task.route.source_frame(step) for step in range(frames)]
-        _, firsts, repeated = np.unique(numbers, return_index=True, return_inverse=True)
-        is_near = is_near[firsts[repeated]]
-        matched = float(is_near.mean())
-        said = (
-            f"The replay's moving things have the video's places and speeds in {matched:.0%} of it"
-        )
-        verdict = Verdict(BY_MOTION, matched, True, f"{said}, to its end.")
-        if matched < self._settings.shown or not is_near[-1]:
-            at = int(is_near.argmin())
-            number = numbers[at]
-            parting = Parting(number, np.array(self._frames[at]), played[shown[at]])
-            verdict = Verdict(
-                BY_MOTION, matched, False, f"{said}. They part at frame {number:,}.", parting
-            )
-        numbers = [numbers[min(step, frames - 1)] for step in range(1, steps + 1)]
-        return Demonstration(actions[:steps], seed, video_frames=numbers, verdict=verdict)
+def _actions(moves: list[Move]) -> list:
+    return [move.action for move in moves for _ in move.distances if move.steps]
 
 
-def _cost(run: _Run) -> float:
-    return run.cost
+def _marks(moves: list[Move], actions: int) -> np.ndarray:
+    """The number of the target at the reset, and after each action."""
+    marks = [0] + [
+        max(0, move.steps - behind)
+        for move in moves[1:]
+        for behind in reversed(range(len(move.distances)))
+    ]
+    return np.array(marks + marks[-1:] * (1 + actions - len(marks)))
 
 
 def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demonstration:
-    settings = task.changes.to("track", settings)
+    settings, route = task.changes.to("track", settings), task.route
+    targets, hold, begun = _targets(route), settings.hold, task.begun
+    last = len(targets.states) - 1
+    budget = task.budget.less(task.seconds_to_finish(last))
     with task.game(exact=True) as game, one_thread():
         require_snapshots(game)
-        tracker, begun, best = _Tracker(task, game, settings), task.begun, None
-        if done := begun.notes.get("widths", 0):
-            best = tracker.judged(begun.notes["seed"], begun.arrays["actions"].tolist())
-        starts = tracker.starts()
-        for number, width in enumerate(settings.widths[done:], done + 1):
-            if best is not None and (best.reproduced or tracker.is_spent):
-                break
-            run = tracker.beam(starts[:width], width)
-            found = tracker.judged(run.seed, list(run.actions) or game.actions[:1])
-            best = found if best is None or found.standing > best.standing else best
-            notes = {"widths": number - tracker.is_spent, "seed": best.seed}
-            task.save(SoFar({"actions": np.array(best.actions)}, tracker.steps, notes=notes))
-    assert best is not None
-    stopped = "budget" if tracker.is_spent and not best.reproduced else "finished"
-    reason = f"It starts from reset(seed={best.seed})."
-    return replace(best, stopped=stopped, reason=reason, steps=tracker.steps)
+        seeds = range(task.seed, task.seed + settings.seeds)
+        seed = begun.notes.get("seed", likely_seeds(game, targets, seeds, hold)[0])
+        steering = Steering(game, targets, hold, settings.steering, task.seed)
+        moves = [steering.start(seed)]
+        for action in begun.arrays.get("actions", [])[::hold]:
+            moves.append(steering.move(moves[-1], np.array([action] * settings.steering.horizon)))
+        saved_at, tries, failed_at = budget.seconds_spent, 0, 0
+        with tqdm(desc="Tracking", total=last, unit="step", leave=False) as bar, game.undrawn():
+            while not (moves[-1].is_over or moves[-1].steps >= last):
+                if is_spent := budget.is_spent(begun.steps + steering.steps):
+                    break
+                moves.append(move := next(steering.moves(moves[-1], 1 + tries)))
+                has_ended = move.is_over and move.steps < (1 - _LAST_STEPS) * last
+                if has_ended or any(each > settings.astray for each in move.distances):
+                    failed_at, tries = max(failed_at, move.steps), tries + 1
+                    if tries <= settings.tries:
+                        del moves[max(1, len(moves) - tries * settings.back) :]
+                    tries = min(tries, settings.tries + 1)
+                elif move.steps > failed_at + settings.back * hold:
+                    tries = 0
+                bar.update(moves[-1].steps - bar.n)
+                if budget.seconds_spent > saved_at + SAVE_EVERY_SECONDS:
+                    arrays, saved_at = {"actions": np.array(_actions(moves))}, budget.seconds_spent
+                    task.save(SoFar(arrays, begun.steps + steering.steps, notes={"seed": seed}))
+            else:
+                is_spent = False
+        actions = _actions(moves) or [game.own_action(game.actions[0])]
+        if not is_spent:
+            actions += _to_the_end(game, moves[-1], settings.overtime * hold)
+        found = _judged(game, route, targets, seed, actions, _marks(moves, len(actions)))
+    return replace(
+        found,
+        stopped="budget" if is_spent else "finished",
+        reason=f"It starts from reset(seed={seed}).",
+        steps=begun.steps + steering.steps,
+    )
+
+
+def _to_the_end(game: Game, last: Move, steps: int) -> list:
+    """A video that stops at a flag is followed to the flag, and not to just short of it."""
+    game.restore(last.snapshot)
+    for count in range(0 if last.is_over else steps):
+        if game.step(last.action, draw=False).terminated:
+            return [last.action] * (count + 1)
+    return []
+
+
+def _judged(
+    game: Game, route: Route, targets: Targets, seed: int, actions: list, marks: np.ndarray
+) -> Demonstration:
+    """By a plain replay. Each step is compared with the target that `marks` gives for it."""
+    played = [time_step.observation for time_step in game.replay(actions, seed, None)]
+    steps, frames = len(played) - 1, len(targets.states)
+    distances = np.array([targets.distance(*pair) for pair in zip(marks, played, strict=False)])
+    known = np.flatnonzero(~np.isnan(distances))
+    numbers = np.array([route.source_frame(step) for step in range(frames)])
+    # Frames that were distrusted, or that the run never got to, count against it.
+    read = (~np.isnan(targets.states[:, 0])).sum() / len(set(numbers))
+    is_near, got = distances[known] < _NEAR, marks[steps] / max(1, frames - 1)
+    matched = float(is_near.sum() / max(1, len(known)) * read * got)
+    said = f"The replay has the states that were read from the video in {matched:.0%} of it"
+    verdict = Verdict(BY_MOTION, matched, True, f"{said}, to its end.")
+    if matched < _SHOWN or got < 1 - _LAST_STEPS or not is_near[-1]:
+        at = steps if is_near.all() else int(known[is_near.argmin()])
+        assert route.frames is not None and route.reader is not None
+        with game.drawing_with(route.reader.camera, size := route.reader.frame_format):
+            *_, shown = game.replay(actions[:at], seed, at)
+        number, frame = int(numbers[marks[at]]), np.array(route.frames[marks[at]])
+        parting = Parting(number, frame, prepare_frame(shown.picture, size))
+        verdict = Verdict(
+            BY_MOTION, matched, False, f"{said}. They part at frame {number:,}.", parting
+        )
+    errors = (
+        np.interp(range(1, steps + 1), known, distances[known]) if len(known) else np.ones(steps)
+    )
+    return Demonstration(
+        actions[:steps],
+        seed,
+        video_frames=numbers[marks[1 : steps + 1]].tolist(),
+        errors=errors.round(3).tolist(),
+        figures={"mean_error": round(float(errors.mean()), 3)},
+        verdict=verdict,
+    )

@@ -1,11 +1,18 @@
 """Actions that are arrays, as a finite set for searches and audits to choose from."""
 
 import math
-from itertools import product
+from collections.abc import Iterator
+from itertools import product, repeat
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
 
+if TYPE_CHECKING:
+    from playalong.games.adapter import Game
+
+_LONGEST_HOLD = 32  # steps, on average
+_STRONGEST = 4  # above 1, most actions are at a bound
 _MOST_FOR_A_GRID = 3  # dimensions, which give 27 actions
 _MOST_COMBINATIONS = 64  # of buttons or switches. With more, one is changed at a time.
 ARRAY_SPACES = (gym.spaces.Box, gym.spaces.MultiDiscrete, gym.spaces.MultiBinary)
@@ -55,3 +62,17 @@ def action_grid(space: gym.spaces.Box) -> np.ndarray:
             [np.zeros(size, int), np.eye(size, dtype=int), 2 * np.eye(size, dtype=int)]
         )
     return levels[picks, np.arange(size)].reshape(-1, *space.shape).astype(space.dtype)
+
+
+def random_actions(game: "Game", rng: np.random.Generator) -> Iterator[Any]:
+    """One episode's, without end. Episodes differ in how hard they push, and for how long."""
+    release, strength = _LONGEST_HOLD ** -rng.random(), _STRONGEST ** rng.uniform(-1, 1)
+    space = game.env.action_space
+    while True:
+        if isinstance(space, gym.spaces.Box):
+            low, high = bounds(space)
+            middle = (low + high) / 2
+            action = (middle + strength * (rng.uniform(low, high) - middle)).clip(low, high)
+        else:
+            action = int(rng.choice(game.actions))
+        yield from repeat(action, rng.geometric(release))

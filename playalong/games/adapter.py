@@ -1,6 +1,7 @@
 """The game adapter: all that the rest of playalong knows about a Gymnasium env."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -8,10 +9,12 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.core.errors import InputError, wrong_kind
+from playalong.core.frames import FrameFormat
 from playalong.games.action_spaces import ARRAY_SPACES, action_grid, as_box, combinations
-from playalong.games.mujoco import release_context, use_own_context
+from playalong.games.mujoco import StockMujoco, release_context, require_renderer, use_own_context
 from playalong.games.pictures import Keys, find_picture, newest_frame, part_at
 from playalong.games.snapshots import LENT_SNAPSHOTS, Snapshot, Snapshots, layers_of
+from playalong.games.states import is_state_space, stock_simulator
 
 if TYPE_CHECKING:
     from playalong.games.emulator import Emulator
@@ -59,6 +62,9 @@ class Game:
     - `make_exact()`, which turns off sticky actions and the like, so that actions replay;
     - `frameskip`, the emulator frames that a step lasts;
     - `emulator()` and `step_frames(actions)`, which play an Atari game a frame at a time;
+    - `get_state_vector()` and `set_state_vector(vector)`, the positions and speeds that decide
+      what is drawn and what happens next, and `state_limits()`, their lows and highs;
+    - `cameras`, a list of names, and `drawing_with(camera, width, height)`, a context manager;
     - `score_only_rises`, so that a stalled game can be cut short without flattering its score;
     - `keyboard_controls()` and `winning_actions(seed)`, for `record`.
     """
@@ -77,6 +83,8 @@ class Game:
             from playalong.games.minigrid import StockMiniGrid
 
             self._defaults = StockMiniGrid(env.unwrapped)
+        else:
+            self._defaults = stock_simulator(env.unwrapped)
         self._draw = self.member("route_picture")
         self._keys: Keys | None = None
         self._has_looked = False
@@ -144,11 +152,47 @@ class Game:
     @property
     def has_state(self) -> bool:
         """Whether its observations are vectors of real numbers, such as positions and speeds."""
-        space = self.env.observation_space
-        return isinstance(space, gym.spaces.Box) and (len(space.shape), space.low.dtype.kind) == (
-            1,
-            "f",
-        )
+        return is_state_space(self.env.observation_space)
+
+    @cached_property
+    def can_set_state(self) -> bool:
+        return self.member("set_state_vector") is not None
+
+    def get_state_vector(self) -> np.ndarray:
+        return np.asarray(self.member("get_state_vector")(), float)
+
+    def set_state_vector(self, vector: np.ndarray) -> None:
+        """The observation is stale until the next step."""
+        self.member("set_state_vector")(np.array(vector, float))
+
+    def state_limits(self) -> np.ndarray:
+        """The state vector's lows and highs, which may be infinite."""
+        unlimited = np.full((2, len(self.get_state_vector())), [[-np.inf], [np.inf]])
+        return np.asarray(self.member("state_limits", lambda: unlimited)())
+
+    @property
+    def cameras(self) -> list[str]:
+        return self.member("cameras", []) if self.member("drawing_with") else []
+
+    @contextmanager
+    def undrawn(self) -> Iterator[None]:
+        """In this block nothing is rendered. An env may then skip work, such as sparks."""
+        env = self.env.unwrapped
+        mode, env.render_mode = env.render_mode, None
+        try:
+            yield
+        finally:
+            env.render_mode = mode
+
+    def drawing_with(
+        self, camera: str | None, size: FrameFormat, scale: float = 2.4
+    ) -> AbstractContextManager[Any]:
+        """In this block it draws quickly, through `camera` or its own, at `scale` times `size`.
+
+        A game that has no such choices draws as ever.
+        """
+        drawing = self.member("drawing_with", lambda *_: nullcontext())
+        return drawing(camera, round(scale * size.width), round(scale * size.height))
 
     @property
     def all_actions(self) -> list[int]:
@@ -171,6 +215,7 @@ class Game:
             return self._draw()
         if not self._has_looked:
             self._keys, self._has_looked = find_picture(observation), True
+            require_renderer(self.env.unwrapped, self.name)
         if self._keys is not None:
             return newest_frame(part_at(observation, self._keys))  # type: ignore[return-value]
         if self.env.render_mode != "rgb_array":
@@ -186,34 +231,38 @@ class Game:
         return drawn[..., None] if drawn.ndim == 2 else drawn[..., :3]
 
     def reset(self, seed: int | None = None, draw: bool = True) -> TimeStep:
+        if seed is not None and isinstance(self._defaults, StockMujoco):
+            # Meta-World draws its layout from this generator, and does not seed it in a reset.
+            self.env.unwrapped.np_random = np.random.default_rng(seed)
         observation, info = self.env.reset(seed=seed)
         picture = self.picture(observation) if draw else NOT_DRAWN
         return TimeStep(picture, lives=lives_in(info), info=info, observation=observation)
 
     def step(self, action: Any, draw: bool = True) -> TimeStep:
-        observation, reward, terminated, truncated, info = self.env.step(self.own_action(action))
+        return self.hold(action, 1, draw)
+
+    def hold(self, action: Any, steps: int, draw: bool = True) -> TimeStep:
+        """Several steps as one, of which at most the last is drawn."""
+        total, action = 0.0, self.own_action(action)
+        for _ in range(steps):
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            total += float(reward)
+            if terminated or truncated:
+                break
         picture = self.picture(observation) if draw else NOT_DRAWN
         ends = bool(terminated), bool(truncated)
-        return TimeStep(picture, float(reward), *ends, lives_in(info), info, observation)
-
-    def hold(self, action: Any, steps: int) -> TimeStep:
-        """Several steps as one, of which only the last is drawn."""
-        if steps == 1:
-            return self.step(action)
-        reward = 0.0
-        for _ in range(steps):
-            reward += (time_step := self.step(action, draw=False)).reward
-            if time_step.over:
-                break
-        return time_step._replace(picture=self.picture(time_step.observation), reward=reward)
+        return TimeStep(picture, total, *ends, lives_in(info), info, observation)
 
     def replay(
-        self, actions: Iterable[Any], seed: int | None, draw_from: int = 0
+        self, actions: Iterable[Any], seed: int | None, draw_from: int | None = 0
     ) -> Iterator[TimeStep]:
-        """The game at reset and after each action, to its end. Step `draw_from` is first drawn."""
-        yield self.reset(seed)
+        """The game at reset and after each action, to its end.
+
+        The reset is drawn, and each step from `draw_from` on. With None, nothing is.
+        """
+        yield self.reset(seed, draw_from is not None)
         for step, action in enumerate(actions, 1):
-            yield (time_step := self.step(action, step >= draw_from))
+            yield (time_step := self.step(action, draw_from is not None and step >= draw_from))
             if time_step.over:
                 return
 

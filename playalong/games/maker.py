@@ -3,7 +3,7 @@
 import copy
 import json
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
@@ -42,13 +42,16 @@ class GameMaker:
     A game with no snapshots is lent them, if copying its attributes is shown to keep its state.
     """
 
-    def __init__(self, source: GameSource) -> None:
+    def __init__(self, source: GameSource, arguments: Mapping[str, Any] = {}) -> None:
+        """`arguments` are keywords for `gym.make`, and so need a game's name."""
+        if arguments and not isinstance(source, str):
+            raise InputError("env_args are for a game's name; give your own env its keywords")
         self._is_named = isinstance(source, str)
         self._spec: Any = None
         self._replays = False
         self._make: Callable[[], Any]
         if isinstance(source, str):
-            self.name, self._make = source, partial(make_game, source)
+            self.name, self._make = source, partial(make_game, source, **arguments)
         elif isinstance(source, gym.Env):
             self.name, self._make = Game(source).name, _copier(source)
         elif callable(source):
@@ -62,10 +65,20 @@ class GameMaker:
 
     @classmethod
     def for_saved(
-        cls, saved: dict[str, Any] | None, source: "GameSource | GameMaker | None"
+        cls,
+        saved: dict[str, Any] | None,
+        source: "GameSource | GameMaker | None",
+        arguments: Mapping[str, Any] | None = None,
     ) -> "GameMaker":
-        """The game that a route was made for, unless `source` gives another."""
-        return cls(partial(remake_game, saved)) if source is None else cls.of(source)
+        """The game that a route was made for, unless `source` gives another.
+
+        `arguments` are more keywords for `gym.make`.
+        """
+        if source is not None:
+            return cls(source, arguments) if arguments else cls.of(source)  # type: ignore[arg-type]
+        if saved is not None and arguments:
+            saved = {**saved, "arguments": {**saved["arguments"], **arguments}}
+        return cls(partial(remake_game, saved))
 
     def __call__(self, *, exact: bool = False) -> Game:
         game = self.bare()

@@ -15,6 +15,7 @@ from gymnasium.envs.registration import EnvSpec
 from playalong.core.errors import InputError, wrong_kind
 from playalong.core.plugins import Registry, label, names_code
 from playalong.games.adapter import Game
+from playalong.games.mujoco import choose_renderer
 
 ATARI_ID = "playalong/Atari-v0"
 ZELDA_ID = "playalong/Zelda-v0"
@@ -51,6 +52,7 @@ def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     """
     if not isinstance(name, str):
         raise wrong_kind("name", "a game's name or a Gymnasium id", name)
+    choose_renderer()
     target, defaults = _resolve(name)
     env = _make(name, target, {**defaults, **arguments})
     if exact:
@@ -62,6 +64,7 @@ def remake_game(saved: dict[str, Any] | None) -> gym.Env:
     """The game that a route names. That is never a module to import."""
     if saved is None or ":" in saved["id"]:
         raise InputError("this route does not say which game it is for; give --env (env=)")
+    choose_renderer()
     name = saved["id"]
     if name in GAMES:
         return _make(name, _own_spec(name), saved["arguments"])
@@ -135,7 +138,10 @@ def _resolve(name: str) -> tuple[str | EnvSpec, dict[str, Any]]:
         return name, {}
     if not _is_registered(name):
         known = ", ".join([*SHORT_NAMES, *GAMES.names])
-        raise InputError(f"{name}: no such game; give {known}, a Gymnasium id or module:name")
+        raise InputError(
+            f"{name}: no such game; give {known}, a Gymnasium id or module:name. "
+            "If a package registers it, write module:Id, as in metaworld:Meta-World/MT1"
+        )
     if "ale_py" in str(gym.spec(name).entry_point):
         return ATARI_ID, _as_our_atari(gym.spec(name))
     return name, {}

@@ -11,6 +11,7 @@ import numpy as np
 
 from playalong.core.settings import Settings
 from playalong.games.adapter import Game
+from playalong.games.states import flat_state
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,10 @@ def has_momentum(game: Game) -> bool:
     push, idle, runs = _PROBE.pushed_steps, idle_action(game), []
     for action in game.actions:
         script = [action] * push + [idle] * push
-        time_steps = game.replay(script, 0, draw_from=len(script) + 1)
-        runs.append([np.array(time_step.observation) for time_step in time_steps][push + 1 :])
+        time_steps = game.replay(script, 0, draw_from=None)
+        runs.append(
+            [flat_state(time_step.observation).copy() for time_step in time_steps][push + 1 :]
+        )
     coasts = [np.array(run) for run in runs if len(run) == push]
     return any(not np.allclose(np.diff(run - coasts[0], axis=0), 0) for run in coasts)
 

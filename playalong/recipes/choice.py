@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from playalong.core.errors import wrong_kind
-from playalong.featurizers.loading import FeaturizerSource, code_of
+from playalong.featurizers.loading import FeaturizerSource, featurizer_class
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum, scrolls_when_played
 from playalong.recipes.game import GameRecipe
@@ -33,9 +33,7 @@ def choose_recipe(name: str, game: Game, featurizer: FeaturizerSource | None) ->
     if embeds_speed(featurizer):
         return Choice(STATE, "the featurizer embeds speed")
     if featurizer is None and has_momentum(game):
-        if scrolls_when_played(game):
-            return Choice(PIXELS, "the screen scrolls")
-        return Choice(STATE, "an action still affects the state several steps later")
+        return Choice(STATE, "it has a state vector, on which an action tells several steps later")
     if game.has_snapshots:
         return Choice(GAME, "the game has snapshots to search and practise from")
     if featurizer is not None or scrolls_when_played(game):
@@ -44,4 +42,4 @@ def choose_recipe(name: str, game: Game, featurizer: FeaturizerSource | None) ->
 
 
 def embeds_speed(featurizer: FeaturizerSource | None) -> bool:
-    return getattr(code_of(featurizer), "sees_motion", False)
+    return getattr(featurizer_class(featurizer), "sees_motion", False)

@@ -26,12 +26,10 @@ from playalong.followers.follower import Follower
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum
 from playalong.recipes.recipe import Recipe
-from playalong.rewards.checkpoints import CheckpointReward
 
 
 class GameRecipe(Recipe):
     name = "game"
-    reward = CheckpointReward
 
     def featurizer(self, game: Game) -> str | None:
         # The default is `control`. If that finds no avatar, the picture as a whole is embedded.

@@ -24,12 +24,10 @@ from playalong.featurizers.tdc import TDCFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import scrolls_when_played
 from playalong.recipes.recipe import Recipe
-from playalong.rewards.checkpoints import CheckpointReward
 
 
 class PixelsRecipe(Recipe):
     name = "pixels"
-    reward = CheckpointReward
 
     def featurizer(self, game: Game) -> str:
         return (SceneryFeaturizer if scrolls_when_played(game) else TDCFeaturizer).method

@@ -7,14 +7,17 @@ from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
 from playalong.followers.follower import Follower
 from playalong.games.adapter import Game
-from playalong.rewards.base import Reward
 
 
 class Recipe(ABC):
-    """`imitate` fits the featurizer, runs any follower, audits the reward, and trains."""
+    """`imitate` fits the featurizer, runs any follower, audits the reward, and trains.
+
+    The reward is the featurizer's `usual_reward`.
+    """
 
     name: ClassVar[str]
-    reward: ClassVar[type[Reward]]
+    route_share: ClassVar[float] = 0.35
+    """The most of the minutes that the route may take. One that is cut short caps the agent."""
     trains_on_demonstrations: ClassVar[bool] = True
     """Whether training can use a demonstration, if the user gives one or names a follower."""
 
@@ -25,6 +28,10 @@ class Recipe(ABC):
     def follower(self) -> Follower | None:
         """What recovers a demonstration from the video. None trains from the reward alone."""
         return None
+
+    def rereadings(self, game: Game) -> tuple[float, ...]:
+        """After each of these shares of what is left, the featurizer sees the agent's play."""
+        return ()
 
     def settings(self, game: Game, flags: AgentSettings) -> AgentSettings:
         """The learner's settings, given the user's flags."""

@@ -1,16 +1,20 @@
-"""The `state` recipe: control tasks, where speed matters and every reset starts somewhere else.
+"""The `state` recipe: read the video as the env's own states, and learn without rendering.
 
-1. Featurizer. `moments` finds the flat-coloured objects that move, and embeds their positions,
-   orientations and velocities. The video is first resampled to one frame for each step of the env.
-2. Reward (`path`). The video's embeddings form a path. Each step's reward is -(r + d), where r is
-   the fraction of the path that remains after its nearest points, and d is the distance to those.
-   It is -4 when an object is out of sight. So progress is rewarded from any start.
-3. Training. The policy takes the env's state vector, if it has one, while the reward sees only
-   frames. Each action is repeated for the steps over which velocity is measured, and only the last
-   of those is rendered. An episode starts at a reset, and has 60 more actions than the video has
-   frames, unless the env ends it.
+It is for robots and other control tasks, whose observation is a vector of numbers.
 
-There is no search, cloning or snapshot start: actions that work from one start fail from another.
+1. Featurizer (`state`). The simulator draws its own play, which labels each frame with its state.
+   A network learns from those frames to read the video. Each round then sets the simulator near
+   what was read, and draws more. That also gives the camera, the pace, the dimensions that the
+   picture shows, and the frames to distrust.
+2. Reward (`states`). Each step is rewarded for being near some state of the video, and more so for
+   a later one. The dimensions that tell the video from random play, such as a forward speed or a
+   drawer's position, are rewarded by themselves too. Where resets move objects or goals, states are
+   compared relative to them.
+3. Training. PPO takes the observation, and nothing is rendered. Most episodes start at one of the
+   video's states. Each action is repeated for a few steps.
+
+If the env's state cannot be set, every episode starts at a reset. Training then stops twice, so
+that the network can learn from the agent's own episodes, and read the video again.
 """
 
 from dataclasses import replace
@@ -18,32 +22,34 @@ from typing import Any
 
 from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import UNAIDED_PLAY, AgentTuning
-from playalong.featurizers.motion.moments import MomentsFeaturizer
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.recipes.recipe import Recipe
-from playalong.rewards.path import PathReward
 
 
 class StateRecipe(Recipe):
     name = "state"
-    reward = PathReward
     trains_on_demonstrations = False
+    route_share = 0.45
 
     def featurizer(self, game: Game) -> str:
-        return MomentsFeaturizer.method
+        return StateFeaturizer.method
+
+    def rereadings(self, game: Game) -> tuple[float, ...]:
+        return () if game.can_set_state else (0.25, 0.35)
 
     def settings(self, game: Game, flags: AgentSettings) -> AgentSettings:
         usual = AgentSettings(algorithm=flags.algorithm)
         wanted: dict[str, Any] = {
             "observe": "state" if game.has_state else "pictures",
-            # A longer horizon, since a crash is set up seconds before it happens.
+            # A longer horizon, since a fall is set up a second before it happens.
             "gamma": 0.99,
             "gae_lambda": 0.95,
-            # More learning from each step, since rendering it costs far more than an update.
-            "epochs": 32 if flags.algorithm == "sac" else 10,
-            "batch_size": 128,
-            "steps_per_update": min(16, usual.steps_per_update or 1),
         }
+        if flags.algorithm == "ppo":
+            # Large batches, since a step of a small network costs the same at any size.
+            wanted |= {"envs": 64, "steps_per_update": 64, "batch_size": 512, "epochs": 8}
+            wanted["entropy"] = 0.0 if game.is_continuous else usual.entropy
         # A flag at its default value is taken not to have been given.
         left_alone = [name for name in wanted if getattr(flags, name) == getattr(usual, name)]
         return replace(flags, **{name: wanted[name] for name in left_alone})

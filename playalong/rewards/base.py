@@ -30,11 +30,13 @@ class Reward:
     """If not, training episodes have a fixed length, and do not end for want of a checkpoint."""
     needs_hints = True
     """Whether the agent is shown its place on the route, since the pay depends on the past."""
+    follows_branches = True
+    """Whether each of several videos' checkpoints must be matched too."""
 
     def __init__(self, route: Route) -> None:
         self.route = route
         self._detector = Detector(route)
-        self._branches = Branches(route) if route.branches else None
+        self._branches = Branches(route) if route.branches and self.follows_branches else None
         self._episodes: dict[int, Progress] = {}
 
     def pay(self, episodes: Sequence[Progress]) -> Sequence[float]:
@@ -70,7 +72,8 @@ class Reward:
     ) -> list[float]:
         """Give each of these episodes its next frame, in one batch, and return their rewards.
 
-        `frames` are uint8 (height, width, channels), of any size. `lives` has None for a game
+        `frames` are uint8 (height, width, channels), of any size, or for a route of states the
+        env's observations as vectors. `lives` has None for a game
         that reports none.
         """
         batch = [self._episodes[episode] for episode in episodes]
@@ -135,5 +138,6 @@ class Reward:
 
     def without_video(self) -> Self:
         """What workers are sent. A reward that needs the frames must take them when it is made."""
-        branches = tuple(replace(branch, frames=None) for branch in self.route.branches)
-        return self.fresh(replace(self.route, frames=None, branches=branches))
+        bare: dict[str, Any] = {"frames": None, "redrawn": None}
+        branches = tuple(replace(branch, **bare) for branch in self.route.branches)
+        return self.fresh(replace(self.route, **bare, branches=branches))

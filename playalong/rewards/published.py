@@ -46,6 +46,8 @@ class PublishedReward(Reward):
         return shown or [np.vstack([course.origin, course.embeddings])]
 
     def _embedded(self, way: Route) -> np.ndarray:
+        if way.states is not None and (reader := self.route.reader) is not None:
+            return reader.embed_states(way.states)
         if (avatar := self.route.avatar) is not None:
             return avatar.embed_positions(avatar.track(way.frames))
         embeddings = self.route.featurizer.featurize(way.frames)

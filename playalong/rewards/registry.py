@@ -11,6 +11,7 @@ from playalong.routes.route import Route
 DEFAULT_REWARD = "checkpoints"
 _BUILT_IN = {
     DEFAULT_REWARD: "checkpoints:CheckpointReward",
+    "states": "states:StatesReward",
     "path": "path:PathReward",
     "orca": "orca:OrcaReward",
     "ot": "transport:TransportReward",
@@ -34,12 +35,8 @@ def reward_code(source: RewardSource | None) -> Any:
     return code
 
 
-def usual_reward(route: Route) -> str:
-    return "path" if route.featurizer.sees_motion else DEFAULT_REWARD
-
-
 def make_reward(source: RewardSource | None, route: Route) -> Reward:
-    code = reward_code(usual_reward(route) if source is None else source)
+    code = reward_code(route.featurizer.usual_reward if source is None else source)
     if isinstance(code, Reward):
         return code.fresh(route)
     try:

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from playalong.core.errors import InputError
 from playalong.core.frames import prepare_frames, to_grey
 from playalong.featurizers.avatar.protocol import LIKELY_SCORE, SURE_SCORE, Hint
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.routes.checkpoints import centred
-from playalong.routes.progress import Detection, Progress
+from playalong.routes.progress import NOTHING, Detection, Progress
 from playalong.routes.route import Route
 
 Frames = Sequence[np.ndarray] | np.ndarray
@@ -20,12 +23,18 @@ _NOWHERE = (math.nan,) * 3
 class Detector:
     def __init__(self, route: Route) -> None:
         self._featurizer, self._avatar = route.featurizer, route.avatar
+        self._reader = route.reader
         self._mean, self._settings = route.course.mean, route.settings.matching
         self._centres = route.rule.centre or route.avatar is None
         self._grey = replace(route.featurizer.frame_format, grey=True)
 
     def read(self, episodes: Sequence[Progress], frames: Frames) -> None:
-        """Set each episode's `seen`, looking first where its avatar last was."""
+        """Set each episode's `seen`, looking first where its avatar last was.
+
+        For a route of states, `frames` may be the env's state vectors instead.
+        """
+        if self._reader is not None:
+            return self._read_states(episodes, frames, self._reader)
         stacks = self._stacks(episodes, frames)
         if self._avatar is None:
             embeddings, spots = self._featurizer.embed(stacks), [_NOWHERE] * len(stacks)
@@ -42,6 +51,30 @@ class Detector:
         parts = zip(episodes, embeddings, to_grey(stacks[:, -1]), spots, strict=True)
         for progress, embedding, grey, spot in parts:
             progress.seen = Detection(embedding, grey, *spot)
+
+    def _read_states(
+        self, episodes: Sequence[Progress], given: Frames, reader: StateFeaturizer
+    ) -> None:
+        greys: Any = repeat(NOTHING.grey)
+        if np.ndim(given[0]) == 1:
+            states = np.array(given, float)
+        else:
+            stacks = self._stacks(episodes, given)
+            states = reader.read_pairs(stacks[:, [0, -1]])[0][:, 1, : reader.observation_size]
+            greys = to_grey(stacks[:, -1])
+        if states.shape[1] != reader.observation_size:
+            raise InputError(
+                f"this route compares states of {reader.observation_size} numbers, and the env "
+                f"gave {states.shape[1]}; put the wrapper beneath any that change observations"
+            )
+        embeddings = reader.embed_states(states)
+        embeddings = centred(embeddings, self._mean) if self._mean.any() else embeddings
+        for progress, state, embedding, grey in zip(
+            episodes, states, embeddings, greys, strict=False
+        ):
+            progress.seen, progress.state = Detection(embedding, grey, *_NOWHERE), state
+            if progress.first_state is None:
+                progress.first_state = state
 
     def _stacks(self, episodes: Sequence[Progress], frames: Frames) -> np.ndarray:
         depth, size = self._featurizer.frame_stack, self._featurizer.frame_format

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -15,13 +16,15 @@ from playalong.datasets.registration.register import DrawnVideo, register_video
 from playalong.datasets.spool import spool
 from playalong.datasets.video.array import Video
 from playalong.datasets.video.clip import Clip
-from playalong.datasets.video.decode import probe, read_frames, source_name
+from playalong.datasets.video.decode import read_frames, source_name
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.default import choose_featurizer, fit_chosen
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum, idle_action
-from playalong.routes.pace import find_pace, one_frame_a_step, shortest_gap
+from playalong.routes.pace import one_frame_a_step, shortest_gap
+from playalong.routes.reading import find_camera, measured_paces
 from playalong.routes.settings import PlanningSettings, RouteSettings
 from playalong.routes.source import Pace, Source
 
@@ -70,62 +73,93 @@ def fitted_to(
         )
     if fitting.tuning and needs_fitting(featurizer):
         chosen = chosen.retuned(fitting.tuning)
-    size = chosen.frame_format
-    prepared = [prepared_video(video, game, size, steps_per_frame, settings) for video in videos]
+    is_new = needs_fitting(featurizer)
+    budget = Budget(fitting.minutes, math.ceil(fitting.effort * chosen.tuning.default_steps))
+    options: Any = {"seed": fitting.seed, "progress": fitting.progress, "device": fitting.device}
+    if is_new and game is not None and isinstance(chosen, StateFeaturizer):
+        chosen.camera = find_camera(videos[0], game, chosen.frame_format)
+    prepared = prepared_videos(videos, game, chosen, steps_per_frame, settings, budget, **options)
     if chosen.sees_motion:
-        chosen = in_step_with([source for _, source in prepared], chosen, needs_fitting(featurizer))
+        in_step_with([source for _, source in prepared], chosen, is_new)
     footage: list[Any] = [frames.view(Video) for frames, _ in prepared]
     for video, (_, source) in zip(footage, prepared, strict=True):
         video.name = source.name
-    options = {"seed": fitting.seed, "progress": fitting.progress, "device": fitting.device}
-    if needs_fitting(featurizer) and game is None:
-        chosen.fit(footage, minutes=fitting.minutes, **options)  # type: ignore[arg-type]
-    elif needs_fitting(featurizer) and game is not None:
-        budget = Budget(fitting.minutes, math.ceil(fitting.effort * chosen.tuning.default_steps))
-        chosen = fit_chosen(chosen, footage, game, budget, **options)
+    if is_new and game is None:
+        chosen.fit(footage, minutes=fitting.minutes, **options)
+    elif is_new and game is not None:
+        assert budget.steps is not None
+        rest = Budget(budget.rest().minutes, max(1, budget.steps - chosen.steps_trained))
+        chosen = fit_chosen(chosen, footage, game, rest, **options)
     return chosen, prepared
 
 
-def in_step_with(sources: list[Source], chosen: Featurizer, may_replace: bool) -> Featurizer:
+def in_step_with(sources: list[Source], chosen: Featurizer, may_change: bool) -> None:
     """A thinned video shows speed only over whole frames, so the featurizer must span those."""
     usual = max(1, chosen.frame_stack - 1)
     paces = [source.pace.steps_per_picture for source in sources if source.pace]
     gap = shortest_gap(paces, usual)
-    if gap == usual:
-        return chosen
-    if may_replace and "gap" in (settings := chosen.settings()):
-        return chosen.with_tuning(chosen.tuning, **{**settings, "gap": gap})
-    raise InputError(
-        f"{sources[0].name}: shows speed only over {gap} steps, and this featurizer measures it "
-        f"over {usual}; use a featurizer that was fitted on this video"
-    )
+    if gap != usual and not (may_change and "gap" in chosen.settings()):
+        raise InputError(
+            f"{sources[0].name}: shows speed only over {gap} steps, and this featurizer measures "
+            f"it over {usual}; use a featurizer that was fitted on this video"
+        )
+    if gap != usual:
+        chosen.frame_stack = gap + 1
 
 
-def prepared_video(
-    video: Any, game: Game | None, size: FrameFormat, pace: float | None, settings: RouteSettings
+def prepared_videos(
+    videos: list[Any],
+    game: Game | None,
+    featurizer: Featurizer,
+    pace: float | None,
+    settings: RouteSettings,
+    budget: Budget = Budget(),
+    **options: Any,
+) -> list[tuple[np.ndarray, Source]]:
+    """Each video's frames, registered onto any `game`, and what a route records of their source.
+
+    In a control task there is then one frame for each step. Measuring that pace takes a state
+    featurizer. If `featurizer` is one that has yet to be fitted, that begins, within the `budget`.
+    """
+    reader = featurizer if isinstance(featurizer, StateFeaturizer) else None
+    size = featurizer.frame_format
+    camera = None if reader is None else reader.camera
+    with nullcontext() if game is None else game.drawing_with(camera, size):
+        registered = [_registered(video, game, size, settings) for video in videos]
+    if isinstance(videos[0], DrawnVideo):
+        return registered
+    if pace is not None:
+        paces = [Pace(pace * source.stride, pace * source.stride) for _, source in registered]
+    elif game is not None and has_momentum(game):
+        if reader is None:
+            reader = StateFeaturizer.for_game(game.env)
+            reader.camera = find_camera(videos[0], game, reader.frame_format)
+            budget = Budget(budget.minutes, reader.tuning.default_steps)
+        paces = measured_paces(videos, registered, reader, game, settings.pace, budget, **options)
+    else:
+        return registered
+    return [_paced(*each, pace) for each, pace in zip(registered, paces, strict=True)]
+
+
+def _registered(
+    video: Any, game: Game | None, size: FrameFormat, settings: RouteSettings
 ) -> tuple[np.ndarray, Source]:
-    """The video's frames, registered onto any `game`, and what a route records of their source."""
     if isinstance(video, DrawnVideo):
         frames = spool((prepare_frame(picture, size) for picture in video.pictures()), size)
         return frames, Source.from_json({"name": video.name, "drawn": True, **video.description})
-    source = Source(source_name(video))
+    name = source_name(video)
     if game is None:
-        frames = spool((prepare_frame(frame, size) for frame in read_frames(video)), size)
-    else:
-        how = {"cropped": getattr(video, "crop", None) is not None}
-        found = register_video(video, game, size, **how, settings=settings.registration)
-        frames, tuned = found.frames, asdict(found.settings)
-        source = Source(source.name, found.first_frame, found.stride, found.placement, tuned)
-    if pace is not None:
-        paced = Pace(pace * source.stride, pace * source.stride)
-    elif game is not None and has_momentum(game):
-        rate = probe(video).framerate
-        paced = find_pace(frames, game, rate and rate / source.stride, settings.pace)
-    else:
-        return frames, source
-    frames = one_frame_a_step(frames, paced.steps_per_frame, source.name)
-    paced = replace(paced, steps_per_frame=paced.steps_per_frame / source.stride)
-    return frames, replace(source, pace=paced, stride=1 / paced.steps_per_frame)
+        return spool((prepare_frame(f, size) for f in read_frames(video)), size), Source(name)
+    how = {"cropped": getattr(video, "crop", None) is not None}
+    found = register_video(video, game, size, **how, settings=settings.registration)
+    tuned = asdict(found.settings)
+    return found.frames, Source(name, found.first_frame, found.stride, found.placement, tuned)
+
+
+def _paced(frames: np.ndarray, source: Source, pace: Pace) -> tuple[np.ndarray, Source]:
+    frames = one_frame_a_step(frames, pace.steps_per_frame, source.name)
+    pace = replace(pace, steps_per_frame=pace.steps_per_frame / source.stride)
+    return frames, replace(source, pace=pace, stride=1 / pace.steps_per_frame)
 
 
 def view_while_idle(

@@ -7,126 +7,140 @@ and at a wrong one things would have to fall too fast or too slowly.
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import islice, pairwise
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from playalong.core.budget import Budget
 from playalong.core.errors import InputError
-from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.core.frames import FrameFormat, prepare_frames
 from playalong.datasets.spool import spool
-from playalong.featurizers.motion.moments import MomentsFeaturizer
+from playalong.featurizers.state.drawing import Player
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
-from playalong.games.probing import idle_action
+from playalong.games.probing import replays_exactly
+from playalong.games.snapshots import ReplayedSnapshots
+from playalong.games.states import flat_state
+from playalong.games.steering import Steering, Targets, likely_seeds
 from playalong.routes.settings import PaceSettings
 from playalong.routes.source import Pace
 
 _MOST_STEPS = 200_000  # of a video, once it has a frame for each
-_FEWEST_WAYPOINTS = 4
-_SAME_START = 0.03  # of the video's spread. If resets differ by less, a few are enough.
+_FEWEST_PICTURES, _LIKELY_SEEDS = 4, 12
 _THINNED = 1.5  # steps a frame. Below this, any two steps span a frame.
 
 
-class _Run(NamedTuple):
-    error: float
-    seed: int
-    actions: tuple[int, ...]
+class _Opening:
+    """The positions in a video's first pictures, and how well the simulator can repeat them."""
 
-
-class _Steering:
-    """A beam search for actions under which the simulator's things move as the video's do."""
-
-    def __init__(self, frames: np.ndarray, game: Game, settings: PaceSettings) -> None:
+    def __init__(
+        self, pictures: np.ndarray, game: Game, reader: StateFeaturizer, settings: PaceSettings
+    ) -> None:
         self._game, self._settings = game, settings
-        # It leaves out terrain, flames and arrows, which would differ from the video's.
-        self._featurizer = MomentsFeaturizer().fit([frames], env=game.env, device="cpu")
-        opening = frames[: 2 * settings.waypoints * settings.hold]
-        self._video = np.array([self._places(frame) for frame in opening])
-        waiting, pairs = (idle_action(game),) * settings.hold, []
-        for seed in range(settings.seeds):
-            pairs.append([self._after(seed, ()), self._after(seed, waiting)])
-            are_alike = np.std(pairs, axis=0).max() < _SAME_START * self._video.std(axis=0).max()
-            if len(pairs) == settings.starts and are_alike:
-                break
-        self._starts, coasted = np.array(pairs).swapaxes(0, 1)
-        self._drifts = (coasted - self._starts) / settings.hold
+        self._seeds = list(range(settings.seeds))
+        frames = prepare_frames(pictures, reader.frame_format)
+        self._states = reader.read_alone(frames)[:, : reader.observation_size]
+        unit = np.hypot(
+            self._states.std(axis=0), settings.error_weight * reader.statistic("error_alone")
+        )
+        self._weights = reader.positions / unit / math.sqrt(max(1, reader.positions.sum()))
 
-    def _places(self, picture: np.ndarray) -> np.ndarray:
-        frame = prepare_frame(picture, self._featurizer.frame_format)
-        return self._featurizer.embed(np.array([[frame, frame]]))[0]
+    def least_pace(self) -> float:
+        """The fewest steps in which vigorous random play moves as far as between two pictures."""
+        settings, player = (
+            self._settings,
+            Player(self._game, FrameFormat(1, 1), np.random.default_rng(0)),
+        )
+        episodes = [
+            np.array([flat_state(t.observation) for t in islice(player.play(), settings.steps)])
+            for _ in range(settings.seeds)
+        ]
 
-    def _after(self, seed: int, actions: tuple[int, ...]) -> np.ndarray:
-        """Played from the reset, since steps cost little beside a picture, and need no snapshot."""
-        time_step = self._game.reset(seed, draw=False)
-        for action in actions:
-            if (time_step := self._game.step(action, draw=False)).over:
-                break
-        return self._places(self._game.picture(time_step.observation))
+        def changes(states: np.ndarray, lag: int) -> np.ndarray:
+            return np.linalg.norm((states[lag:] - states[:-lag]) * self._weights, axis=1)
 
-    def _holds(self, steps: int, count: int, rng: np.random.Generator) -> list[tuple[int, ...]]:
-        """Each action held throughout and, with tries to spare, eased off for one step."""
-        actions, idle = rng.permutation(self._game.actions).tolist(), idle_action(self._game)
-        eased = [(action,) * (steps - 1) + (idle,) for action in actions if action != idle]
-        return [*((action,) * steps for action in actions), *eased][:count]
+        usual = np.median(changes(self._states, 1)) if len(self._states) > 1 else 0
+        for pace in settings.paces:
+            played = np.concatenate([[0], *(changes(each, round(pace)) for each in episodes)])
+            if np.quantile(played, settings.vigorous) >= usual:
+                return pace
+        return 1.0  # play never moves so far, so the positions are misread
 
-    def error(self, pace: float, limit: float) -> float:
-        """The best run's squared error, as a share of the video's own change.
+    def error(self, pace: float, limit: float, budget: Budget) -> float:
+        """The mean distance at which it is followed, as a share of the video's own change.
 
         It is infinity as soon as it is sure to pass `limit`.
         """
-        settings, rng = self._settings, np.random.default_rng(0)
-        spacing = max(1, round(settings.hold / pace))
-        seen = [at for at in range(0, len(self._video), spacing) if self._video[at].any()]
-        waypoints = seen[1 : 1 + settings.waypoints]
-        whole = float(np.square(self._video[waypoints] - self._video[seen[:1]]).sum())
-        if len(waypoints) < _FEWEST_WAYPOINTS or not whole:
+        settings = self._settings
+        count = min(len(self._states), max(settings.pictures, round(settings.steps / pace)))
+        steps = np.round(np.arange(count) * pace).astype(int)
+        targets = Targets(np.full((steps[-1] + 1, len(self._weights)), np.nan), self._weights)
+        targets.states[steps] = self._states[:count]
+        whole = sum(targets.distance(0, state) for state in self._states[:count])
+        if count < _FEWEST_PICTURES or not whole:
             return math.inf
-        misses = np.hstack(
-            [self._starts + at * pace * self._drifts - self._video[at] for at in seen[:2]]
-        )
-        seeds = np.square(misses).sum(axis=1).argsort()[: settings.starts].tolist()
-        runs = [_Run(0.0, seed, ()) for seed in seeds]
-        for number in waypoints:
-            steps = round(number * pace) - len(runs[0].actions)
-            choices = max(1, round(settings.tries / len(runs)))
-            longer = {}
-            for run in runs:
-                for held in self._holds(steps, choices, rng):
-                    actions = run.actions + held
-                    miss = self._after(run.seed, actions) - self._video[number]
-                    error = run.error + float(miss @ miss)
-                    longer[error] = _Run(error, run.seed, actions)
-            runs = sorted(longer.values())[: settings.beam]
-            if runs[0].error >= limit * whole:
+        hold = max(settings.hold, round(pace / 2))
+        steering = Steering(self._game, targets, hold, settings.steering)
+        # The first pace finds the resets that begin in the right place, and only those are kept.
+        self._seeds = likely_seeds(self._game, targets, self._seeds, hold)[:_LIKELY_SEEDS]
+        total, reached = 0.0, 0
+        for move in steering.moves(steering.start(self._seeds[0])):
+            total, reached = total + float(np.nansum(move.distances)), move.steps
+            if total >= limit * whole or budget.is_spent():
                 return math.inf
-        return runs[0].error / whole
+        return total / whole + float(np.mean(steps > reached))
+
+
+def distinct_pictures(
+    frames: np.ndarray, game: Game, framerate: float | None, settings: PaceSettings
+) -> tuple[np.ndarray, float]:
+    """The frames less those that a converter repeated, and how many showed each picture."""
+    in_real_time = game.steps_per_second / framerate if framerate else 1.0
+    repeats = _repeats(frames[: settings.opening_frames], in_real_time, settings)
+    return one_frame_a_step(frames, 1 / repeats, "the video"), repeats
 
 
 def find_pace(
-    frames: np.ndarray, game: Game, framerate: float | None, settings: PaceSettings = PaceSettings()
+    frames: np.ndarray,
+    game: Game,
+    framerate: float | None,
+    reader: StateFeaturizer,
+    settings: PaceSettings = PaceSettings(),
+    budget: Budget = Budget(),
 ) -> Pace:
     """The pace of `frames`, which show the game from its start, in a file of this `framerate`.
 
     Paces are tried from the smallest, since a gentle player can imitate slow motion, and nothing
     can imitate fast motion.
     """
-    in_real_time = game.steps_per_second / framerate if framerate else 1.0
-    repeats = _repeats(frames[: settings.opening_frames], in_real_time, settings)
-    numbers = [frame_at(at, repeats) for at in range(settings.opening_frames)]
-    try:
-        steering = _Steering(frames[[at for at in numbers if at < len(frames)]], game, settings)
-    except InputError:  # no thing of one colour moves in both the game and the video
-        return Pace(1 / repeats, 1.0, False)
+    pictures, repeats = distinct_pictures(frames, game, framerate, settings)
+    if not game.has_snapshots:
+        game = Game(ReplayedSnapshots(game.env)) if replays_exactly(game) else game
+    opening = _Opening(pictures[: settings.steps], game, reader, settings)
+    in_real_time = repeats * game.steps_per_second / framerate if framerate else 1.0
     best, least = 1.0, math.inf
-    for pace in sorted({*settings.paces, max(1.0, round(in_real_time * repeats, 2))}):
-        if least < settings.sure_error or (least < settings.fair_error and pace > 1.5 * best):
+    paces = sorted({*settings.paces, max(1.0, round(in_real_time, 2))})
+    for pace in paces if game.has_snapshots else ():
+        if least < settings.sure_error or (least < math.inf and pace > 2 * best):
             break
-        limit = min(settings.most_error, settings.advantage * least)
-        if (error := steering.error(pace, limit)) < limit:
+        limit = min(settings.fair_error, settings.advantage * least)
+        with game.undrawn():
+            error = opening.error(pace, limit, budget)
+        if error < limit:
             best, least = pace, error
-    return Pace(best / repeats, best, least < settings.fair_error)
+    if not (is_measured := least < settings.fair_error):
+        best = _guessed(opening.least_pace(), in_real_time, settings)
+    return Pace(best / repeats, best, is_measured)
+
+
+def _guessed(least: float, in_real_time: float, settings: PaceSettings) -> float:
+    """A video that is too fast to show every step was most likely thinned to real time."""
+    if least == 1:
+        return 1.0
+    is_plausible = least <= in_real_time <= settings.most_slowness * least
+    return float(round(in_real_time)) if is_plausible else 2 * least
 
 
 def _repeats(frames: np.ndarray, in_real_time: float, settings: PaceSettings) -> float:

@@ -30,6 +30,7 @@ class Progress:
 
     # Of the latest step alone.
     seen: Detection = NOTHING
+    state: np.ndarray | None = None  # the observation, if the route is of states
     earned: bool = False  # it reached a checkpoint for the first time
     life_lost: bool = False
     died_off_route: bool = False  # and not where the video does
@@ -38,6 +39,7 @@ class Progress:
 
     # What the detector and the rule carry from step to step.
     earlier_frames: np.ndarray | None = None  # for a featurizer that stacks them
+    first_state: np.ndarray | None = None
     last_seen: np.ndarray | None = None
     position: tuple[float, float] | None = None  # where the avatar was last seen
     steps_unseen: int = 0

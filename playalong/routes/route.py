@@ -18,6 +18,7 @@ from playalong.core.frames import prepare_frame
 from playalong.core.storage import PathLike, atomic_folder, reading, write_description, write_page
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.spool import spool
+from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.saved import save_beside
 from playalong.featurizers.avatar.protocol import AvatarFinder
@@ -27,9 +28,11 @@ from playalong.featurizers.loading import (
     as_featurizer,
     load_featurizer,
 )
-from playalong.games.adapter import Game
+from playalong.featurizers.state.featurizer import StateFeaturizer
+from playalong.games.adapter import Game, TimeStep
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related, require_same_game
 from playalong.games.maker import GameSource, describe_game, opened
+from playalong.games.states import flat_state
 from playalong.perception.rooms import Rooms
 from playalong.routes.calibration import calibrated, uncalibrated
 from playalong.routes.checkpoints import CheckpointArrays
@@ -37,11 +40,13 @@ from playalong.routes.footage import Fitting, fitted_to, listed_videos, view_whi
 from playalong.routes.matching import Matcher
 from playalong.routes.pace import frame_at
 from playalong.routes.planning import Avatar, plan_checkpoints
+from playalong.routes.reading import redraw
 from playalong.routes.rule import Rule
 from playalong.routes.settings import RouteSettings
 from playalong.routes.source import Origin, Source
 
-_OPTIONAL_ARRAYS = ("frames", "idle_view", "video_frames")
+_MOST_REDRAWN, _EVIDENCE_ZOOM, _EVIDENCE_RATE = 250, 3, 20
+_OPTIONAL_ARRAYS = ("frames", "idle_view", "video_frames", "states", "redrawn")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +69,10 @@ class Route:
     """If `frames` are a demonstration's own, the video's frame for each."""
     branches: tuple["Route", ...] = ()
     """Other videos' routes, which pay too. See `merged`."""
+    states: np.ndarray | None = None
+    """What the state featurizer read in each frame. See `StateFeaturizer.read`."""
+    redrawn: np.ndarray | None = None
+    """The simulator's drawings of some of those states, evenly spaced, as evidence."""
 
     def __len__(self) -> int:
         return len(self.course)
@@ -89,6 +98,28 @@ class Route:
     def avatar(self) -> AvatarFinder | None:
         """None if the featurizer cannot place it."""
         return self.featurizer.avatar
+
+    @property
+    def reader(self) -> StateFeaturizer | None:
+        """The featurizer, if it reads states. The reward then takes observations, not frames."""
+        return self.featurizer if isinstance(self.featurizer, StateFeaturizer) else None
+
+    def state_videos(self, settable: bool = False) -> list[np.ndarray]:
+        """Each video's trusted observations. With `settable`, rows go on with the state vector."""
+        size = None if settable or self.reader is None else self.reader.observation_size
+        read = [way.states for way in (self, *self.branches) if way.states is not None]
+        return [states[~np.isnan(states[:, 0]), :size] for states in read]
+
+    @property
+    def draw_from(self) -> int | None:
+        """For `Game.replay`: a route of states needs no step to be drawn."""
+        return 0 if self.reader is None else None
+
+    def input_of(self, time_step: TimeStep) -> np.ndarray:
+        """What the reward takes of a step: its state if this route is of states, or its picture."""
+        if self.reader is None or time_step.observation is None:
+            return time_step.picture
+        return flat_state(time_step.observation)
 
     @property
     def rooms(self) -> Rooms | None:
@@ -179,6 +210,9 @@ class Route:
                 for frames, source in prepared
             ]
         )
+        if made.reader is not None and env is not None:
+            with opened(env) as game:
+                made = made.with_evidence(game)
         return (
             replace(made, video_frames=video.video_frames)
             if isinstance(video, DrawnVideo)
@@ -229,15 +263,22 @@ class Route:
             frames = spool((prepare_frame(frame, size) for frame in frames), size)
         if idle_view is not None:
             idle_view = prepare_frame(idle_view, replace(size, grey=True))[..., 0]
-        rule, avatar, opening = _settled(rule, featurizer), None, None
+        rule, avatar, opening, states = _settled(rule, featurizer), None, None, None
         if (finder := featurizer.avatar) is not None:
             start = np.array(source.start) * frames.shape[2:0:-1] if source.start else None
             avatar = Avatar(finder.track(frames), finder.avatar_size, start)
             embeddings = finder.embed_positions(avatar.positions)
             opening = None if start is None else finder.embed_positions(start[None])[0]
+        elif isinstance(featurizer, StateFeaturizer):
+            embeddings = featurizer.embed_states(states := featurizer.read(frames))
         else:
             embeddings = featurizer.featurize(frames)
         _require_finite(embeddings, f"{source.name}: its embeddings")
+        if states is not None and not embeddings.any():
+            raise InputError(
+                f"{source.name}: no state could be read from it. Allow more --minutes, and check "
+                "that it shows this env as the env draws itself"
+            )
         if not np.ptp(frames[:: 1 + len(frames) // 200], axis=0).any():
             raise InputError(f"{source.name}: shows no movement, so there is nothing to follow")
         rule = uncalibrated(rule, source.calibrated)
@@ -248,7 +289,7 @@ class Route:
         )
         source = replace(source, dropped=plan.dropped, calibrated=fitted)
         made = cls(featurizer, rule, plan.course, frames, game, source, settings, idle_view)
-        return made._checked()
+        return replace(made, states=states)._checked()
 
     def _checked(self) -> "Route":
         if not len(self):
@@ -273,14 +314,36 @@ class Route:
         branches = tuple(branch.rebuilt(featurizer and chosen, rule) for branch in self.branches)
         return replace(route, video_frames=self.video_frames, branches=branches)
 
+    def with_evidence(self, game: Game | None) -> "Route":
+        """With the states that were read drawn again, to be shown beside the video's frames."""
+        if game is None or self.reader is None or self.states is None:
+            return self
+        numbers = evenly_spaced(len(self.states), _MOST_REDRAWN)
+        return replace(self, redrawn=redraw(self.states[numbers], self.reader, game))
+
+    def evidence(self) -> list[tuple[int, np.ndarray]]:
+        """Numbers of frames, each with that frame and its redrawn state side by side."""
+        if self.frames is None or self.redrawn is None:
+            return []
+        numbers = evenly_spaced(len(self.frames), len(self.redrawn)).tolist()
+        return [
+            (
+                number,
+                np.hstack(
+                    [prepare_frame(self.frames[number], self.featurizer.frame_format), drawn]
+                ),
+            )
+            for number, drawn in zip(numbers, self.redrawn, strict=True)
+        ]
+
     @property
     def hold(self) -> int:
-        """The steps over which its featurizer sees motion, and so an agent may hold an action."""
-        return max(1, self.featurizer.frame_stack - 1) if self.featurizer.sees_motion else 1
+        """The steps for which an agent repeats each action."""
+        return self.featurizer.hold
 
     def held(self) -> "Route":
         """This route, for a game in which only every `hold`th frame is rendered."""
-        if self.hold == 1:
+        if self.hold == 1 or self.reader is not None:
             return self
         featurizer = copy.copy(self.featurizer)
         featurizer.frame_stack = 2
@@ -319,6 +382,10 @@ class Route:
             for name in _OPTIONAL_ARRAYS:
                 if getattr(self, name) is not None:
                     np.save(folder / f"{name}.npy", getattr(self, name))
+            if shown := self.evidence():
+                zoom = _EVIDENCE_ZOOM
+                large = (pair.repeat(zoom, 0).repeat(zoom, 1) for _, pair in shown)
+                write_video(folder / "states.mp4", large, _EVIDENCE_RATE)
             for number, branch in enumerate(self.branches):
                 branch.save(folder / "branches" / str(number))
             fields = {
@@ -368,6 +435,10 @@ def as_route(route: RouteSource, featurizer: FeaturizerSource | None = None) -> 
     if not isinstance(route, Route | str | os.PathLike):
         raise wrong_kind("route", "a Route, the folder of a saved one, or a list of those", route)
     return route if isinstance(route, Route) else Route.load(route, featurizer=featurizer)
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _as_rule(rule: Rule | None) -> Rule:

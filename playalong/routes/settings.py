@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from playalong.core.settings import Settings
 from playalong.datasets.registration.settings import RegistrationSettings
+from playalong.games.steering import SteeringSettings
 from playalong.perception.settings import (
     BackdropSettings,
     ChangeSettings,
@@ -65,26 +66,28 @@ class MatchingSettings(Settings):
 class PaceSettings(Settings):
     paces: tuple[float, ...] = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
     """Steps a picture that are tried, beside the pace that the file's frame rate implies."""
-    waypoints: int = 12
-    """Frames that the simulator is steered through."""
-    hold: int = 4
-    """Steps between waypoints, or one picture if that is more. One action is held meanwhile."""
-    seeds: int = 200
-    """Resets whose places and speeds are compared with those of the video's start."""
-    starts: int = 8
-    """The most similar of those resets, which the search begins from."""
-    beam: int = 4
-    """Runs kept at each waypoint."""
-    tries: int = 36
-    """The most actions tried at a waypoint, from all those runs together."""
-    advantage: float = 0.7
+    pictures: int = 16
+    """The simulator is steered through this many of the video's first pictures, or through as
+    many as last `steps`, if that is more."""
+    steps: int = 64
+    hold: int = 2
+    """Steps for which an action is held, or half a picture if that is more."""
+    seeds: int = 64
+    """Resets whose positions and speeds are compared with those of the video's start."""
+    steering: SteeringSettings = SteeringSettings(horizon=6, slip=0)
+    error_weight: float = 3
+    """A position's unit is its spread in the video, or at least this many reading errors."""
+    advantage: float = 0.8
     """A pace replaces a smaller one only if its error is below this share of that one's."""
-    most_error: float = 0.4
-    """An error above this share of the video's own change is no evidence for any pace."""
-    sure_error: float = 0.01
+    sure_error: float = 0.1
     """With less error than this, a pace is accepted and no larger one is tried."""
-    fair_error: float = 0.06
-    """With less than this, only paces up to 1.5 times as large are tried."""
+    fair_error: float = 0.3
+    """An error above this share of the video's own change is no evidence for a pace. Once one is
+    below it, only paces up to twice as large are tried."""
+    vigorous: float = 0.75
+    """With no such evidence, the video is compared with this quantile of random play's speeds."""
+    most_slowness: float = 6
+    """The file's own rate is then believed if it makes the video at most this many times slower."""
     opening_frames: int = 480
     """Frames of the video that are looked at."""
     longest_repeat: int = 6

@@ -72,6 +72,7 @@ def render_report(
         pairs=paired[:: 1 + len(paired) // 4],
         strip=strip,
         attention=figures.attention_pictures(route),
+        evidence=figures.evidence_pictures(route),
         stride=stride,
         similarity=figures.similarity_figure(route, replayed),
         failures=[

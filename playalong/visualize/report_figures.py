@@ -14,7 +14,7 @@ from playalong.routes.route import Route
 from playalong.visualize.projection import evenly
 from playalong.visualize.saliency import featurizer_saliency
 
-_MOST_COLUMNS = 600
+_MOST_COLUMNS, _EVIDENCE = 600, 24
 _CHANGE_COLOUR, _MARK_COLOUR = (255, 0, 255), (0, 255, 0)
 _ATTENDED, _SPOTS, _GLOW = 4, 12, (255, 230, 0)
 
@@ -48,9 +48,16 @@ def checkpoint_picture(route: Route, frames: np.ndarray, checkpoint: int) -> np.
     return picture
 
 
+def evidence_pictures(route: Route) -> list[tuple[int, str]]:
+    """Some of the video's frame numbers, each with that frame beside the state read from it."""
+    pairs = route.evidence()
+    chosen = (pairs[at] for at in evenly(len(pairs), _EVIDENCE)) if pairs else ()
+    return [(route.source_frame(number), frame_uri(pair)) for number, pair in chosen]
+
+
 def attention_pictures(route: Route) -> list[tuple[int, str]]:
     """A few checkpoints, each with its frame under the featurizer's saliency map."""
-    frames, pictures = route.frames, []
+    frames, pictures = None if route.reader else route.frames, []
     for checkpoint in [] if frames is None else evenly(len(route), _ATTENDED).tolist():
         number = int(route.course.frame_numbers[checkpoint])
         heat = featurizer_saliency(route.featurizer, frames, number, _SPOTS)[..., None]
@@ -72,7 +79,10 @@ def similarity_figure(route: Route, replayed: Trial | None) -> str | None:
         depth = route.featurizer.frame_stack
         numbers = np.unique(np.linspace(0, len(frames) - 1, _MOST_COLUMNS).astype(int))
         runs = np.maximum(numbers[:, None] + np.arange(1 - depth, 1), 0).ravel()
-        features = route.featurizer.featurize(frames[runs])[depth - 1 :: depth]
+        if route.reader is not None and route.states is not None:
+            features = route.reader.embed_states(route.states[numbers])
+        else:
+            features = route.featurizer.featurize(frames[runs])[depth - 1 :: depth]
         rows = course.embeddings[:: 1 + len(course) // _MOST_COLUMNS]
         alike = rows @ centred(features, course.mean).T
         extent = (0, len(frames), 0, len(course))

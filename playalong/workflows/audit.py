@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from playalong.agents.run import Run, RunRecord
 from playalong.core.errors import InputError, require_count, require_positive, require_seed
 from playalong.core.locks import sole_use_of
@@ -23,8 +25,8 @@ from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.audit import Audit, AuditSettings, audit_route
 from playalong.rewards.base import Reward
 from playalong.rewards.registry import RewardSource, make_reward
-from playalong.rewards.trials import Trial, run_trial, watched
-from playalong.routes.footage import in_step_with, prepared_video
+from playalong.rewards.trials import Trial, as_played, run_trial, watched
+from playalong.routes.footage import in_step_with, prepared_videos
 from playalong.routes.route import RouteSource, as_route
 from playalong.visualize.report import render_report
 from playalong.workflows.action_file import actions_in, frameskip_for, seed_for
@@ -41,7 +43,7 @@ def replayed(reward: Reward, found: Demonstration | None, maker: GameMaker) -> T
     if found is None or not len(found.actions):
         return None
     with maker(exact=True) as game:
-        return run_trial(reward, found.replay(game))
+        return run_trial(reward, found.replay(game, reward.route.draw_from))
 
 
 def quick_audit(
@@ -90,18 +92,24 @@ class _Player:
                 per_step = max(1, round(game.frameskip / frameskip))
             maker = maker.with_arguments(frameskip=frameskip)
         with maker(exact=True) as game:
-            time_steps = game.replay(actions_in(path, game), self.seed if seed is None else seed)
+            seed, draw_from = self.seed if seed is None else seed, self.reward.route.draw_from
+            time_steps = game.replay(actions_in(path, game), seed, draw_from)
             return run_trial(self.reward, islice(time_steps, None, None, per_step))
 
     def video(self, video: Any) -> Trial:
-        size = self.reward.route.featurizer.frame_format
+        route = self.reward.route
         with nullcontext() if self.maker is None else self.maker() as game:
-            frames, source = prepared_video(
-                video, game, size, self.steps_per_frame, self.reward.route.settings
+            ((frames, source),) = prepared_videos(
+                [video], game, route.featurizer, self.steps_per_frame, route.settings
             )
-        if self.reward.route.featurizer.sees_motion:
-            in_step_with([source], self.reward.route.featurizer, may_replace=False)
-        return run_trial(self.reward, watched(frames))
+        if route.featurizer.sees_motion:
+            in_step_with([source], route.featurizer, may_change=False)
+        if route.reader is None:
+            return run_trial(self.reward, watched(frames))
+        states = route.reader.read(frames)[:, : route.reader.observation_size]
+        if np.isnan(states).all():
+            raise InputError(f"{source.name}: none of its frames is like the simulator's drawings")
+        return run_trial(self.reward, as_played(states[~np.isnan(states[:, 0])]))
 
 
 def _played(given: Any, play: Callable[[Any], Trial]) -> dict[str, Trial]:

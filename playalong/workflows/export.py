@@ -18,6 +18,7 @@ from playalong.core.storage import (
 )
 from playalong.datasets.video.images import natural_order
 from playalong.demos import ACTIONS_FILE, exports
+from playalong.demos.lerobot import write_lerobot
 from playalong.demos.saved import load_beside
 from playalong.demos.seal import Seal
 from playalong.followers.folder import require_finished
@@ -26,6 +27,8 @@ from playalong.games.lineage import lineage_of, lineage_of_saved, require_relate
 from playalong.games.maker import GameMaker, GameSource
 from playalong.workflows.action_file import actions_in
 from playalong.workflows.result import Result
+
+_WRITERS = {"npz": exports.write_npz, "minari": exports.write_minari, "lerobot": write_lerobot}
 
 
 class _Follow(NamedTuple):
@@ -47,7 +50,8 @@ def export(
 
     Args:
         follows: Folders that `follow` wrote, or folders of those.
-        format: `npz` for one file, or `minari` for a folder whose name is the dataset's id.
+        format: `npz` for one file, `lerobot` for a folder, or `minari` for a folder whose name is
+            the dataset's id.
         env: Your own env again, if the folders cannot name it.
         include_unreproduced: Also write the runs that did not reproduce their videos.
 
@@ -55,8 +59,8 @@ def export(
     write, or if one no longer gives its score.
     """
     require_path(out=out)
-    if format not in ("npz", "minari"):
-        raise wrong_kind("format", "'npz' or 'minari'", format)
+    if format not in _WRITERS:
+        raise wrong_kind("format", "'npz', 'minari' or 'lerobot'", format)
     if format == "minari":
         exports.require_minari(out)
     found = [_opened(folder) for folder in _folders(follows)]
@@ -81,8 +85,7 @@ def export(
                 f"{found[0].folder}: no run here is known to reproduce its video, with these "
                 "actions in this game; --include-unreproduced exports such runs, and marks them"
             )
-        write = exports.write_npz if format == "npz" else exports.write_minari
-        write(episodes, game, out, force)
+        _WRITERS[format](episodes, game, out, force)
     names = [episode.script.name for episode in episodes]
     return Result(
         out=str(out),

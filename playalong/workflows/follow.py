@@ -4,6 +4,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,6 +35,7 @@ from playalong.followers.explore.follower import require_snapshots
 from playalong.followers.folder import UnfinishedSearch
 from playalong.followers.follower import DEFAULT_FOLLOWER, FollowTask, as_follower
 from playalong.games.action_files import write_actions
+from playalong.games.adapter import Game
 from playalong.games.maker import GameSource
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
@@ -53,6 +55,7 @@ _FILES = {
     "report": "report.html",
     "route": "route",
 }
+_ERRORS_FILE = "errors.txt"
 _CLOSING_SECONDS, _CLOSING_SECONDS_A_STEP = 5, 0.017  # for the replay, the video and the report
 
 
@@ -218,9 +221,17 @@ def _search(
         raise
 
 
+def _filming(game: Game, found: Demonstration) -> AbstractContextManager[Any]:
+    """Through the video's own camera, if that is known."""
+    reader = None if found.route is None else found.route.reader
+    return (
+        nullcontext() if reader is None else game.drawing_with(reader.camera, reader.frame_format)
+    )
+
+
 def _write_film(found: Demonstration, inputs: Inputs, path: Path) -> None:
     """The video, kept in step with a replay."""
-    with inputs.game(exact=True) as game, one_thread():
+    with inputs.game(exact=True) as game, _filming(game, found), one_thread():
         shown = found.by_step(found.video_frames, game) or [0]
 
         def time_steps() -> Iterator[tuple[np.ndarray, float, int]]:
@@ -248,9 +259,12 @@ def _finish(
         atomic_folder(saved.folder, "search", saved.force) as folder,
     ):
         score = 0.0
-        for time_step in trial.watch(inputs.reward_for(route), found.replay(game)):
+        time_steps = found.replay(game, len(found.actions) if route.reader else 0)
+        for time_step in trial.watch(inputs.reward_for(route), time_steps):
             score += time_step.reward
         seal = Seal.of(list(map(game.own_action, found.actions)), time_step.picture)
+        if len(found.errors):
+            np.savetxt(folder / _ERRORS_FILE, found.errors, "%.3f")
         write_actions(folder / ACTIONS_FILE, map(game.own_action, found.actions))
         if len(found.frame_actions):
             write_actions(folder / FRAME_ACTIONS_FILE, found.frame_actions)

@@ -70,9 +70,11 @@ def for_game(planned: Planned, game: GameMaker) -> Planned:
 
 
 def with_action_ids(found: Demonstration, game: Game) -> Demonstration:
-    """`follow` returns the env's own actions, which may be arrays. Training takes their ids."""
+    """`follow` returns the env's own actions, which may be arrays. Only continuous ones stay so."""
 
-    def id_of(action: Any) -> int:
+    def id_of(action: Any) -> Any:
+        if game.is_continuous and np.shape(action) == game.env.action_space.shape:
+            return action
         if game.vectors is None or isinstance(action, int | np.integer):
             matches = [int(action)] if np.ndim(action) == 0 and action in game.all_actions else []
         else:

@@ -56,6 +56,7 @@ from playalong.workflows.beyond import extended, require_explorable
 from playalong.workflows.given import Planned, needs_own_code
 from playalong.workflows.inputs import Inputs, VideoSources
 from playalong.workflows.planning import plan_for_training
+from playalong.workflows.rereading import reread
 from playalong.workflows.result import Result
 from playalong.workflows.resuming import require_same
 from playalong.workflows.route import SEARCH_IMPORTS, route_figures
@@ -146,6 +147,12 @@ def imitate(
                 trial = replayed(run.reward, run.demonstration, inputs.game)
             if run.record.exploring is not None:
                 run, trial = _explored(run, inputs, budget, asked)
+            with inputs.game() as game:
+                shares = _recipe_of(run.record).rereadings(game) if run.route.reader else ()
+            for share in shares[run.record.rereadings :]:
+                part = budget.part(share, run.record.steps)
+                learner = _train(run, inputs, part, device, start_from, trial)
+                run = reread(run, learner.model, inputs, budget)
             learner = _train(run, inputs, budget, device, start_from, trial)
         _judge(run, inputs, budget.less(_REPORT_SECONDS))
         _write_report(run, trial)
@@ -207,7 +214,7 @@ def _new_run(
     settings = asked.settings
     (recipe, reason), (route, found) = plan_for_training(inputs, budget, settings, asked.recipe)
     print(f"Recipe: {recipe.name}, since {reason}", file=sys.stderr)
-    source = inputs.reward or recipe.reward
+    source = inputs.reward or route.featurizer.usual_reward
     reward = replace(inputs, reward=source).reward_for(route)
     tuning = inputs.changes.to("agent", recipe.tuning(asked.tuning))
     with inputs.game() as game:
@@ -249,7 +256,7 @@ def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[R
         run.save()
 
     budget = Budget(whole.minutes and _EXPLORING_SHARE * whole.minutes, whole.steps)
-    source = inputs.reward or _recipe_of(record).reward
+    source = inputs.reward or run.route.featurizer.usual_reward
     inputs, planned = replace(inputs, reward=source), Planned(run.route, run.demonstration)
     route, found = extended(
         planned, inputs, budget, record.settings.workers, record.exploring, save
@@ -317,7 +324,7 @@ def _train(
         elif start_from is not None:
             load_weights(start_from, model, other_route=True)
         elif learner.cloning is not None:
-            learner.cloning.pretrain(model.policy, curriculum.starts.rng)
+            learner.cloning.pretrain(model.policy)
 
         def save() -> None:
             record.minutes = budget.seconds_spent / 60

@@ -3,7 +3,7 @@
 import copy
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -18,16 +18,22 @@ from playalong.datasets.video.images import ImageSequence
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.saved import load_beside
 from playalong.featurizers.base import Featurizer
-from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs_fitting
+from playalong.featurizers.loading import (
+    FeaturizerSource,
+    as_featurizer,
+    featurizer_class,
+    needs_fitting,
+)
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.followers.follower import Follower, as_follower
 from playalong.games.maker import GameMaker, GameSource
+from playalong.games.probing import has_momentum
 from playalong.rewards.base import Reward
 from playalong.rewards.registry import (
     RewardSource,
     describe_reward,
     make_reward,
     reward_code,
-    usual_reward,
 )
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
@@ -78,6 +84,7 @@ class Inputs:
         rule: Rule | str | None = None,
         steps_per_frame: float | None = None,
         set: ChangesSource = (),
+        env_args: Mapping[str, Any] | None = None,
         **more: Any,
     ) -> "Inputs":
         """`more` is the video's start, end and crop, and changes to the rule's fields."""
@@ -91,12 +98,14 @@ class Inputs:
         first, *others = (_cut(each, cut) for each in listed)
         chosen = checked_rule(rule, **given)
         reward_code(reward)
-        game = GameMaker.for_saved(_game_of(first) if env is None else None, env)
+        game = GameMaker.for_saved(_game_of(first) if env is None else None, env, env_args)
         with game() as made:
             made.actions  # noqa: B018 (refuses a game that has none to choose from)
         following = as_follower(follower)
         parts = (first, game, featurizer, reward, following, seed, chosen, given, tuple(others))
-        checked = cls(*parts, steps_per_frame, changes=checked_changes(set, featurizer, reward))
+        checked = cls(
+            *parts, steps_per_frame, changes=checked_changes(set, featurizer, reward, game)
+        )
         if steps_per_frame and not any(one.clip for one in checked.each()):
             raise InputError("a route's pace is settled; give --steps-per-frame with its video")
         return checked
@@ -111,6 +120,14 @@ class Inputs:
         """None if a route or a demonstration was given in place of a video."""
         is_video = isinstance(self.video, Clip) and not is_saved(self.video.path, "route")
         return self.video if is_video else None  # type: ignore[return-value]
+
+    @property
+    def reads_states(self) -> bool:
+        """Whether its videos will be read by the state featurizer."""
+        if self.featurizer is None:
+            with self.game() as game:
+                return has_momentum(game)
+        return featurizer_class(self.featurizer) is StateFeaturizer
 
     @property
     def needs_snapshots(self) -> bool:
@@ -165,7 +182,7 @@ class Inputs:
         return json.loads(json.dumps({**request, **more}))
 
     def reward_for(self, route: Route) -> Reward:
-        source = self.reward or usual_reward(route)
+        source = self.reward or route.featurizer.usual_reward
         if changes := self.changes.of("reward"):
             code = reward_code(source)
             source = partial(code, **asdict(changed(code.settings, changes, "reward")))

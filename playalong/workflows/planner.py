@@ -72,7 +72,7 @@ class RoutePlanner:
         if self._reward is None:
             assert self._inputs.clip is not None
             try:
-                route = self._planned(self._inputs.clip, self._featurizer())
+                route = self.planned(self._inputs.clip, self._featurizer())
             except InputError as error:
                 self._refusal = error
                 raise
@@ -85,11 +85,11 @@ class RoutePlanner:
         if video.snapshots and is_default and fitted.avatar is None:  # type: ignore[union-attr]
             fitted = None  # play from the start may never have got past an opening scene
         try:
-            return self._planned(video, fitted)
+            return self.planned(video, fitted)
         except InputError:
             if self._inputs.featurizer is not None:
                 raise
-            return self._planned(video, SceneryFeaturizer(), Rule(every=_EVERY, landmarks=False))
+            return self.planned(video, SceneryFeaturizer(), Rule(every=_EVERY, landmarks=False))
 
     def fitted_on(self, clips: list[Clip], progress: bool = True) -> Featurizer:
         inputs = self._inputs
@@ -116,17 +116,17 @@ class RoutePlanner:
         effort = max(_LEAST_EFFORT, min(*shares, (budget.steps or 1e9) / _FULL_EFFORT_STEPS))
         return effort, left and max(_LEAST_FITTING_MINUTES, _FITTING_SHARE * left)
 
-    def _planned(
+    def planned(
         self,
-        video: Clip | DrawnVideo,
-        featurizer: FeaturizerSource | None,
+        video: Clip | list[Clip] | DrawnVideo,
+        featurizer: FeaturizerSource | None = None,
         rule: Rule | None = None,
     ) -> Route:
         inputs, (effort, minutes) = self._inputs, self._effort_and_minutes()
         with inputs.game() as game:
-            planned = Route.from_video(
+            route = Route.from_video(
                 video,
-                featurizer,
+                featurizer or inputs.own_featurizer(),
                 env=game.env,
                 rule=inputs.rule_over(rule) or rule,
                 seed=inputs.seed,
@@ -138,4 +138,4 @@ class RoutePlanner:
                 tuning=inputs.changes.of("featurizer"),
             )
         self._is_fitted = True
-        return replace(planned, game=inputs.game.description)
+        return replace(route, game=inputs.game.description)

@@ -9,25 +9,23 @@ from playalong.workflows.given import Planned
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.route import make_route
 
-_ROUTE_SHARE = 0.35  # at most. A route cut short caps the agent, however long it then learns.
-
 
 def plan_for_training(
     inputs: Inputs, whole: Budget, settings: AgentSettings, name: str = AUTO
 ) -> tuple[Choice, Planned]:
     """The recipe, and the route and demonstration that it makes from the inputs."""
-    minutes = whole.minutes and _ROUTE_SHARE * whole.minutes
-    budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
     has_videos = all(one.clip or one.bare_demonstration for one in inputs.each())
     with inputs.game() as game:
         recipe = (choice := choose_recipe(name, game, inputs.featurizer)).recipe
         if inputs.featurizer is None and has_videos:
             inputs = replace(inputs, featurizer=recipe.featurizer(game))
+    minutes = whole.minutes and recipe.route_share * whole.minutes
+    budget = Budget(minutes, whole.steps and 1 + whole.steps // 4)
     search = recipe.trains_on_demonstrations and inputs.offers_demonstration
     if not search and (follower := recipe.follower()) is not None:
         inputs, search = replace(inputs, follower=follower), True
     planned = make_route(
-        replace(inputs, reward=inputs.reward or recipe.reward),
+        inputs,
         budget,
         settings.workers,
         search=search and not settings.reward_only,

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from os import PathLike as OsPath
@@ -53,6 +53,7 @@ def record(
     out: PathLike,
     *,
     actions: PathLike | Sequence[Any] | None = None,
+    env_args: Mapping[str, Any] | None = None,
     frameskip: int | None = None,
     agent: PathLike | None = None,
     solver: bool = False,
@@ -74,6 +75,7 @@ def record(
     Args:
         out: An .mp4, .mkv, .webm or .gif file.
         actions: An action file, or the env's own actions.
+        env_args: Keywords for `gym.make`, such as a camera.
         frameskip: In Atari, the emulator frames that each action lasts.
         agent: A folder that `imitate` or `distil` wrote.
         route: In keyboard play, a route whose reward is shown.
@@ -104,7 +106,7 @@ def record(
         truth_file = None if truth is None else stack.enter_context(atomic_file(truth, force))
         if frameskip is None and isinstance(actions, str | OsPath):
             frameskip = frameskip_for(actions)
-        maker = _with_options(GameMaker(env), frameskip, sound)
+        maker = _with_options(GameMaker(env, env_args or {}), frameskip, sound)
         game, person = stack.enter_context(maker(exact=True)), None
         step_rate = game.steps_per_second
         if keyboard:

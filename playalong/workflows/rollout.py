@@ -1,6 +1,6 @@
 """`playalong rollout`: a trained agent's scores, from the game's true start."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -121,6 +121,7 @@ def rollout(
     *,
     video: PathLike | None = None,
     env: GameSource | GameMaker | None = None,
+    env_args: Mapping[str, Any] | None = None,
     featurizer: FeaturizerSource | None = None,
     reward: RewardSource | None = None,
     window: bool = False,
@@ -137,6 +138,7 @@ def rollout(
         run: A folder that `imitate` or `distil` wrote.
         video: Where to write a film of one more episode.
         env: Another level of the game, or your own env again.
+        env_args: More keywords for `gym.make`, such as a camera to film with.
         featurizer, reward: Your own code, if the run was made with any.
         sharpen: Whether to scale the policy's logits, and guide a strayed agent back.
         patience: If its score cannot fall, a game is cut after this many steps without progress.
@@ -154,7 +156,10 @@ def rollout(
         if video is not None:
             check_video_path(video, force=force)
         loaded = open_agent(run, featurizer, reward, sharpen, changes)
-        maker, patience = GameMaker.for_saved(loaded.game, env), patience * loaded.patiences
+        maker, patience = (
+            GameMaker.for_saved(loaded.game, env, env_args),
+            patience * loaded.patiences,
+        )
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
         loaded.require_game(games[0])
         agent = loaded.agent(games[0].actions, greedy, None)

@@ -37,6 +37,10 @@ def make_route(
     The budget's steps are the search's. If it `may_overrun`, the search gets half the minutes
     however long the planning took.
     """
+    clips = [one.clip for one in inputs.each() if one.clip]
+    if len(clips) == len(inputs.each()) and not inputs.offers_demonstration and inputs.reads_states:
+        # States that are read from a video need no search, and one reader serves every video.
+        return with_minutes(Planned(RoutePlanner(inputs, budget).planned(clips)), budget)
     if inputs.more_videos:
         return _merged_route(inputs, budget, workers, search=search, may_overrun=may_overrun)
     route, found = inputs.given() or (None, inputs.bare_demonstration)

@@ -49,7 +49,7 @@ def test_cloning_makes_the_searchs_action_likelier_where_the_agent_fails(demo_ro
     )
     assert before.distribution.probs[0, JUMP] < 0.06
     for _ in range(40):
-        made.cloning.where_it_fails(made.model.policy, starts.failure_rates(), starts.rng)
+        made.cloning.where_it_fails(made.model.policy)
     assert made.model.predict(seen.observe([0]), deterministic=True)[0] == JUMP
 
 

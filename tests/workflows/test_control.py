@@ -2,12 +2,15 @@
 
 import gymnasium as gym
 import numpy as np
+import pandas
 import pytest
 import tyro
+from gymnasium.envs.classic_control import Continuous_MountainCarEnv
 from hypothesis import given
 from hypothesis import strategies as st
 
 import playalong as pa
+from playalong.agents.run import Run
 from playalong.cli import imitate
 from playalong.datasets.video.decode import read_frames
 from playalong.games.action_files import read_vectors, write_actions
@@ -17,6 +20,7 @@ from playalong.rewards.trials import run_trial
 pytestmark = pytest.mark.expensive
 
 CAR, FILMED_SEED = "MountainCarContinuous-v0", 777
+BRIEF = {"default_steps": 400, "rounds": 4, "frames_a_round": 500, "area": 80 * 80}
 
 
 def rocking(seed):
@@ -39,11 +43,16 @@ def video(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def route(video):
-    return pa.Route.from_video(video, env=CAR)
+    return pa.Route.from_video(video, env=CAR, tuning=BRIEF)
 
 
-def test_the_embedding_tells_one_place_at_two_speeds_apart(route):
-    game = pa.Game(pa.make_game(CAR))
+@pytest.fixture(scope="module")
+def by_moments(video):
+    return pa.Route.from_video(video, "moments", env=CAR, steps_per_frame=1)
+
+
+def test_the_moments_tell_one_place_at_two_speeds_apart(by_moments):
+    route, game = by_moments, pa.Game(pa.make_game(CAR))
     game.reset(0)
 
     def seen(place, speed):
@@ -58,8 +67,8 @@ def test_the_embedding_tells_one_place_at_two_speeds_apart(route):
     assert np.linalg.norm(here - seen(-0.5, -0.03)) > 10 * np.linalg.norm(here - seen(-0.49, 0.03))
 
 
-def test_an_expert_from_another_start_loses_far_less_than_idling(route):
-    game, reward = pa.Game(pa.make_game(CAR)), pa.PathReward(route)
+def test_an_expert_from_another_start_loses_far_less_than_idling(by_moments):
+    game, reward = pa.Game(pa.make_game(CAR)), pa.PathReward(by_moments)
     expert = run_trial(reward, game.replay(actions := rocking(3), 3)).pay
     idle = run_trial(reward, game.replay([np.zeros(1)] * len(actions), 3)).pay
     assert sum(idle) < 1.5 * sum(expert) < 0 and expert[-2] > expert[0] / 4
@@ -67,11 +76,11 @@ def test_an_expert_from_another_start_loses_far_less_than_idling(route):
 
 @pytest.mark.parametrize("algorithm", ["ppo", "sac"])
 def test_an_agent_trains_on_the_state_and_plays_a_game_that_is_never_drawn(
-    algorithm, route, tmp_path, monkeypatch
+    algorithm, by_moments, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 3)
     monkeypatch.setattr("playalong.workflows.imitate._quick_audit", lambda *_: (PASSED, None))
-    run = pa.imitate(route, CAR, tmp_path / "run", steps=128, envs=2, algorithm=algorithm)
+    run = pa.imitate(by_moments, CAR, tmp_path / "run", steps=128, envs=2, algorithm=algorithm)
     assert (run.reward, run.observes, run.hold) == ("path", "state", 2)
     agent, env, actions = pa.load_agent(tmp_path / "run"), gym.make(CAR), []
     state = env.reset(seed=0)[0]
@@ -93,8 +102,12 @@ def test_the_command_gives_each_algorithm_its_own_steps_per_update(algorithm, st
     assert tyro.cli(imitate.Options, args=flags).settings.steps_per_update == steps
 
 
-def test_follow_finds_a_start_and_actions_that_reach_the_flag(video, tmp_path):
-    found = pa.follow(video, CAR, tmp_path / "follow")
+def test_follow_finds_a_start_and_actions_that_reach_the_flag(route, tmp_path):
+    found = pa.follow(route, CAR, tmp_path / "follow")
+    errors = np.loadtxt(tmp_path / "follow" / "errors.txt")
+    assert len(errors) == len(found.actions) and 0 < found.mean_error < 0.3
+    assert len(np.unique(found.actions)) > 10  # and so they are from no grid
+    np.testing.assert_array_equal(pa.load_demonstration(tmp_path / "follow").actions, found.actions)
     assert (found.reproduced, found.judged) == (True, "by motion")
     actions = np.loadtxt(tmp_path / "follow" / "actions.txt", np.float32, ndmin=2)
     np.testing.assert_array_equal(actions, found.actions)
@@ -105,6 +118,11 @@ def test_follow_finds_a_start_and_actions_that_reach_the_flag(video, tmp_path):
     with np.load(tmp_path / "car.npz") as saved:
         assert saved["observations"].shape == (len(actions) + 1, 2) and saved["terminated"][-1]
         np.testing.assert_array_equal(saved["actions"], actions)
+        observations = saved["observations"]
+    pa.export(tmp_path / "follow", tmp_path / "lerobot", format="lerobot")
+    table = pandas.read_parquet(tmp_path / "lerobot" / "data")
+    np.testing.assert_array_equal(table["action"], actions[:, 0])
+    np.testing.assert_array_equal(np.stack(table["observation.state"]), observations[:-1])
 
 
 def test_another_games_video_and_the_wrong_algorithm_are_refused(video, cli, tmp_path):
@@ -147,16 +165,17 @@ def test_a_bad_continuous_action_is_named_by_its_line(line, tmp_path):
         read_vectors(path, -np.ones(2), np.ones(2))
 
 
-@pytest.mark.parametrize(("every", "repeats", "hold"), [(1, 2, 2), (3, 1, 3), (2, 3, 2)])
-def test_a_repeated_or_thinned_video_is_read_at_the_games_speed(video, route, every, repeats, hold):
+@pytest.mark.parametrize(("every", "repeats"), [(1, 2), (3, 1), (2, 3)])
+def test_a_repeated_or_thinned_video_is_read_at_the_games_speed(video, route, every, repeats):
     frames = np.array(list(read_frames(video)))[::every].repeat(repeats, axis=0)
-    paced = pa.Route.from_video(frames, env=CAR)
+    reader = route.featurizer if 2 % every == 0 else None  # one that spans two steps will do
+    paced = pa.Route.from_video(frames, reader, env=CAR, tuning=BRIEF)
     assert paced.source.pace.steps_per_frame == pytest.approx(every / repeats)
-    assert paced.hold == hold and abs(len(paced.frames) - len(route.frames)) <= 3
+    assert paced.reader.gap % every == 0 and abs(len(paced.frames) - len(route.frames)) <= 3
     assert paced.source_frame(60) == 60 * repeats // every
     with pa.Game(pa.make_game(CAR)) as game:
         time_steps = list(game.replay(rocking(FILMED_SEED), FILMED_SEED))[:-4]
-    whole, ours = (sum(run_trial(pa.PathReward(each), time_steps).pay) for each in (route, paced))
+    whole, ours = (sum(run_trial(pa.StatesReward(each), time_steps).pay) for each in (route, paced))
     assert ours == pytest.approx(whole, rel=0.15)
 
 
@@ -170,7 +189,9 @@ def test_steps_per_frame_overrides_the_pace_of_a_control_task_alone(video, route
     assert "is for control tasks" in cli("route", video, *flags).err
 
 
-def test_the_audit_of_a_control_task_notices_a_late_start_and_a_freeze(route):
+def test_the_audit_of_a_control_task_notices_a_late_start_and_a_freeze(by_moments):
+    route = by_moments
+
     def audited(frames):
         made = pa.Route.from_video(np.array(frames), route.featurizer, steps_per_frame=1)
         return pa.audit(made, env=CAR, episodes=1)
@@ -193,3 +214,113 @@ def test_a_run_that_matches_nothing_reaches_no_checkpoint(route, tmp_path):
 def test_an_embedding_of_the_background_fails_the_audit_of_a_control_task(route):
     made = pa.Route.from_video(route.frames, "scenery")
     assert "embeds the floor and the background" in pa.audit(made, env=CAR, episodes=1).verdict
+
+
+def true_states():
+    return np.array(
+        [
+            m.observation
+            for m in pa.Game(gym.make(CAR)).replay(rocking(FILMED_SEED), FILMED_SEED, None)
+        ]
+    )
+
+
+def test_the_video_is_read_as_its_positions_and_speeds(route):
+    truth, (read,) = true_states(), route.state_videos()
+    assert route.featurizer.method == "state" and route.reader.shown.all()
+    assert (np.abs(read - truth).mean(axis=0) < 0.2 * truth.std(axis=0)).all()
+
+
+def test_frames_of_something_else_are_distrusted(route):
+    frames = np.array(route.frames)
+    frames[40:50] = np.random.default_rng(0).integers(256, size=frames[0].shape)
+    is_distrusted = np.isnan(route.reader.read(frames)[:, 0])
+    assert np.flatnonzero(is_distrusted).tolist() == list(range(40, 50))
+
+
+def test_an_agent_learns_the_task_from_states_and_no_frame_is_rendered(
+    route, tmp_path, monkeypatch
+):
+    from playalong.agents.video_starts import VideoStarts
+
+    step, renders = VideoStarts.step_wait, []
+
+    def watched(self):
+        with monkeypatch.context() as patch:
+            patch.setattr(Continuous_MountainCarEnv, "render", lambda _: renders.append(1))
+            return step(self)
+
+    monkeypatch.setattr(VideoStarts, "step_wait", watched)
+    run = pa.imitate(route, CAR, tmp_path / "run", steps=120_000)
+    assert (run.recipe, run.reward, run.observes, renders) == ("state", "states", "state", [])
+    assert run.used["snapshot_starts"] and run.mean_score > 80  # idling scores 0
+    agent, env = pa.load_agent(tmp_path / "run"), gym.make(CAR)
+    state, is_won = env.reset(seed=5)[0], False
+    for _ in range(300):
+        state, _, is_won, _, _ = env.step(agent.act(state))
+        if is_won:
+            break
+    assert is_won
+    assert len(list(read_frames(tmp_path / "run" / "route" / "states.mp4"))) == len(route.frames)
+    assert 'id="states"' in (tmp_path / "run" / "report.html").read_text()
+
+
+def test_each_wrapper_gives_the_same_rewards_on_an_env_that_cannot_render(route):
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    actions = rocking(3)
+    one = pa.ImitationWrapper(gym.make(CAR), route)
+    many = pa.VectorImitationWrapper(gym.vector.SyncVectorEnv([lambda: gym.make(CAR)]), route)
+    sb3 = pa.VecImitationWrapper(DummyVecEnv([lambda: gym.make(CAR)]), route)
+    one.reset(seed=3), many.reset(seed=3), sb3.seed(3), sb3.reset()
+    paid = np.array(
+        [(one.step(a)[1], many.step(a[None])[1][0], sb3.step(a[None])[1][0]) for a in actions]
+    )
+    np.testing.assert_allclose(paid, paid[:, [0, 0, 0]], rtol=1e-5)
+    one.reset(seed=3)
+    assert paid[:-1, 0].sum() > 2 * sum(one.step(0 * action)[1] for action in actions[1:])
+    with pytest.raises(pa.InputError, match="NormalizeObservation changes them"):
+        pa.ImitationWrapper(gym.wrappers.NormalizeObservation(gym.make(CAR)), route)
+
+
+class OwnCar(gym.Env):
+    """The same car, as a user's env whose state cannot be set, with a `Dict` observation."""
+
+    metadata = Continuous_MountainCarEnv.metadata
+    render_mode = "rgb_array"
+
+    def __init__(self):
+        self.car = Continuous_MountainCarEnv("rgb_array")
+        self.action_space, part = self.car.action_space, gym.spaces.Box(-2, 2, (1,))
+        self.observation_space = gym.spaces.Dict(position=part, speed=part)
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return self.parts(self.car.reset(seed=seed)[0]), {}
+
+    def step(self, action):
+        state, reward, is_won, _, _ = self.car.step(action)
+        self.steps += 1
+        return self.parts(state), reward, is_won, self.steps >= 300, {"is_success": is_won}
+
+    def parts(self, state):
+        return {"position": state[:1], "speed": state[1:]}
+
+    def render(self):
+        return self.car.render()
+
+
+def test_where_the_state_cannot_be_set_the_agents_own_play_improves_the_reading(
+    video, tmp_path, monkeypatch
+):
+    errors, create = [], Run.create.__func__
+
+    def noted(cls, path, reward, *arguments, **keywords):
+        errors.append(np.nanmax(np.abs(reward.route.states - true_states())[:, 0]))
+        return create(cls, path, reward, *arguments, **keywords)
+
+    monkeypatch.setattr(Run, "create", classmethod(noted))
+    changes = {f"featurizer.{name}": value for name, value in BRIEF.items()}
+    run = pa.imitate(video, OwnCar, tmp_path / "run", steps=160_000, steps_per_frame=1, set=changes)
+    assert len(errors) == 3 and errors[-1] < errors[0]
+    assert not run.used["snapshot_starts"] and run.steps >= 160_000

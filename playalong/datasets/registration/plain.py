@@ -13,9 +13,9 @@ from playalong.games.adapter import Game
 def find_plain_screen(picture: np.ndarray, game: Game, tuned: PlainSettings) -> Placement | None:
     """The whole picture, or what a flat border encloses, if that looks like some start."""
     size = FrameFormat(tuned.side, tuned.side)
-    starts = np.array(
-        [prepare_frame(game.reset(seed).picture, size) for seed in range(tuned.seeds)]
-    )
+    starts = [prepare_frame(game.reset(0).picture, size)]
+    if _correlation(prepare_frame(picture, size), starts[0]) < tuned.same:
+        starts += [prepare_frame(game.reset(seed).picture, size) for seed in range(1, tuned.seeds)]
     inside = np.abs(picture.astype(int) - picture[0, 0]).max(axis=2) > tuned.border
     rows, columns = (np.flatnonzero(inside.mean(axis) > tuned.filled) for axis in (1, 0))
     boxes = [(0, 0, picture.shape[1], picture.shape[0])]
@@ -25,9 +25,12 @@ def find_plain_screen(picture: np.ndarray, game: Game, tuned: PlainSettings) -> 
     for x, y, width, height in np.array(boxes).tolist():
         seen = prepare_frame(picture[y : y + height, x : x + width], size)
         errors = [cv2.absdiff(seen, start).mean() for start in starts]
-        if min(errors) < least:
-            least, nearest = min(errors), starts[np.argmin(errors)]
-            with np.errstate(invalid="ignore"):
-                alike = np.nan_to_num(np.corrcoef(seen.ravel(), nearest.ravel())[0, 1])
-            best = Placement(x, y, width, height, float(alike))
+        alike = max(_correlation(seen, start) for start in starts)
+        if min(errors) < least and alike > tuned.related:
+            best, least = Placement(x, y, width, height, alike), min(errors)
     return best
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    with np.errstate(invalid="ignore"):
+        return float(np.nan_to_num(np.corrcoef(first.ravel(), second.ravel())[0, 1]))

@@ -117,6 +117,10 @@ class PlainSettings(Settings):
     """Starts tried, so that one has much the video's terrain."""
     alike: float = 25
     """The mean difference, of 255, from the nearest start. Other terrain gives up to half that."""
+    related: float = 0.3
+    """The least correlation with some start. Two nearly blank screens differ little in the mean."""
+    same: float = 0.95
+    """With this correlation with the first start, no others are drawn."""
     border: int = 30
     """A pixel this far from the corner's colour is not border."""
     filled: float = 0.3

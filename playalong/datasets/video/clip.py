@@ -14,7 +14,7 @@ class Clip:
     """A video from `start` to `end`, in seconds after its first frame.
 
     `crop` is (x, y, width, height), in pixels of the picture as a player shows it. `key` names the
-    pictures in an HDF5 file, whole or by its last parts.
+    pictures in an HDF5 file or a LeRobot dataset, whole or by its last parts.
     """
 
     path: PathLike

@@ -73,12 +73,13 @@ class MomentsFeaturizer(FixedFeaturizer):
     wants_centring = False
     learns_from_videos = True
     sees_motion = True
+    usual_reward = "path"
 
     def __init__(self, gap: int = 1) -> None:
         super().__init__()
         require_positive(gap=gap)
         things = self.tuning.things
-        self.gap, self.frame_stack = gap, gap + 1
+        self.frame_stack = gap + 1
         self.feature_vector_size = 4 * _MOMENTS * things
         self.network = nn.Module()
         shapes = {
@@ -94,6 +95,10 @@ class MomentsFeaturizer(FixedFeaturizer):
     def for_game(cls, env: gym.Env | None, **settings: Any) -> Self:
         rate = 0 if env is None else Game(env).steps_per_second
         return cls(**{"gap": max(1, round(rate / cls.tuning.pictures_a_second)), **settings})
+
+    @property
+    def gap(self) -> int:
+        return self.frame_stack - 1
 
     def settings(self) -> dict[str, Any]:
         return {"gap": self.gap}

@@ -7,7 +7,7 @@ import gymnasium as gym
 from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game, as_game
 from playalong.games.probing import has_momentum
-from playalong.rewards.audit import cheats, footage, live, returns
+from playalong.rewards.audit import cheats, footage, live, returns, states
 from playalong.rewards.audit.findings import Audit, AuditSettings, RunResult
 from playalong.rewards.base import Reward
 from playalong.rewards.registry import RewardSource, make_reward
@@ -47,7 +47,7 @@ def audit_route(
     audit = Audit(len(route), course.first_room, sorted(course.gates), settings=settings)
     game = None if env is None else as_game(env)
     is_physics = route.featurizer.sees_motion or (game is not None and has_momentum(game))
-    if is_physics:  # a frame is a step, and each is slow to draw
+    if is_physics:  # a frame is a step
         steps = min(steps, int(course.frame_numbers[-1]) + 1)
     scale = returns.Scale(paying, steps)
     audit.first_room_worth = scale.worth(course.first_room, scale.horizon)
@@ -56,6 +56,9 @@ def audit_route(
     is_earned = replayed is not None and replayed.reached >= audit.first_room
     if game is None:
         audit.notes.append("No game is known, so nothing was played live.")
+    elif route.reader is not None:
+        start = states.check_start(audit, route, game, seed)
+        aimless = cheats.play_aimlessly(audit, paying, game, [start] * episodes, steps)
     else:
         start = live.check_start(audit, route, game, seed, demonstration)
         # With momentum, returns from different starts cannot be compared.
@@ -68,6 +71,8 @@ def audit_route(
             cheats.watch_the_clock(audit, route, game, seed)
     if scale.video is None:
         audit.notes.append("The route has no frames, so its video was not replayed.")
+    elif route.reader is not None:
+        states.check_reading(audit, route, scale.video)
     else:
         footage.check_subject(audit, route, scale.video, is_physics)
 
@@ -77,7 +82,10 @@ def audit_route(
         returns.check_video(audit, paying, scale)
         if not is_physics:  # a gait played backwards is a gait
             cheats.check_reversed(audit, paying, scale)
-        cheats.try_skipping(audit, paying)
+        if route.reader is None:
+            cheats.try_skipping(audit, paying)
+        else:
+            states.check_miming(audit, paying, scale)
     if demonstration is not None and replayed is not None:
         returns.check_demonstration(audit, paying, scale, demonstration, replayed, aimless_share)
     if type(paying).learn is not Reward.learn and not is_trained:

@@ -43,7 +43,7 @@ def play_aimlessly(
         "idle": [np.full(steps, idle_action(game))],
         "random": list(rng.choice(game.actions, (len(seeds), steps))),
     }
-    start = game.reset(seeds[0])
+    start = game.reset(seeds[0], draw=False)
     says_who_wins = won_in(start.info) is not None
     if start.lives:
         deadliest = deadliest_action(game, audit.settings.dying_steps)
@@ -60,8 +60,9 @@ def play_aimlessly(
                 aimless.winners.add(name)
             yield time_step
 
+    draw_from = reward.route.draw_from
     for name, runs in scripts.items():
-        played = (game.replay(run, seed) for run, seed in zip(runs, seeds, strict=False))
+        played = (game.replay(run, seed, draw_from) for run, seed in zip(runs, seeds, strict=False))
         aimless.trials[name] = [run_trial(reward, noted(name, time_steps)) for time_steps in played]
         # Where the avatar is placed, to pass the checkpoints is to go the video's way.
         is_through = any(trial.reached >= len(reward.route) - 1 for trial in aimless.trials[name])
@@ -76,6 +77,7 @@ class _Ending:
     def __init__(self, route: Route) -> None:
         ends = [] if route.frames is None else [route.frames[0], route.frames[-1]]
         self._ends = prepare_frames(ends, _SMALL).astype(float)
+        self._route = route
         self._must_end = route.featurizer.sees_motion  # to swing through a goal is not to reach it
 
     def is_reached(self, time_step: TimeStep) -> bool:
@@ -86,6 +88,9 @@ class _Ending:
             self._must_end and not (time_step.terminated and time_step.reward > 0)
         ):
             return False
+        if (reader := self._route.reader) is not None:
+            seen = reader.embed_states(self._route.input_of(time_step)[None])[0]
+            return bool(seen @ self._route.course.embeddings[-1] > self._route.rule.threshold)
         seen, (first, last) = prepare_frame(time_step.picture, _SMALL), self._ends
         return bool(np.square(seen - last).sum() < _SAME_ENDING * np.square(first - last).sum())
 

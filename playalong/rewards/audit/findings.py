@@ -16,6 +16,8 @@ class AuditSettings(Settings):
     """The avatar may start this many of its own sizes from where the video's does."""
     other_scenery: float = 0.03
     """With no avatar to go by, a reset that differs in this share of pixels is another level."""
+    start_distance: float = 1
+    """Some reset's positions must be within this many spreads of the video's first state."""
     close: float = 0.5
     """Two frames embed alike if their cosine distance is within this share of a match's."""
     compressed_frames: int = 60

@@ -8,8 +8,7 @@ from scipy.stats import spearmanr
 from playalong.demos.demonstration import Demonstration
 from playalong.rewards.audit.findings import Audit, RunResult
 from playalong.rewards.base import Reward
-from playalong.rewards.published import StateReward
-from playalong.rewards.trials import Trial, run_trial, watched
+from playalong.rewards.trials import Trial, as_played, run_trial, watched
 
 _LAST_STEPS = 3  # whose mean reward an episode is taken to go on earning
 
@@ -24,11 +23,14 @@ class Scale:
     def __init__(self, reward: Reward, steps: int) -> None:
         self._reward, route = reward, reward.route
         numbers = route.course.frame_numbers
-        self.video = None if route.frames is None else run_trial(reward, watched(route.frames))
+        self.video: Trial | None = None
         self.still = 0.0
         """The reward for a step of standing still."""
-        if route.frames is not None:
-            waiting = run_trial(reward, watched(route.frames[[0] * (1 + 2 * _LAST_STEPS)]))
+        videos = route.state_videos()
+        video, play = (videos[0], as_played) if videos else (route.frames, watched)
+        if video is not None:
+            self.video = run_trial(reward, play(video))
+            waiting = run_trial(reward, play(video[[0] * (1 + 2 * _LAST_STEPS)]))
             self.still = float(np.mean(waiting.pay[-_LAST_STEPS - 1 : -1]))
         self.horizon = max(steps, int(numbers[route.course.first_room - 1]) + 1)
 
@@ -43,7 +45,9 @@ class Scale:
         Where every step is priced, a short episode would otherwise win or lose by its length.
         """
         reward, missing = self._reward, max(0, horizon - len(trial.pay))
-        is_absorbed = isinstance(reward, StateReward) and reward.settings.absorbing_steps
+        is_absorbed = getattr(reward.settings, "absorbing_steps", 0) and (
+            trial.end_pay or not trial.terminated
+        )
         if reward.pays_for_checkpoints or not trial.pay or (trial.terminated and not is_absorbed):
             return sum(trial.pay)
         steps = [*trial.pay[:-1], trial.pay[-1] - trial.end_pay]

@@ -1,0 +1,1 @@
+"""The `state` featurizer: a network that reads a video as the simulator's states."""

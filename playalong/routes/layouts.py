@@ -1,0 +1,61 @@
+"""Comparing states across layouts, where each reset puts an object or a goal somewhere else.
+
+An anchor is a dimension that differs between resets, and that random play seldom moves. A dimension
+follows an anchor if it ends up wherever that anchor began, as a hand's x follows a drawer's. It is
+then measured from the anchor, so that a video serves layouts that it does not show.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from playalong.featurizers.state.featurizer import StateFeaturizer
+from playalong.games.adapter import Game
+from playalong.games.states import flat_state
+
+_VARIES, _STAYS = 0.1, 0.2  # shares of a dimension's spread in the drawings, and between resets
+_FOLLOWS = 0.6  # a follower's ends, measured from its anchor, vary at most this share as much
+_MEETS = 0.5  # with few videos: its distance from the anchor, in that anchor's spread
+_ENOUGH_VIDEOS = 3
+_LAST_SHARE = 0.2
+
+
+class Layouts:
+    def __init__(self, reader: StateFeaturizer, videos: list[np.ndarray]) -> None:
+        between_resets, shown = reader.statistic("reset_spread"), reader.shown
+        stays = reader.statistic("play_drift") < _STAYS * between_resets
+        self.anchors = np.flatnonzero(shown & stays & (between_resets > _VARIES * reader.spread))
+        self._usual = reader.statistic("play_mean")
+        self._follows = np.zeros((len(shown), len(shown)))
+        firsts = np.array([video[0] for video in videos])
+        ends = np.array([video[int((1 - _LAST_SHARE) * len(video)) :].mean(0) for video in videos])
+        for dimension in np.flatnonzero(shown) if self.vary else ():
+            apart = ends[:, [dimension]] - firsts[:, self.anchors]
+            if len(videos) >= _ENOUGH_VIDEOS:
+                # An anchor keeps its place unless the videos clearly take it somewhere else.
+                share = 1 / _FOLLOWS if dimension in self.anchors else _FOLLOWS
+                misfit = apart.std(axis=0) / (share * ends[:, dimension].std() + 1e-9)
+            else:
+                misfit = np.abs(apart).mean(axis=0) / (_MEETS * between_resets[self.anchors])
+                misfit[self.anchors == dimension] = 0
+            if misfit.min() < 1:
+                self._follows[self.anchors[misfit.argmin()], dimension] = 1
+
+    @property
+    def vary(self) -> bool:
+        return bool(len(self.anchors))
+
+    def offset(self, first_states: np.ndarray) -> np.ndarray:
+        """What to subtract from the states of episodes that began so."""
+        return (first_states - self._usual) @ self._follows
+
+
+def nearest_resets(
+    game: Game, states: Sequence[np.ndarray], reader: StateFeaturizer, seeds: Sequence[int]
+) -> list[list[int]]:
+    """For each state, `seeds` by how near their resets' positions are to it, nearest first."""
+    resets = [flat_state(game.reset(seed, draw=False).observation).copy() for seed in seeds]
+    weights = reader.positions / reader.spread
+    distances = cdist(np.array(states) * weights, np.array(resets) * weights)
+    return np.array(seeds)[distances.argsort(axis=1, kind="stable")].tolist()

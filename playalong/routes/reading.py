@@ -1,0 +1,102 @@
+"""Preparing a control task's videos: their camera, their pace, and the network that reads them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from playalong.core.budget import Budget
+from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.datasets.video.decode import probe, read_frames
+from playalong.featurizers.state.drawing import Player
+from playalong.featurizers.state.featurizer import StateFeaturizer
+from playalong.games.adapter import Game
+from playalong.routes.layouts import nearest_resets
+from playalong.routes.pace import distinct_pictures, find_pace
+from playalong.routes.settings import PaceSettings
+from playalong.routes.source import Pace, Source
+
+_THUMBNAIL = FrameFormat(32, 32)
+_OWN_CAMERA_LEAD = 0.9  # the env's own camera is kept unless another is clearly nearer
+FIRST_SHARE = 0.35  # of the fitting, which comes before the pace is measured
+_PACE_SHARE = 0.15  # the most of the fitting's minutes that measuring it may take
+_LAYOUT_SEEDS, _NEAREST_CLIPS, _CLIP_FRAMES = 40, 12, 40
+
+
+def find_camera(video: Any, game: Game, size: FrameFormat) -> str | None:
+    """The camera whose picture of a reset is most like the video's first. None is the env's own."""
+    first = next(read_frames(video), None)
+    if first is None or not game.cameras:
+        return None
+    errors = {}
+    for camera in (None, *game.cameras):
+        with game.drawing_with(camera, size):
+            drawn = prepare_frame(game.reset(0).picture, _THUMBNAIL)
+        error = float(cv2.absdiff(drawn, prepare_frame(first, _THUMBNAIL)).mean())
+        errors[camera] = error * (_OWN_CAMERA_LEAD if camera is None else 1)
+    return min(errors, key=errors.__getitem__)
+
+
+def measured_paces(
+    videos: Sequence[Any],
+    registered: Sequence[tuple[np.ndarray, Source]],
+    reader: StateFeaturizer,
+    game: Game,
+    settings: PaceSettings,
+    budget: Budget,
+    **options: Any,
+) -> list[Pace]:
+    """Each video's pace. A `reader` that is not yet fitted gets the first part of the `budget`.
+
+    Files of one frame rate and size are taken to come from one recorder, and to share a pace.
+    """
+    infos = [probe(video) for video in videos]
+    rates = [
+        info.framerate and info.framerate / source.stride
+        for info, (_, source) in zip(infos, registered, strict=True)
+    ]
+    if not reader.steps_trained:
+        pictures = [
+            distinct_pictures(frames, game, rate, settings)[0]
+            for (frames, _), rate in zip(registered, rates, strict=True)
+        ]
+        steps = budget.steps and math.ceil(FIRST_SHARE * budget.steps)
+        minutes = budget.minutes and FIRST_SHARE * budget.minutes
+        reader.fit(pictures, steps, env=game.env, minutes=minutes, **options)
+    recorders = [(info.framerate, info.width, info.height) for info in infos]
+    paces: dict[Any, Pace] = {}
+    for recorder, rate, (frames, _) in zip(recorders, rates, registered, strict=True):
+        if recorder not in paces:
+            limit = Budget(budget.minutes and _PACE_SHARE * budget.minutes)
+            paces[recorder] = find_pace(frames, game, rate, reader, settings, limit)
+    return [paces[recorder] for recorder in recorders]
+
+
+def redraw(states: np.ndarray, reader: StateFeaturizer, game: Game) -> np.ndarray:
+    """The simulator's drawing of each state that was read. A distrusted one is left black.
+
+    Where the state cannot be set, it is the nearest frame of the agent's play, or of random play.
+    """
+    size, observed = reader.frame_format, states[:, : reader.observation_size]
+    drawings, weights = np.zeros((len(states), *size.shape), np.uint8), reader.shown / reader.spread
+    trusted = np.flatnonzero(~np.isnan(states[:, 0]))
+    with game.drawing_with(reader.camera, size):
+        if game.can_set_state and len(trusted):
+            seed = nearest_resets(game, [observed[trusted[0]]], reader, range(_LAYOUT_SEEDS))[0][0]
+            observation = game.reset(seed).observation  # with the objects where the video has them
+            for number in trusted:
+                game.set_state_vector(states[number, reader.observation_size :])
+                drawings[number] = prepare_frame(game.picture(observation), size)
+            return drawings
+        player = Player(game, size, np.random.default_rng(0))
+        clips = [
+            player.clip(player.play(policy=reader.policy), 2 * reader.gap, _CLIP_FRAMES)
+            for _ in range(_NEAREST_CLIPS)
+        ]
+    frames, labels = (np.concatenate(parts) for parts in zip(*clips, strict=True))
+    for number in trusted:
+        misses = (labels[:, : reader.observation_size] - observed[number]) * weights
+        drawings[number] = frames[np.square(misses).sum(axis=1).argmin()]
+    return drawings
