@@ -11,7 +11,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ import playalong as pa
 from playalong.core.budget import Budget
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
+from playalong.games.probing import scrolls_when_played
 from playalong.workflows.audit import quick_audit
 from playalong.workflows.given import Planned
 from playalong.workflows.inputs import Inputs
@@ -201,6 +202,10 @@ def make_route(case: Case, folder: Path) -> None:
             write_video(path := folder.with_suffix(".mp4"), video(), 30, quality=0.6, force=True)
             video = path
         inputs = Inputs.checked(video, case.env, featurizer=case.featurizer, end=case.end)
+        if inputs.reads_states:  # these cases are faults of pictures, which states do not have
+            with inputs.game() as game:
+                name = "scenery" if scrolls_when_played(game) else "moments"
+            inputs = replace(inputs, featurizer=name)
         route, found = planned(inputs)
         route.save(folder, demonstration=found)
 

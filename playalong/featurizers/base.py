@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
@@ -25,6 +25,9 @@ from playalong.featurizers.training.protocol import OPTIMIZER_FILE, WEIGHTS_FILE
 from playalong.featurizers.training.resuming import describe_inputs
 from playalong.featurizers.training.settings import Tuning
 from playalong.games.maker import GameSource, opened
+
+if TYPE_CHECKING:
+    from playalong.featurizers.state.featurizer import StateFeaturizer
 
 _CHUNK = 128
 
@@ -85,6 +88,11 @@ class Featurizer(ABC):
     @property
     def avatar(self) -> AvatarFinder | None:
         """What places the avatar, if this method can."""
+        return None
+
+    @property
+    def reader(self) -> "StateFeaturizer | None":
+        """What reads frames as the env's states, if this method can."""
         return None
 
     @property

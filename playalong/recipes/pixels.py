@@ -24,6 +24,7 @@ from playalong.featurizers.tdc import TDCFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import scrolls_when_played
 from playalong.recipes.recipe import Recipe
+from playalong.routes.route import Route
 
 
 class PixelsRecipe(Recipe):
@@ -32,5 +33,5 @@ class PixelsRecipe(Recipe):
     def featurizer(self, game: Game) -> str:
         return (SceneryFeaturizer if scrolls_when_played(game) else TDCFeaturizer).method
 
-    def settings(self, game: Game, flags: AgentSettings) -> AgentSettings:
+    def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
         return replace(flags, true_start_only=True)

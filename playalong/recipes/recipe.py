@@ -7,6 +7,7 @@ from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
 from playalong.followers.follower import Follower
 from playalong.games.adapter import Game
+from playalong.routes.route import Route
 
 
 class Recipe(ABC):
@@ -33,7 +34,7 @@ class Recipe(ABC):
         """After each of these shares of what is left, the featurizer sees the agent's play."""
         return ()
 
-    def settings(self, game: Game, flags: AgentSettings) -> AgentSettings:
+    def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
         """The learner's settings, given the user's flags."""
         return flags
 

@@ -25,6 +25,7 @@ from playalong.agents.tuning import UNAIDED_PLAY, AgentTuning
 from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.recipes.recipe import Recipe
+from playalong.routes.route import Route
 
 
 class StateRecipe(Recipe):
@@ -38,7 +39,7 @@ class StateRecipe(Recipe):
     def rereadings(self, game: Game) -> tuple[float, ...]:
         return () if game.can_set_state else (0.25, 0.35)
 
-    def settings(self, game: Game, flags: AgentSettings) -> AgentSettings:
+    def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
         usual = AgentSettings(algorithm=flags.algorithm)
         wanted: dict[str, Any] = {
             "observe": "state" if game.has_state else "pictures",
@@ -46,8 +47,12 @@ class StateRecipe(Recipe):
             "gamma": 0.99,
             "gae_lambda": 0.95,
         }
-        if flags.algorithm == "ppo":
-            # Large batches, since a step of a small network costs the same at any size.
+        if route.reader is None or flags.observe == "pictures" or flags.algorithm != "ppo":
+            # More learning from each step, where that must be rendered.
+            wanted |= {"epochs": 32 if flags.algorithm == "sac" else 10, "batch_size": 128}
+            wanted["steps_per_update"] = min(16, usual.steps_per_update or 1)
+        else:
+            # Large batches, since a step of a small network costs about the same at any size.
             wanted |= {"envs": 64, "steps_per_update": 64, "batch_size": 512, "epochs": 8}
             wanted["entropy"] = 0.0 if game.is_continuous else usual.entropy
         # A flag at its default value is taken not to have been given.

@@ -76,8 +76,8 @@ def fitted_to(
     is_new = needs_fitting(featurizer)
     budget = Budget(fitting.minutes, math.ceil(fitting.effort * chosen.tuning.default_steps))
     options: Any = {"seed": fitting.seed, "progress": fitting.progress, "device": fitting.device}
-    if is_new and game is not None and isinstance(chosen, StateFeaturizer):
-        chosen.camera = find_camera(videos[0], game, chosen.frame_format)
+    if is_new and game is not None and chosen.reader is not None:
+        chosen.reader.camera = find_camera(videos[0], game, chosen.frame_format)
     prepared = prepared_videos(videos, game, chosen, steps_per_frame, settings, budget, **options)
     if chosen.sees_motion:
         in_step_with([source for _, source in prepared], chosen, is_new)
@@ -121,7 +121,7 @@ def prepared_videos(
     In a control task there is then one frame for each step. Measuring that pace takes a state
     featurizer. If `featurizer` is one that has yet to be fitted, that begins, within the `budget`.
     """
-    reader = featurizer if isinstance(featurizer, StateFeaturizer) else None
+    reader = featurizer.reader
     size = featurizer.frame_format
     camera = None if reader is None else reader.camera
     with nullcontext() if game is None else game.drawing_with(camera, size):

@@ -102,13 +102,19 @@ class Route:
     @property
     def reader(self) -> StateFeaturizer | None:
         """The featurizer, if it reads states. The reward then takes observations, not frames."""
-        return self.featurizer if isinstance(self.featurizer, StateFeaturizer) else None
+        return self.featurizer.reader
 
     def state_videos(self, settable: bool = False) -> list[np.ndarray]:
         """Each video's trusted observations. With `settable`, rows go on with the state vector."""
         size = None if settable or self.reader is None else self.reader.observation_size
         read = [way.states for way in (self, *self.branches) if way.states is not None]
         return [states[~np.isnan(states[:, 0]), :size] for states in read]
+
+    @property
+    def camera_arguments(self) -> dict[str, str]:
+        """Keywords that make its game draw through the video's camera."""
+        camera = None if self.reader is None else self.reader.camera
+        return {} if camera is None else {"camera_name": camera}
 
     @property
     def draw_from(self) -> int | None:
@@ -269,8 +275,8 @@ class Route:
             avatar = Avatar(finder.track(frames), finder.avatar_size, start)
             embeddings = finder.embed_positions(avatar.positions)
             opening = None if start is None else finder.embed_positions(start[None])[0]
-        elif isinstance(featurizer, StateFeaturizer):
-            embeddings = featurizer.embed_states(states := featurizer.read(frames))
+        elif (reader := featurizer.reader) is not None:
+            embeddings = reader.embed_states(states := reader.read(frames))
         else:
             embeddings = featurizer.featurize(frames)
         _require_finite(embeddings, f"{source.name}: its embeddings")

@@ -67,7 +67,8 @@ def distil(
         if begun is None or begun.request is None:
             check_folder_is_free(out, KIND, force)
         loaded = Run.load(run, featurizer, reward)
-        record, maker = loaded.record, GameMaker.for_saved(loaded.route.game, env)
+        record, camera = loaded.record, loaded.route.camera_arguments if env is None else {}
+        maker = GameMaker.for_saved(loaded.route.game, env, camera)
         with maker() as game:
             loaded.route.require_game(game, run)
             actions = game.actions

@@ -220,7 +220,7 @@ def _new_run(
     with inputs.game() as game:
         actions, interface = (
             game.actions,
-            Interface.of(game, route, recipe.settings(game, settings)),
+            Interface.of(game, route, recipe.settings(game, settings, route)),
         )
     if asked.start_from is not None:  # find out now, before a folder is written, if it fits
         earlier = RunRecord.load(asked.start_from)
@@ -295,7 +295,7 @@ def _train(
 ) -> Learner:
     record, recipe, reward = run.record, _recipe_of(run.record), run.reward.without_video()
     with inputs.game() as game:
-        settings = recipe.settings(game, record.settings)
+        settings = recipe.settings(game, record.settings, run.route)
     found = run.demonstration if recipe.trains_on_demonstrations else None
     # Workers are sent only what training reads, and so no frames.
     found = found and Demonstration(

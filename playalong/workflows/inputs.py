@@ -24,7 +24,6 @@ from playalong.featurizers.loading import (
     featurizer_class,
     needs_fitting,
 )
-from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.followers.follower import Follower, as_follower
 from playalong.games.maker import GameMaker, GameSource
 from playalong.games.probing import has_momentum
@@ -127,7 +126,7 @@ class Inputs:
         if self.featurizer is None:
             with self.game() as game:
                 return has_momentum(game)
-        return featurizer_class(self.featurizer) is StateFeaturizer
+        return getattr(featurizer_class(self.featurizer), "usual_reward", None) == "states"
 
     @property
     def needs_snapshots(self) -> bool:

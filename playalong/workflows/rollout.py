@@ -44,6 +44,8 @@ class SavedAgent(NamedTuple):
     require_game: Callable[[Game], None]
     """Raises InputError for a game that is not the agent's, or another level of it."""
     patiences: int = 1
+    camera: Mapping[str, str] = {}
+    """Keywords that make the game draw as its video did."""
 
 
 def open_agent(
@@ -65,7 +67,11 @@ def open_agent(
     run.record.tuning = changes.to("agent", run.record.tuning)
     check = partial(run.route.require_game, name=path)
     return SavedAgent(
-        partial(run.agent, sharpen=sharpen), run.route.game, run.record.actions, check
+        partial(run.agent, sharpen=sharpen),
+        run.route.game,
+        run.record.actions,
+        check,
+        camera=run.route.camera_arguments,
     )
 
 
@@ -156,6 +162,7 @@ def rollout(
         if video is not None:
             check_video_path(video, force=force)
         loaded = open_agent(run, featurizer, reward, sharpen, changes)
+        env_args = {**(loaded.camera if env is None else {}), **(env_args or {})}
         maker, patience = (
             GameMaker.for_saved(loaded.game, env, env_args),
             patience * loaded.patiences,

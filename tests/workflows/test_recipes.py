@@ -1,6 +1,7 @@
 """Recipes, `--set`, and training from a demonstration."""
 
 import json
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -64,8 +65,11 @@ def test_the_recipe_is_printed_saved_and_obeyed(video, cli, tmp_path):
 
 def test_the_state_recipe_leaves_the_users_flags_alone():
     recipe = choose_recipe("state", game := pa.Game(pa.make_game("Pendulum-v1")), None).recipe
-    settings = recipe.settings(game, pa.AgentSettings(gamma=0.9))
-    assert (settings.gamma, settings.epochs, settings.observe) == (0.9, 10, "state")
+    for reader, epochs in ((None, 10), (pa.StateFeaturizer(), 8)):
+        settings = recipe.settings(
+            game, pa.AgentSettings(gamma=0.9), SimpleNamespace(reader=reader)
+        )
+        assert (settings.gamma, settings.epochs, settings.observe) == (0.9, epochs, "state")
 
 
 def test_imitate_trains_from_a_follow_without_searching_again(video, cli, tmp_path, monkeypatch):

@@ -73,8 +73,8 @@ class StateFeaturizer(Featurizer):
         self._rounds = self.tuning.rounds
         self.policy: Policy | None = None
         """If set, `fit` also draws this policy's episodes."""
-        self.reader = Reader(self.frame_format, observation_size + settable_size)
-        self.network = nn.ModuleDict({"reader": self.reader})
+        self.model = Reader(self.frame_format, observation_size + settable_size)
+        self.network = nn.ModuleDict({"reader": self.model})
         for name in _STATISTICS:
             self.network.register_buffer(name, torch.ones(observation_size))
         self.network.register_buffer("play_ends", torch.zeros(()))
@@ -101,6 +101,10 @@ class StateFeaturizer(Featurizer):
             "hold": min(max(1, hold), tuning.longest_gap),
         }
         return cls(**{**own, **settings})
+
+    @property
+    def reader(self) -> Self:
+        return self
 
     @property
     def gap(self) -> int:
@@ -131,7 +135,7 @@ class StateFeaturizer(Featurizer):
     @property
     def spread(self) -> np.ndarray:
         """Each dimension's standard deviation over all that was drawn."""
-        return self.reader.spread[: self.observation_size].cpu().numpy()
+        return self.model.spread[: self.observation_size].cpu().numpy()
 
     @property
     def shown(self) -> np.ndarray:
@@ -167,9 +171,9 @@ class StateFeaturizer(Featurizer):
         every = torch.from_numpy(np.concatenate(labels)).to(self.device)
         least = _STILL * every.mean(dim=0).abs().clamp(min=1)
         spread = torch.maximum(every.std(dim=0), least)
-        self.reader.standardise(every.mean(dim=0), spread, keep_outputs=self.steps_trained > 0)
+        self.model.standardise(every.mean(dim=0), spread, keep_outputs=self.steps_trained > 0)
         if not self.steps_trained:
-            self.reader.fit_colours(frames)
+            self.model.fit_colours(frames)
 
     def note_errors(self, pairs: np.ndarray, labels: np.ndarray, drawings: np.ndarray) -> None:
         """From held-out `pairs` and their `labels`, and the `drawings` that were trained on."""
@@ -207,7 +211,7 @@ class StateFeaturizer(Featurizer):
     @torch.inference_mode()
     def read_pairs(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The state at both frames of each pair, (pairs, 2, size), and both frames' features."""
-        reader, states, features = self.reader.eval(), [], []
+        reader, states, features = self.model.eval(), [], []
         for chunk in np.split(pairs, range(_CHUNK, len(pairs), _CHUNK)):
             inputs = (
                 torch.tensor(part, device=self.device) for part in (chunk, optical_flow(chunk))
@@ -228,7 +232,7 @@ class StateFeaturizer(Featurizer):
         unlike anything that the simulator drew, and so is distrusted.
         """
         count, gap = len(frames), min(self.gap, len(frames) - 1)
-        sums, readings = np.zeros((count, len(self.reader.mean))), np.zeros((count, 1))
+        sums, readings = np.zeros((count, len(self.model.mean))), np.zeros((count, 1))
         novelty = np.zeros(count)
         for start in range(0, count - gap, _CHUNK):
             prepared = prepare_frames(frames[start : start + _CHUNK + gap], self.frame_format)

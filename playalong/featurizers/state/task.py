@@ -79,7 +79,7 @@ class ReadingTask:
         return np.concatenate(episodes)
 
     def __call__(self, rng: np.random.Generator, share_done: float) -> Scalars:
-        tuning, reader = self._tuning, self._featurizer.reader
+        tuning, reader = self._tuning, self._featurizer.model
         if len(self._rounds) < share_done * self._rounds_wanted:
             self._add_round()
             reader.train()

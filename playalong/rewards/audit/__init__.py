@@ -72,7 +72,7 @@ def audit_route(
     if scale.video is None:
         audit.notes.append("The route has no frames, so its video was not replayed.")
     elif route.reader is not None:
-        states.check_reading(audit, route, scale.video)
+        states.check_reading(audit, route)
     else:
         footage.check_subject(audit, route, scale.video, is_physics)
 

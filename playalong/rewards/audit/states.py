@@ -35,7 +35,7 @@ def check_start(audit: Audit, route: Route, game: Game, seed: int) -> int:
     return best
 
 
-def check_reading(audit: Audit, route: Route, video: Trial) -> None:
+def check_reading(audit: Audit, route: Route) -> None:
     reader, states = route.reader, route.states
     assert reader is not None and states is not None
     is_trusted = ~np.isnan(states[:, 0])
@@ -49,7 +49,8 @@ def check_reading(audit: Audit, route: Route, video: Trial) -> None:
             f"{1 - is_trusted.mean():.0%} of the video is unlike the simulator's drawings, and is "
             f"left out. The first such frame is {route.source_frame(int(is_trusted.argmin())):,}."
         )
-    footage.check_subject(audit, route, Trial(seen=[True] * len(states)), has_momentum=True)
+    if route.frames is not None:
+        footage.check_subject(audit, route, Trial(seen=[True] * len(states)), has_momentum=True)
     shown = ", ".join(map(str, np.flatnonzero(reader.shown)))
     camera = f" The camera is {reader.camera}." if reader.camera else ""
     audit.notes.append(f"The picture shows these dimensions of the observation: {shown}.{camera}")

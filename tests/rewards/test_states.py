@@ -1,0 +1,56 @@
+"""The states reward, on states that are given exactly: a hand's x and y, and a drawer's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import playalong as pa
+from playalong.rewards.trials import as_played, run_trial
+
+
+def opening(drawer_x, pulled=0.2):
+    """The hand goes to the drawer, wherever that is, and pulls it."""
+    reach = np.linspace([0, 0.4, drawer_x, 0.7], [drawer_x, 0.7, drawer_x, 0.7], 30)
+    pull = np.linspace(reach[-1], [drawer_x, 0.5, drawer_x, 0.7 - pulled], 20)
+    return np.vstack([reach, pull, pull[-1:].repeat(10, axis=0)]).astype(np.float32)
+
+
+def route_of(*videos):
+    reader = pa.StateFeaturizer(32, 32, observation_size=4)
+    statistics = {
+        "play_mean": [0, 0.4, 0, 0.7],
+        "play_spread": [0.08, 0.08, 0.06, 0],
+        "reset_spread": [0, 0, 0.06, 0],
+        "play_drift": [0.1, 0.1, 0, 0],
+        "variation": [0.08] * 4,
+        "error": [0.005] * 4,
+    }
+    for name, values in statistics.items():
+        reader.network.get_buffer(name).copy_(torch.tensor(values))
+    reader.model.spread.fill_(0.08)
+    rule = pa.Rule(every=10)
+    made = [pa.Route.from_embeddings(reader.embed_states(v), reader, rule=rule) for v in videos]
+    return pa.Route.merged([replace(way, states=v) for way, v in zip(made, videos, strict=True)])
+
+
+def last_pay(route, states):
+    return run_trial(pa.StatesReward(route), as_played(states)).pay[-2]
+
+
+@pytest.mark.parametrize("filmed", [(0.05,), (-0.04, 0, 0.03, 0.05)])
+def test_videos_serve_a_layout_that_none_of_them_shows(filmed):
+    route = route_of(*map(opening, filmed))
+    elsewhere = opening(-0.15)
+    assert last_pay(route, elsewhere) == pytest.approx(last_pay(route, opening(0.05)), rel=0.01)
+    to_the_old_place = np.where([True, False, False, False], opening(0.05), elsewhere)
+    assert last_pay(route, to_the_old_place) < 0.7 * last_pay(route, elsewhere)
+
+
+def test_the_reward_rises_with_the_drawer_and_a_miming_arm_earns_little():
+    route = route_of(opening(0))
+    paid = [last_pay(route, opening(0, pulled)) for pulled in (0, 0.1, 0.2)]
+    assert paid[0] < 0.25 * paid[2] and paid[0] < paid[1] < paid[2]
+    mimed = next(run for run in pa.audit(route).runs if run["name"] == "a miming arm")
+    assert mimed["share"] < 0.5
