@@ -92,7 +92,7 @@ class Curriculum(VecEnvWrapper):
             if was_reset:
                 episode.ending = TIME_LIMIT if info["TimeLimit.truncated"] else GAME_OVER
             else:
-                episode.ending = self._early_ending(episode, progress)
+                episode.ending = self._early_ending(index, episode, progress)
                 is_typical = progress.off_route_deaths <= self._tuning.most_deaths
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
                     self._snapshot_episodes.remember(index)
@@ -139,12 +139,12 @@ class Curriculum(VecEnvWrapper):
         rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
         return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
 
-    def _early_ending(self, episode: Episode, progress: Progress) -> str:
+    def _early_ending(self, index: int, episode: Episode, progress: Progress) -> str:
         if not self._reward.pays_for_checkpoints:
             return self._endings.of(progress, None) or self._ending_by_length(episode)
         is_due = not episode.from_start and episode.steps >= self._tuning.snapshot_steps
         gives_way = is_due and not progress.steps_since_checkpoint
-        patience = self._patience[progress.cursor]
+        patience = self._patience_now(index, episode, progress)
         return self._endings.of(progress, patience) or (PAUSED if gives_way else "")
 
     def _ending_by_length(self, episode: Episode) -> str:
@@ -154,6 +154,16 @@ class Curriculum(VecEnvWrapper):
         whole = self._settings.patience + self._tuning.steps_a_checkpoint * self._checkpoints
         length = whole if episode.from_start else min(whole, self._tuning.longest_snapshot_steps)
         return STALLED if episode.steps >= length else ""
+
+    def _patience_now(self, index: int, episode: Episode, progress: Progress) -> int:
+        patience = self._patience[progress.cursor]
+        if self.idle is not None and progress.lives:
+            memory = self.venv.memories[index]
+            episode.steps_idle = episode.steps_idle + 1 if memory.action == self.idle else 0
+            is_due = progress.steps_since_checkpoint >= patience
+            if is_due and memory.steps_frozen - episode.steps_idle >= self._tuning.freeze:
+                patience *= 2
+        return patience
 
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
         self._snapshot_episodes.end(index)

@@ -148,6 +148,9 @@ class CurriculumSettings(Settings):
     """Length of a snapshot episode under a reward that is not for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
+    freeze: int = 8
+    """Steps of one picture, though the agent acts, that double the patience. Some games take a
+    life only after a pause."""
     steps_a_checkpoint: int = 4
     """An episode of fixed length lasts the patience plus this many steps for each checkpoint. That
     is about twice what the video takes."""

@@ -31,7 +31,7 @@ class TrackSettings(Settings):
     seeds: int = 200
     """Resets that are compared with the video's start, counting from the task's seed."""
     hold: int = 2
-    """Steps for which each action is held. With more, a foot cannot be placed well enough."""
+    """The most steps for which each action is held. With more, a foot cannot be placed well enough."""
     steering: SteeringSettings = SteeringSettings()
     astray: float = 1.2
     """The distance from the video at which the run goes back."""
@@ -72,7 +72,7 @@ def _marks(moves: list[Move], actions: int) -> np.ndarray:
 
 def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demonstration:
     settings, route = task.changes.to("track", settings), task.route
-    targets, hold, begun = _targets(route), settings.hold, task.begun
+    targets, hold, begun = _targets(route), min(settings.hold, route.hold), task.begun
     last = len(targets.states) - 1
     budget = task.budget.less(task.seconds_to_finish(last))
     with task.game(exact=True) as game, one_thread():

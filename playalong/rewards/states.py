@@ -92,7 +92,7 @@ class StatesReward(Reward):
             return np.where(gap == 0, 1e-9, gap), gap**2 / (noise + ends.var(axis=0))
 
         # A gait has no goal at its end. It is unlike random play throughout, or just outlasts it.
-        can_fall = reader.statistic("play_ends") > 0.5
+        self._can_fall = can_fall = reader.statistic("play_ends") > 0.5
         is_steady = can_fall or effects_in(1)[1].max(initial=0) > tuned.clear_effect**2
         is_gait = is_steady and np.median(lengths) > tuned.gait_length
         self._gap, effects = effects_in(1 if is_gait else tuned.last_share)
@@ -117,21 +117,21 @@ class StatesReward(Reward):
         shares = ((states - self._aimless) / self._gap).clip(0, tuned.overshoot)
         goal = shares @ self._importance
         values = (1 - self._goal_share) * nearness.max(axis=1) + self._goal_share * goal
-        along = (self._weights[distances.argmin(axis=1)] - tuned.first_weight) / (
-            1 - tuned.first_weight
-        )
-        paid = (tuned.scale * values).tolist()
+        weights = self._weights[distances.argmin(axis=1)]
+        along = (weights - tuned.first_weight) / (1 - tuned.first_weight)
         cursors = np.round(along * len(self.route)).astype(int).tolist()
-        for progress, pay, cursor in zip(episodes, paid, cursors, strict=True):
-            progress.memory["last_pay"] = pay
+        # An ending that random play seldom meets takes skill, whichever pose it comes in.
+        endings = values if self._can_fall else np.maximum(values, weights)
+        for progress, ending, cursor in zip(episodes, endings.tolist(), cursors, strict=True):
+            progress.memory["ending_pay"] = tuned.scale * ending
             if cursor != progress.cursor:
                 progress.move_to(cursor)
-        return paid
+        return (tuned.scale * values).tolist()
 
     def pay_at_end(self, progress: Progress) -> float:
         """Otherwise an agent would put off reaching a flag, since that stops its rewards."""
         is_absorbed = self._is_absorbed and not progress.truncated
-        return is_absorbed * self.settings.absorbing_steps * progress.memory.get("last_pay", 0.0)
+        return is_absorbed * self.settings.absorbing_steps * progress.memory.get("ending_pay", 0.0)
 
 
 def _spaced(video: np.ndarray, spacing: float) -> np.ndarray:

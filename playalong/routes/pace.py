@@ -39,6 +39,7 @@ class _Opening:
         self, pictures: np.ndarray, game: Game, reader: StateFeaturizer, settings: PaceSettings
     ) -> None:
         self._game, self._settings = game, settings
+        self._hold = min(settings.hold, reader.hold)
         self._seeds = list(range(settings.seeds))
         frames = prepare_frames(pictures, reader.frame_format)
         self._states = reader.read_alone(frames)[:, : reader.observation_size]
@@ -53,13 +54,17 @@ class _Opening:
             self._settings,
             Player(self._game, FrameFormat(1, 1), np.random.default_rng(0)),
         )
+        # Only from the start, since a skilled player later builds up more speed than play does.
+        moves = settings.opening_moves
+        longest = 1 + moves * round(max(settings.paces))
         episodes = [
-            np.array([flat_state(t.observation) for t in islice(player.play(), settings.steps)])
+            np.array([flat_state(step.observation) for step in islice(player.play(), longest)])
             for _ in range(settings.seeds)
         ]
 
         def changes(states: np.ndarray, lag: int) -> np.ndarray:
-            return np.linalg.norm((states[lag:] - states[:-lag]) * self._weights, axis=1)
+            moved = np.diff(states[::lag][: moves + 1], axis=0)
+            return np.linalg.norm(moved * self._weights, axis=1)
 
         usual = np.median(changes(self._states, 1)) if len(self._states) > 1 else 0
         for pace in settings.paces:
@@ -81,7 +86,7 @@ class _Opening:
         whole = sum(targets.distance(0, state) for state in self._states[:count])
         if count < _FEWEST_PICTURES or not whole:
             return math.inf
-        hold = max(settings.hold, round(pace / 2))
+        hold = max(self._hold, round(pace / 2))
         steering = Steering(self._game, targets, hold, settings.steering)
         # The first pace finds the resets that begin in the right place, and only those are kept.
         self._seeds = likely_seeds(self._game, targets, self._seeds, hold)[:_LIKELY_SEEDS]
@@ -120,27 +125,31 @@ def find_pace(
         game = Game(ReplayedSnapshots(game.env)) if replays_exactly(game) else game
     opening = _Opening(pictures[: settings.steps], game, reader, settings)
     in_real_time = repeats * game.steps_per_second / framerate if framerate else 1.0
+    # Slow motion is easier to follow, so a video that seems to show every step needs strong proof.
+    quickest = opening.least_pace()
+    is_likely_whole = quickest == 1 and round(in_real_time) <= 1
     best, least = 1.0, math.inf
     paces = sorted({*settings.paces, max(1.0, round(in_real_time, 2))})
     for pace in paces if game.has_snapshots else ():
         if least < settings.sure_error or (least < math.inf and pace > 2 * best):
             break
-        limit = min(settings.fair_error, settings.advantage * least)
+        needed = settings.sure_error if is_likely_whole and pace > 1 else settings.fair_error
+        limit = min(needed, settings.advantage * least)
         with game.undrawn():
             error = opening.error(pace, limit, budget)
         if error < limit:
             best, least = pace, error
     if not (is_measured := least < settings.fair_error):
-        best = _guessed(opening.least_pace(), in_real_time, settings)
+        best = _guessed(quickest, in_real_time, settings)
     return Pace(best / repeats, best, is_measured)
 
 
 def _guessed(least: float, in_real_time: float, settings: PaceSettings) -> float:
     """A video that is too fast to show every step was most likely thinned to real time."""
-    if least == 1:
+    if least <= 2:  # which a slight misreading gives
         return 1.0
     is_plausible = least <= in_real_time <= settings.most_slowness * least
-    return float(round(in_real_time)) if is_plausible else 2 * least
+    return float(round(in_real_time)) if is_plausible else least
 
 
 def _repeats(frames: np.ndarray, in_real_time: float, settings: PaceSettings) -> float:

@@ -36,6 +36,7 @@ from playalong.games.states import flat_state
 from playalong.perception.rooms import Rooms
 from playalong.routes.calibration import calibrated, uncalibrated
 from playalong.routes.checkpoints import CheckpointArrays
+from playalong.routes.episodes import episodes_in
 from playalong.routes.footage import Fitting, fitted_to, listed_videos, view_while_idle
 from playalong.routes.matching import Matcher
 from playalong.routes.pace import frame_at
@@ -105,10 +106,12 @@ class Route:
         return self.featurizer.reader
 
     def state_videos(self, settable: bool = False) -> list[np.ndarray]:
-        """Each video's trusted observations. With `settable`, rows go on with the state vector."""
-        size = None if settable or self.reader is None else self.reader.observation_size
+        """Each episode's trusted observations. With `settable`, rows go on with the state vector."""
+        if self.reader is None:
+            return []
+        size = None if settable else self.reader.observation_size
         read = [way.states for way in (self, *self.branches) if way.states is not None]
-        return [states[~np.isnan(states[:, 0]), :size] for states in read]
+        return [part[:, :size] for states in read for part in episodes_in(states, self.reader)]
 
     @property
     def camera_arguments(self) -> dict[str, str]:

@@ -74,7 +74,7 @@ class PaceSettings(Settings):
     """Steps for which an action is held, or half a picture if that is more."""
     seeds: int = 64
     """Resets whose positions and speeds are compared with those of the video's start."""
-    steering: SteeringSettings = SteeringSettings(horizon=6, slip=0)
+    steering: SteeringSettings = SteeringSettings(horizon=6, samples=32, slip=0)
     error_weight: float = 3
     """A position's unit is its spread in the video, or at least this many reading errors."""
     advantage: float = 0.8
@@ -84,8 +84,10 @@ class PaceSettings(Settings):
     fair_error: float = 0.3
     """An error above this share of the video's own change is no evidence for a pace. Once one is
     below it, only paces up to twice as large are tried."""
+    opening_moves: int = 8
     vigorous: float = 0.75
-    """With no such evidence, the video is compared with this quantile of random play's speeds."""
+    """With no such evidence, the video's `opening_moves` are compared with this quantile of
+    random play's."""
     most_slowness: float = 6
     """The file's own rate is then believed if it makes the video at most this many times slower."""
     opening_frames: int = 480

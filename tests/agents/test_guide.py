@@ -127,3 +127,33 @@ def test_an_episode_may_wait_as_long_as_the_video_does():
 
     assert first_end([STAY] * 200) == 59
     assert 105 < first_end([RIGHT] * 5 + [STAY] * 200) < 150
+
+
+class SlowToDie(Hall):
+    """`USE` freezes the game, and some steps later costs a life."""
+
+    def __init__(self, pause):
+        super().__init__()
+        self.pause = pause
+
+    def reset(self, **options):
+        self.frozen = 0
+        return super().reset(**options)
+
+    def step(self, action):
+        self.frozen += bool(self.frozen or action == USE)
+        if 0 < self.frozen <= self.pause:
+            return self.draw(), 0, False, False, {"lives": self.state.lives}
+        self.state = self.state._replace(lives=self.state.lives - bool(self.frozen))
+        self.frozen = 0
+        return super().step(action)
+
+
+@pytest.mark.parametrize(("pause", "ending"), [(70, ("life lost", 71)), (500, ("stalled", 120))])
+def test_a_game_that_freezes_before_it_takes_a_life_is_waited_for(pause, ending):
+    maker, reward = GameMaker(lambda: SlowToDie(pause)), pa.CheckpointReward(hall_route())
+    curriculum = Training(maker, reward, pa.AgentSettings(envs=1)).learner().curriculum
+    curriculum.reset()
+    infos = (curriculum.step(np.array([USE]))[3][0] for _ in range(200))
+    episode = next(info["finished"] for info in infos if "finished" in info)
+    assert (episode.ending, episode.steps) == ending

@@ -54,3 +54,10 @@ def test_the_reward_rises_with_the_drawer_and_a_miming_arm_earns_little():
     assert paid[0] < 0.25 * paid[2] and paid[0] < paid[1] < paid[2]
     mimed = next(run for run in pa.audit(route).runs if run["name"] == "a miming arm")
     assert mimed["share"] < 0.5
+
+
+def test_a_video_of_several_episodes_counts_as_several_videos():
+    route = route_of(np.vstack([opening(0), opening(0.05), opening(0)]))
+    videos = route.state_videos()
+    assert len(videos) == 3 and all(56 <= len(video) <= 60 for video in videos)
+    assert last_pay(route, opening(0)[:3]) < 0.25 * last_pay(route, opening(0))

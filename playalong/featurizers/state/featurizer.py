@@ -22,6 +22,7 @@ from playalong.games.adapter import Game
 from playalong.games.states import flat_state
 
 _CHUNK = 64
+_DETAIL, _THUMBNAIL = FrameFormat(48, 48, grey=True), FrameFormat(4, 4, grey=True)
 _STILL = 1e-4  # of a dimension's size, or of 1: less is numerical noise
 _ANGLE = 0.5  # radians of the embedding for each spread of a dimension
 _STATISTICS = (
@@ -79,6 +80,9 @@ class StateFeaturizer(Featurizer):
             self.network.register_buffer(name, torch.ones(observation_size))
         self.network.register_buffer("play_ends", torch.zeros(()))
         self.network.register_buffer("drawings", torch.zeros(self.tuning.remembered, FEATURES))
+        self.network.register_buffer(
+            "thumbnails", torch.zeros(self.tuning.remembered, _THUMBNAIL.width**2)
+        )
         self.network.register_buffer("usual_novelty", torch.ones(()))
 
     @classmethod
@@ -174,6 +178,8 @@ class StateFeaturizer(Featurizer):
         self.model.standardise(every.mean(dim=0), spread, keep_outputs=self.steps_trained > 0)
         if not self.steps_trained:
             self.model.fit_colours(frames)
+            chosen = np.linspace(0, len(frames) - 1, self.tuning.remembered).astype(int)
+            self._note(thumbnails=_thumbnails(frames[chosen]))
 
     def note_errors(self, pairs: np.ndarray, labels: np.ndarray, drawings: np.ndarray) -> None:
         """From held-out `pairs` and their `labels`, and the `drawings` that were trained on."""
@@ -192,6 +198,17 @@ class StateFeaturizer(Featurizer):
         )
         usual = np.quantile(self._novelty(features.reshape(-1, FEATURES)), 0.75)
         self._note(error=errors, error_alone=alone, usual_novelty=usual)
+
+    def has_its_scenery(self, frames: np.ndarray, opening: np.ndarray) -> np.ndarray:
+        """Whether each frame is roughly like a drawing of play, as the video's `opening` is.
+
+        A runner that has left the floor behind is not. Its speed and height cannot be read there.
+        """
+        usual, novelty = (
+            cdist(_thumbnails(part), self.statistic("thumbnails")).min(axis=1) / _THUMBNAIL.width
+            for part in (opening, frames)
+        )
+        return novelty < np.median(usual) + self.tuning.other_scenery
 
     def _novelty(self, features: np.ndarray) -> np.ndarray:
         return cdist(features, self.statistic("drawings")).min(axis=1)
@@ -247,6 +264,7 @@ class StateFeaturizer(Featurizer):
         is_trusted = (
             novelty < max(self.tuning.novelty * float(usual), self.tuning.unrelated * apart)
         ) & (readings[:, 0] > 0)
+        is_trusted &= self.has_its_scenery(frames, frames[: 1 + 2 * gap])
         sums, readings = (
             gaussian_filter1d(part * is_trusted[:, None], max(gap, 1) / 4, axis=0, mode="nearest")
             for part in (sums, readings)
@@ -263,6 +281,20 @@ class StateFeaturizer(Featurizer):
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(self.embed_states(self.read_pairs(stacks[:, [0, -1]])[0][:, 1]))
+
+
+def _thumbnails(frames: np.ndarray) -> np.ndarray:
+    """Each coarse cell's amount of detail, which does not change as a floor slides past."""
+    grey = prepare_frames(frames, _DETAIL)[..., 0].astype(np.float32)
+    detail = np.abs(np.diff(grey, axis=1, append=grey[:, -1:])) + np.abs(
+        np.diff(grey, axis=2, append=grey[:, :, -1:])
+    )
+    side = _THUMBNAIL.width
+    return (
+        detail.reshape(len(frames), side, -1, side, _DETAIL.width // side)
+        .mean(axis=(2, 4))
+        .reshape(len(frames), -1)
+    )
 
 
 def _typical_size(errors: np.ndarray) -> np.ndarray:

@@ -43,5 +43,8 @@ class StateTuning(Tuning):
     unrelated: float = 0.45
     """A frame is distrusted if its features are far from every drawing's: `novelty` times as far
     as a held-out drawing's, and `unrelated` times as far as two random drawings' are apart."""
+    other_scenery: float = 18
+    """It is also distrusted if its map of detail is this many grey levels further from every
+    drawing's than the video's opening is."""
     remembered: int = 768
     """Drawings whose features are saved for that comparison."""

@@ -140,7 +140,8 @@ class ReadingTask:
         pairs = []
         for video in self._videos:
             count = max(1, _ESTIMATES // len(self._videos))
-            firsts = np.unique(self._rng.integers(max(1, len(video) - featurizer.gap), size=count))
+            is_usable = featurizer.has_its_scenery(video, video[:1])
+            firsts = np.unique(self._rng.choice(np.flatnonzero(is_usable), count))
             pairs.append(video[np.minimum(firsts[:, None] + [0, featurizer.gap], len(video) - 1)])
         states = featurizer.read_pairs(np.concatenate(pairs))[0]
         return states.reshape(-1, states.shape[2])[:, featurizer.observation_size :]
