@@ -116,6 +116,21 @@ def made(task: Task, **more: Any) -> gym.Env:
     return gym.make(task.env, disable_env_checker=True, **task.arguments, **more)
 
 
+def filmed(env: gym.Env, expert: experts.Expert, seed: int, path: Path) -> Row:
+    with av.open(path, "w") as file:
+        stream, frames = file.add_stream("libx264", env.metadata["render_fps"]), []
+
+        def film() -> None:
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(env.render()))
+            if not frames:
+                stream.height, stream.width = frame.height, frame.width
+            frames.append(file.mux(stream.encode(frame)))
+
+        score = play(env, partial(expert, env), seed, film).score
+        file.mux(stream.encode())
+    return {"seed": seed, "steps": len(frames) - 1, "score": score}
+
+
 def videos_for(name: str, folder: Path) -> list[Path]:
     """Each has a JSON file beside it, with the filmed episode's seed, length and score."""
     task = TASKS[name]
@@ -127,20 +142,9 @@ def videos_for(name: str, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     env, seed = made(task, render_mode="rgb_array", **task.filmed_with), FIRST_FILMED_SEED
     for path in paths:
-        while play(env, partial(task.expert(), env), seed).score < task.least_filmed:
+        # Judged as it is filmed, since Box2D does not repeat an episode from its seed alone.
+        while (about := filmed(env, task.expert(), seed, path))["score"] < task.least_filmed:
             seed += 1
-        with av.open(path, "w") as file:
-            stream, frames = file.add_stream("libx264", env.metadata["render_fps"]), []
-
-            def film(file: Any = file, stream: Any = stream, frames: list = frames) -> None:
-                frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(env.render()))
-                if not frames:
-                    stream.height, stream.width = frame.height, frame.width
-                frames.append(file.mux(stream.encode(frame)))
-
-            score = play(env, partial(task.expert(), env), seed, film).score
-            file.mux(stream.encode())
-        about = {"seed": seed, "steps": len(frames) - 1, "score": score}
         path.with_suffix(".json").write_text(json.dumps(about))
         seed += 1
     pa.Game(env).close()
@@ -195,18 +199,18 @@ def measured(options: Options, name: str, seed: int) -> Row:
         flags += ["--env-arg", f"{key}={value}"]
     videos = videos[:1] if options.follow else videos
     done = playalong(command, *videos, *flags, log=Path(f"{out}.log"), jobs=cores)
-    filmed = [json.loads(v.with_suffix(".json").read_text()) for v in videos if task.expert]
+    films = [json.loads(v.with_suffix(".json").read_text()) for v in videos if task.expert]
     row = {**done["cost"], "cores": 1 if cores > 1 else 2, "videos": len(videos)}
     if options.follow:
         kept = ("reproduced", "matched", "mean_error", "search_steps", "featurizer_game_steps")
-        row |= {key: done[key] for key in kept} | replayed(task, done, filmed[0]["steps"])
+        row |= {key: done[key] for key in kept} | replayed(task, done, films[0]["steps"])
     else:
         route = done["route"]
         row |= {"steps": done["steps"], "hold": done["hold"], "pace": route["source"]["pace"]}
         row |= {"featurizer_game_steps": route["featurizer_game_steps"], **judged(task, out)}
-    if filmed:
-        row["filmed"] = float(np.mean([each["score"] for each in filmed]))
-    if filmed and (options.follow or not task.arguments):  # an arm's video is a part of an episode
+    if films:
+        row["filmed"] = float(np.mean([each["score"] for each in films]))
+    if films and (options.follow or not task.arguments):  # an arm's video is a part of an episode
         row["share"] = (row["mean_score"] - row["random"]) / (row["filmed"] - row["random"])
     return row
 

@@ -31,7 +31,7 @@ class TrackSettings(Settings):
     seeds: int = 200
     """Resets that are compared with the video's start, counting from the task's seed."""
     hold: int = 2
-    """The most steps for which each action is held. With more, a foot cannot be placed well enough."""
+    """The most steps for which each action is held. With more, a foot is placed badly."""
     steering: SteeringSettings = SteeringSettings()
     astray: float = 1.2
     """The distance from the video at which the run goes back."""

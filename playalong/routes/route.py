@@ -106,7 +106,7 @@ class Route:
         return self.featurizer.reader
 
     def state_videos(self, settable: bool = False) -> list[np.ndarray]:
-        """Each episode's trusted observations. With `settable`, rows go on with the state vector."""
+        """Each episode's trusted observations. With `settable`, the state vector follows."""
         if self.reader is None:
             return []
         size = None if settable else self.reader.observation_size
