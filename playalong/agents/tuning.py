@@ -60,7 +60,7 @@ class NetworkSettings(Settings):
     """Units in each of the two layers of a policy that takes the state. A Q function's layers have
     `head_width`."""
     log_deviation: float = -0.7
-    """Of a continuous action's noise at first, in a policy that takes the state."""
+    """The log of a state policy's first action noise, in halves of the actions' range."""
     position_bins: int = 40
     """A side, so that a bin is about one step's walk."""
     stretch: int = 6

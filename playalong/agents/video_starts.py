@@ -55,10 +55,11 @@ class VideoStarts(DummyVecEnv):
         assert reader is not None
         self.uses_snapshots = games[0].can_set_state and not settings.true_start_only
         self._videos = [video[:, reader.observation_size :] for video in videos]
+        observed = [video[:, : reader.observation_size] for video in videos]
         self._layout_seeds: list[list[int]] = []
-        if self.uses_snapshots and Layouts(reader, route.state_videos()).vary:
+        if self.uses_snapshots and Layouts(reader, observed).vary:
             # A video's states fit only an episode whose objects lie where the video's do.
-            firsts = [video[0] for video in route.state_videos()]
+            firsts = [video[0] for video in observed]
             self._layout_seeds = nearest_resets(games[0], firsts, reader, range(self._tuning.seeds))
         needed = getattr(reward, "steps_needed", max(map(len, videos)))
         steps = max(self._tuning.least_steps, self._tuning.spare_time * needed // interface.hold)

@@ -92,3 +92,8 @@ def to_grey(frames: np.ndarray) -> np.ndarray:
         return frames[..., 0].copy()
     as_one_picture = frames.reshape(-1, *frames.shape[2:])
     return cv2.cvtColor(as_one_picture, cv2.COLOR_RGB2GRAY).reshape(frames.shape[:3])
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most `most` evenly spaced indices below `count`."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

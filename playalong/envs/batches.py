@@ -1,6 +1,6 @@
 """What the two vector wrappers share: the reward's part of batched observations, and snapshots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -10,7 +10,7 @@ from playalong.core.errors import InputError
 from playalong.envs.episode_tracker import EpisodeTracker
 from playalong.games.adapter import Game
 from playalong.games.pictures import Keys, find_picture, newest_frame, newest_frames, part_at
-from playalong.games.snapshots import Snapshot, plain_state
+from playalong.games.snapshots import Snapshot, layers_of, plain_state
 from playalong.games.states import flat_state, is_state_space
 from playalong.routes.route import Route
 
@@ -26,7 +26,7 @@ def pick(batch: Any, index: int) -> Any:
     return batch[index]
 
 
-def takes_states(route: Route, space: gym.Space, layers: Sequence[Any]) -> bool:
+def _takes_states(route: Route, space: gym.Space, layers: Sequence[Any]) -> bool:
     """Whether the reward compares these observations themselves. `layers` are those beneath it."""
     if route.reader is None or not is_state_space(space):
         return False
@@ -38,11 +38,19 @@ def takes_states(route: Route, space: gym.Space, layers: Sequence[Any]) -> bool:
     return True
 
 
+def reward_input(route: Route, game: Game) -> Callable[[Any], np.ndarray]:
+    """For one env: the function from an observation to the state or picture that is rewarded."""
+    env = game.env
+    return (
+        flat_state if _takes_states(route, env.observation_space, layers_of(env)) else game.picture
+    )
+
+
 class RewardInputs:
     """A vector env cannot render a terminal step, so it must observe states or pictures."""
 
     def __init__(self, route: Route, space: gym.Space, layers: Sequence[Any]) -> None:
-        self._are_states = takes_states(route, space, layers)
+        self._are_states = _takes_states(route, space, layers)
         self._keys = () if self._are_states else self._find(space.sample())
 
     def check(self, batch: Any) -> None:

@@ -6,12 +6,10 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.core.errors import InputError
-from playalong.envs.batches import takes_states
+from playalong.envs.batches import reward_input
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, require_related
-from playalong.games.snapshots import layers_of
-from playalong.games.states import flat_state
 from playalong.routes.detections import Detector
 from playalong.routes.progress import Progress
 from playalong.routes.route import RouteSource, as_route
@@ -38,7 +36,7 @@ class GoalWrapper(gym.Wrapper):
         )
         self._progress = Progress()
         self._chosen: int | None = None
-        self._takes_states = takes_states(self.route, env.observation_space, layers_of(env))
+        self._input = reward_input(self.route, self._game)
 
     def set_goal(self, checkpoint: int | None) -> np.ndarray:
         """Seek this checkpoint from now on, or with None the route's next. Returns the goal."""
@@ -79,10 +77,7 @@ class GoalWrapper(gym.Wrapper):
         return self.goals[next_one if self._chosen is None else self._chosen].copy()
 
     def _observe(self, observation: Any) -> dict[str, Any]:
-        self._detector.read(
-            [self._progress],
-            [flat_state(observation) if self._takes_states else self._game.picture(observation)],
-        )
+        self._detector.read([self._progress], [self._input(observation)])
         self._detector.follow_avatar(self._progress)
         achieved = self._progress.seen.embedding.clip(-1, 1)
         return {

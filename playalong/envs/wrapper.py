@@ -6,12 +6,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from playalong.envs.batches import takes_states
+from playalong.envs.batches import reward_input
 from playalong.envs.episode_tracker import REAL_END, EpisodeTracker, game_reward_in
 from playalong.games.adapter import Game, lives_in
 from playalong.games.lineage import lineage_of
-from playalong.games.snapshots import layers_of
-from playalong.games.states import flat_state
 from playalong.routes.route import RouteSource
 
 
@@ -38,11 +36,8 @@ class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         gym.Wrapper.__init__(self, env)
         self._tracker = EpisodeTracker(route, 1, lineage_of(env), **options)
         self.route, self.reward = self._tracker.route, self._tracker.reward
-        self._takes_states = takes_states(self.route, env.observation_space, layers_of(env))
+        self._input = reward_input(self.route, self._game)
         self.observation_space = self._tracker.space(env.observation_space)
-
-    def _input(self, observation: Any) -> Any:
-        return flat_state(observation) if self._takes_states else self._game.picture(observation)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -14,7 +14,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from playalong.core.errors import InputError, require_positive, wrong_kind
-from playalong.core.frames import prepare_frame
+from playalong.core.frames import evenly, prepare_frame
 from playalong.core.storage import PathLike, atomic_folder, reading, write_description, write_page
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.spool import spool
@@ -327,14 +327,14 @@ class Route:
         """With the states that were read drawn again, to be shown beside the video's frames."""
         if game is None or self.reader is None or self.states is None:
             return self
-        numbers = evenly_spaced(len(self.states), _MOST_REDRAWN)
+        numbers = evenly(len(self.states), _MOST_REDRAWN)
         return replace(self, redrawn=redraw(self.states[numbers], self.reader, game))
 
     def evidence(self) -> list[tuple[int, np.ndarray]]:
         """Numbers of frames, each with that frame and its redrawn state side by side."""
         if self.frames is None or self.redrawn is None:
             return []
-        numbers = evenly_spaced(len(self.frames), len(self.redrawn)).tolist()
+        numbers = evenly(len(self.frames), len(self.redrawn)).tolist()
         return [
             (
                 number,
@@ -444,10 +444,6 @@ def as_route(route: RouteSource, featurizer: FeaturizerSource | None = None) -> 
     if not isinstance(route, Route | str | os.PathLike):
         raise wrong_kind("route", "a Route, the folder of a saved one, or a list of those", route)
     return route if isinstance(route, Route) else Route.load(route, featurizer=featurizer)
-
-
-def evenly_spaced(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def _as_rule(rule: Rule | None) -> Rule:

@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.core.frames import FrameFormat, evenly, prepare_frame
 from playalong.featurizers.metrics.neighbours import nearest
 from playalong.visualize.drawing import label, room_for, show_frame
-from playalong.visualize.projection import evenly
 
 _MOST_FRAMES = 2000
 _MOMENTS = 4

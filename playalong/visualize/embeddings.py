@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from playalong.core.errors import InputError, wrong_kind
+from playalong.core.frames import evenly
 from playalong.visualize.drawing import check_frames, label, names_for, new_figure, show_frame
-from playalong.visualize.projection import checked, evenly, project
+from playalong.visualize.projection import checked, project
 
 _THUMBNAILS = 14
 _SLOTS_A_SIDE = 7

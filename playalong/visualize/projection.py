@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from playalong.core.errors import InputError, require_seed
+from playalong.core.frames import evenly
 from playalong.featurizers.metrics.neighbours import nearest
 
 PROJECTIONS = ("umap", "tsne", "pca")
@@ -26,11 +27,6 @@ def checked(embeddings: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
     if not all(np.isfinite(video).all() for video in videos):
         raise InputError("embeddings must be finite; has the featurizer's training diverged?")
     return videos
-
-
-def evenly(count: int, most: int) -> np.ndarray:
-    """At most `most` evenly spaced indices below `count`."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def project(

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
+from playalong.core.frames import evenly
 from playalong.rewards.trials import Trial
 from playalong.routes.checkpoints import centred
 from playalong.routes.route import Route
-from playalong.visualize.projection import evenly
 from playalong.visualize.saliency import featurizer_saliency
 
 _MOST_COLUMNS, _EVIDENCE = 600, 24

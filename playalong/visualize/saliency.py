@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from playalong.core.errors import InputError
+from playalong.core.frames import evenly
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.training.footage import Span
 from playalong.visualize.drawing import label, room_for, show_frame
-from playalong.visualize.projection import evenly
 
 _COLUMNS = 6
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from playalong.core.frames import FrameFormat, prepare_frame
-from playalong.visualize.projection import evenly
+from playalong.core.frames import FrameFormat, evenly, prepare_frame
 
 
 def sample_frames(lengths: Sequence[int], most: int) -> list[np.ndarray]:

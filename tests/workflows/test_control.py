@@ -284,7 +284,7 @@ def test_each_wrapper_gives_the_same_rewards_on_an_env_that_cannot_render(route)
 
 
 class OwnCar(gym.Env):
-    """The same car, as a user's env whose state cannot be set, with a `Dict` observation."""
+    """MountainCarContinuous as a user's env, with a `Dict` observation and no settable state."""
 
     metadata = Continuous_MountainCarEnv.metadata
     render_mode = "rgb_array"
