@@ -19,10 +19,10 @@ from playalong.agents.observations import StateObserver
 from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
 from playalong.envs.endings import GAME_OVER, PAUSED, TIME_LIMIT
+from playalong.featurizers.state.layouts import Layouts, Resets
 from playalong.games.adapter import Game
 from playalong.games.states import flat_state
 from playalong.rewards.base import Reward
-from playalong.routes.layouts import Layouts, nearest_resets
 
 
 class VideoStarts(DummyVecEnv):
@@ -59,8 +59,8 @@ class VideoStarts(DummyVecEnv):
         self._layout_seeds: list[list[int]] = []
         if self.uses_snapshots and Layouts(reader, observed).vary:
             # A video's states fit only an episode whose objects lie where the video's do.
-            firsts = [video[0] for video in observed]
-            self._layout_seeds = nearest_resets(games[0], firsts, reader, range(self._tuning.seeds))
+            resets = Resets(games[0], range(self._tuning.seeds))
+            self._layout_seeds = [resets.nearest(v[0], reader.position_weights) for v in observed]
         needed = getattr(reward, "steps_needed", max(map(len, videos)))
         steps = max(self._tuning.least_steps, self._tuning.spare_time * needed // interface.hold)
         self._longest = {True: steps, False: min(steps, self._tuning.steps)}

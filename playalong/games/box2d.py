@@ -40,5 +40,3 @@ class StockBox2D:
             child.angularVelocity = parent.angularVelocity + speed
             slip = [body.GetLinearVelocityFromWorldPoint(hinge.anchorA) for body in (parent, child)]
             child.linearVelocity += slip[0] - slip[1]
-        # These envs move their camera only in a step. Their own resets end with one too.
-        self._env.step(0 * self._env.action_space.sample())

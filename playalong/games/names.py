@@ -32,6 +32,7 @@ SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     **{f"coinrun-{part}": (COINRUN_ID, {"level": part}) for part in ("train", "test")},
 }
 GAMES = Registry("game", {})  # env classes and factories from other packages
+_DRAWN: set[str] = set()  # games that are known to need a render mode. Some take a second to make.
 _USUAL_FOR_ATARI = {
     "game": None,
     "frameskip": 4,
@@ -75,12 +76,14 @@ def remake_game(saved: dict[str, Any] | None) -> gym.Env:
 
 def _make(name: str, target: str | EnvSpec, arguments: dict[str, Any]) -> gym.Env:
     try:
-        env = gym.make(target, disable_env_checker=True, **arguments)
+        drawn = {"render_mode": "rgb_array", **arguments}
+        env = gym.make(target, disable_env_checker=True, **(drawn if name in _DRAWN else arguments))
         if env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
             with suppress(TypeError):  # it takes no such argument
-                drawn = {**arguments, "render_mode": "rgb_array"}
+                drawn["render_mode"] = "rgb_array"
                 env, undrawn = gym.make(target, disable_env_checker=True, **drawn), env
                 undrawn.close()
+                _DRAWN.add(name)
     except (gym.error.Error, ImportError, TypeError) as error:
         cause = str(error).partition(" was raised from")[0]
         raise InputError(f"{name}: cannot make this game ({cause})") from error

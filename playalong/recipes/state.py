@@ -53,7 +53,7 @@ class StateRecipe(Recipe):
             wanted["steps_per_update"] = min(16, usual.steps_per_update or 1)
         else:
             # Large batches, since a step of a small network costs about the same at any size.
-            wanted |= {"envs": 64, "steps_per_update": 64, "batch_size": 512, "epochs": 8}
+            wanted |= {"envs": 32, "steps_per_update": 128, "batch_size": 512, "epochs": 8}
             wanted["entropy"] = 0.0 if game.is_continuous else usual.entropy
         # A flag at its default value is taken not to have been given.
         left_alone = [name for name in wanted if getattr(flags, name) == getattr(usual, name)]

@@ -18,8 +18,8 @@ from scipy.spatial.distance import cdist
 
 from playalong.core.errors import InputError
 from playalong.core.settings import Settings
+from playalong.featurizers.state.layouts import Layouts, moved_objects
 from playalong.rewards.base import Reward
-from playalong.routes.layouts import Layouts
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
@@ -34,8 +34,8 @@ class StatesSettings(Settings):
     """g in the formula, where the videos differ clearly from random play."""
     clear_effect: float = 2
     """A difference of this many spreads gives half that share."""
-    overshoot: float = 1.25
-    """The most that p can be. A regression reads extremes short, so going further must count."""
+    overshoot: float = 0.5
+    """p tends to 1 plus this. A regression reads extremes short, so going further must count."""
     least_spread: float = 0.15
     """A dimension's unit is at least this share of its spread in all the simulator's drawings."""
     spacing: float = 0.12
@@ -69,10 +69,13 @@ class StatesReward(Reward):
                 f"{route.name}: the states reward needs a route that the state featurizer has read"
             )
         self._layouts, self._shown = Layouts(reader, videos), reader.shown
+        self._is_object = is_object = moved_objects(reader, videos)[self._shown]
         videos = [(video - self._layouts.offset(video[0]))[:, self._shown] for video in videos]
         error = reader.statistic("error")[self._shown]
         least = np.hypot(error, tuned.least_spread * reader.spread[self._shown])
-        self._unit = np.hypot(np.vstack(videos).std(axis=0), least) * np.sqrt(max(1, len(least)))
+        # Objects count for as much as all the rest, so that an arm cannot earn much by miming.
+        shares = 1 / np.where(is_object, is_object.sum(), (~is_object).sum())
+        self._unit = np.hypot(np.vstack(videos).std(axis=0), least) / np.sqrt(shares / shares.sum())
 
         kept = [_spaced(video / self._unit, tuned.spacing) for video in videos]
         paths = [video[at] / self._unit for video, at in zip(videos, kept, strict=True)]
@@ -96,9 +99,11 @@ class StatesReward(Reward):
         is_steady = can_fall or effects_in(1)[1].max(initial=0) > tuned.clear_effect**2
         is_gait = is_steady and np.median(lengths) > tuned.gait_length
         self._gap, effects = effects_in(1 if is_gait else tuned.last_share)
-        self._importance = effects**2 / max((effects**2).sum(), 1e-9)
         clarity = effects.max(initial=0)
         self._goal_share = tuned.goal_share * clarity / (clarity + tuned.clear_effect**2)
+        if is_object.any():
+            effects, self._goal_share = effects * is_object, tuned.goal_share
+        self._importance = effects**2 / max((effects**2).sum(), 1e-9)
         if is_gait:
             self.steps_needed = max(self.steps_needed, tuned.gait_steps)
         self._is_absorbed = not (is_gait and can_fall)
@@ -112,10 +117,13 @@ class StatesReward(Reward):
         if self._layouts.vary:
             states = states - self._layouts.offset(np.array([p.first_state for p in episodes]))
         states = states[:, self._shown]
+        shares = (states - self._aimless) / self._gap
+        beyond = (shares - 1).clip(min=0)
+        # An object that is moved beyond where it was read to end is no further from the video.
+        states = states - beyond * self._gap * self._is_object
         distances = cdist(states / self._unit, self._states)
         nearness = self._weights * np.exp(-tuned.sharpness * distances)
-        shares = ((states - self._aimless) / self._gap).clip(0, tuned.overshoot)
-        goal = shares @ self._importance
+        goal = (shares.clip(0, 1) + beyond / (1 + beyond / tuned.overshoot)) @ self._importance
         values = (1 - self._goal_share) * nearness.max(axis=1) + self._goal_share * goal
         weights = self._weights[distances.argmin(axis=1)]
         along = (weights - tuned.first_weight) / (1 - tuned.first_weight)

@@ -1,13 +1,13 @@
 """How many of a simulator's steps each frame of a video lasts.
 
 A file's frame rate does not say: recorders write any rate, converters repeat frames, and GIFs drop
-them. Physics does say. At the true pace some actions make the simulator show what the video shows,
-and at a wrong one things would have to fall too fast or too slowly.
+them. Physics does say. At a wrong pace things would have to fall too fast or too slowly, so the
+pace is the one at which the simulator finds the video's positions likeliest.
 """
 
 import math
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -17,85 +17,16 @@ from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat, prepare_frames
 from playalong.datasets.spool import spool
-from playalong.featurizers.state.drawing import Player
 from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
+from playalong.games.filtering import Filter, Readings
 from playalong.games.probing import replays_exactly
 from playalong.games.snapshots import ReplayedSnapshots
-from playalong.games.states import flat_state
-from playalong.games.steering import Steering, Targets, likely_seeds
 from playalong.routes.settings import PaceSettings
 from playalong.routes.source import Pace
 
 _MOST_STEPS = 200_000  # of a video, once it has a frame for each
-_FEWEST_PICTURES, _LIKELY_SEEDS = 4, 12
 _THINNED = 1.5  # steps a frame. Below this, any two steps span a frame.
-
-
-class _Opening:
-    """The positions in a video's first pictures, and how well the simulator can repeat them."""
-
-    def __init__(
-        self, pictures: np.ndarray, game: Game, reader: StateFeaturizer, settings: PaceSettings
-    ) -> None:
-        self._game, self._settings = game, settings
-        self._hold = min(settings.hold, reader.hold)
-        self._seeds = list(range(settings.seeds))
-        frames = prepare_frames(pictures, reader.frame_format)
-        self._states = reader.read_alone(frames)[:, : reader.observation_size]
-        unit = np.hypot(
-            self._states.std(axis=0), settings.error_weight * reader.statistic("error_alone")
-        )
-        self._weights = reader.positions / unit / math.sqrt(max(1, reader.positions.sum()))
-
-    def least_pace(self) -> float:
-        """The fewest steps in which vigorous random play moves as far as between two pictures."""
-        settings, player = (
-            self._settings,
-            Player(self._game, FrameFormat(1, 1), np.random.default_rng(0)),
-        )
-        # Only from the start, since a skilled player later builds up more speed than play does.
-        moves = settings.opening_moves
-        longest = 1 + moves * round(max(settings.paces))
-        episodes = [
-            np.array([flat_state(step.observation) for step in islice(player.play(), longest)])
-            for _ in range(settings.seeds)
-        ]
-
-        def changes(states: np.ndarray, lag: int) -> np.ndarray:
-            moved = np.diff(states[::lag][: moves + 1], axis=0)
-            return np.linalg.norm(moved * self._weights, axis=1)
-
-        usual = np.median(changes(self._states, 1)) if len(self._states) > 1 else 0
-        for pace in settings.paces:
-            played = np.concatenate([[0], *(changes(each, round(pace)) for each in episodes)])
-            if np.quantile(played, settings.vigorous) >= usual:
-                return pace
-        return 1.0  # play never moves so far, so the positions are misread
-
-    def error(self, pace: float, limit: float, budget: Budget) -> float:
-        """The mean distance at which it is followed, as a share of the video's own change.
-
-        It is infinity as soon as it is sure to pass `limit`.
-        """
-        settings = self._settings
-        count = min(len(self._states), max(settings.pictures, round(settings.steps / pace)))
-        steps = np.round(np.arange(count) * pace).astype(int)
-        targets = Targets(np.full((steps[-1] + 1, len(self._weights)), np.nan), self._weights)
-        targets.states[steps] = self._states[:count]
-        whole = sum(targets.distance(0, state) for state in self._states[:count])
-        if count < _FEWEST_PICTURES or not whole:
-            return math.inf
-        hold = max(self._hold, round(pace / 2))
-        steering = Steering(self._game, targets, hold, settings.steering)
-        # The first pace finds the resets that begin in the right place, and only those are kept.
-        self._seeds = likely_seeds(self._game, targets, self._seeds, hold)[:_LIKELY_SEEDS]
-        total, reached = 0.0, 0
-        for move in steering.moves(steering.start(self._seeds[0])):
-            total, reached = total + float(np.nansum(move.distances)), move.steps
-            if total >= limit * whole or budget.is_spent():
-                return math.inf
-        return total / whole + float(np.mean(steps > reached))
 
 
 def distinct_pictures(
@@ -115,41 +46,40 @@ def find_pace(
     settings: PaceSettings = PaceSettings(),
     budget: Budget = Budget(),
 ) -> Pace:
-    """The pace of `frames`, which show the game from its start, in a file of this `framerate`.
-
-    Paces are tried from the smallest, since a gentle player can imitate slow motion, and nothing
-    can imitate fast motion.
-    """
+    """The pace of `frames`, which show the game from its start, in a file of this `framerate`."""
     pictures, repeats = distinct_pictures(frames, game, framerate, settings)
-    if not game.has_snapshots:
-        game = Game(ReplayedSnapshots(game.env)) if replays_exactly(game) else game
-    opening = _Opening(pictures[: settings.steps], game, reader, settings)
-    in_real_time = repeats * game.steps_per_second / framerate if framerate else 1.0
-    # Slow motion is easier to follow, so a video that seems to show every step needs strong proof.
-    quickest = opening.least_pace()
-    is_likely_whole = quickest == 1 and round(in_real_time) <= 1
-    best, least = 1.0, math.inf
-    paces = sorted({*settings.paces, max(1.0, round(in_real_time, 2))})
-    for pace in paces if game.has_snapshots else ():
-        if least < settings.sure_error or (least < math.inf and pace > 2 * best):
+    if not (game.can_set_state or game.has_snapshots) and replays_exactly(game):
+        game = Game(ReplayedSnapshots(game.env))
+    opening = prepare_frames(pictures[: settings.pictures], reader.frame_format)
+    readings = reader.read_positions(opening)
+    if not (game.can_set_state or game.has_snapshots) or np.isinf(readings.errors).all():
+        return Pace(1 / repeats, 1.0, is_measured=False)
+    usual = [1.0]
+    if framerate:
+        usual.append(max(1.0, round(repeats * game.steps_per_second / framerate)))
+    with game.undrawn():
+        best, misfit = _likeliest(Filter(game, settings.filter), readings, usual, settings, budget)
+    return Pace(best / repeats, best, misfit < settings.fair_misfit)
+
+
+def _likeliest(
+    physics: Filter, readings: Readings, usual: list[float], settings: PaceSettings, budget: Budget
+) -> tuple[float, float]:
+    """The steps a picture, and the filter's median misfit at that pace."""
+    best, misfit, least = 1.0, math.inf, np.full(len(readings.observations), math.inf)
+    for pace in dict.fromkeys([*usual, *settings.paces]):
+        if pace > 2 * best and misfit < settings.fair_misfit and pace not in usual:
             break
-        needed = settings.sure_error if is_likely_whole and pace > 1 else settings.fair_error
-        limit = min(needed, settings.advantage * least)
-        with game.undrawn():
-            error = opening.error(pace, limit, budget)
-        if error < limit:
-            best, least = pace, error
-    if not (is_measured := least < settings.fair_error):
-        best = _guessed(quickest, in_real_time, settings)
-    return Pace(best / repeats, best, is_measured)
-
-
-def _guessed(least: float, in_real_time: float, settings: PaceSettings) -> float:
-    """A video that is too fast to show every step was most likely thinned to real time."""
-    if least <= 2:  # which a slight misreading gives
-        return 1.0
-    is_plausible = least <= in_real_time <= settings.most_slowness * least
-    return float(round(in_real_time)) if is_plausible else least
+        totals, misfits = [0.0], []
+        for estimate, to_beat in zip(physics.estimates(readings, pace), least, strict=True):
+            totals.append(totals[-1] + estimate.surprise - settings.prior * usual.count(pace))
+            misfits.append(estimate.misfit)
+            if totals[-1] > to_beat + settings.hopeless or (budget.is_spent() and pace > 1):
+                break
+        else:
+            if totals[-1] < least[-1]:
+                best, misfit, least = float(pace), float(np.median(misfits)), np.array(totals[1:])
+    return best, misfit
 
 
 def _repeats(frames: np.ndarray, in_real_time: float, settings: PaceSettings) -> float:

@@ -12,8 +12,8 @@ from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.datasets.video.decode import probe, read_frames
 from playalong.featurizers.state.drawing import Player
 from playalong.featurizers.state.featurizer import StateFeaturizer
+from playalong.featurizers.state.layouts import Resets
 from playalong.games.adapter import Game
-from playalong.routes.layouts import nearest_resets
 from playalong.routes.pace import distinct_pictures, find_pace
 from playalong.routes.settings import PaceSettings
 from playalong.routes.source import Pace, Source
@@ -84,10 +84,15 @@ def redraw(states: np.ndarray, reader: StateFeaturizer, game: Game) -> np.ndarra
     trusted = np.flatnonzero(~np.isnan(states[:, 0]))
     with game.drawing_with(reader.camera, size):
         if game.can_set_state and len(trusted):
-            seed = nearest_resets(game, [observed[trusted[0]]], reader, range(_LAYOUT_SEEDS))[0][0]
+            resets = Resets(game, range(_LAYOUT_SEEDS))
+            seed = resets.nearest(observed[trusted[0]], reader.position_weights)[0]
             observation = game.reset(seed).observation  # with the objects where the video has them
             for number in trusted:
-                game.set_state_vector(states[number, reader.observation_size :])
+                # Some envs move their camera, or a marker, only in a step.
+                game.set_state_vector(state := states[number, reader.observation_size :])
+                if game.step(game.actions[0], draw=False).over:
+                    game.reset(seed, draw=False)
+                game.set_state_vector(state)
                 drawings[number] = prepare_frame(game.picture(observation), size)
             return drawings
         player = Player(game, size, np.random.default_rng(0))

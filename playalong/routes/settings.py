@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from playalong.core.settings import Settings
 from playalong.datasets.registration.settings import RegistrationSettings
-from playalong.games.steering import SteeringSettings
+from playalong.games.filtering import FilterSettings
 from playalong.perception.settings import (
     BackdropSettings,
     ChangeSettings,
@@ -66,30 +66,16 @@ class MatchingSettings(Settings):
 class PaceSettings(Settings):
     paces: tuple[float, ...] = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20)
     """Steps a picture that are tried, beside the pace that the file's frame rate implies."""
-    pictures: int = 16
-    """The simulator is steered through this many of the video's first pictures, or through as
-    many as last `steps`, if that is more."""
-    steps: int = 64
-    hold: int = 2
-    """Steps for which an action is held, or half a picture if that is more."""
-    seeds: int = 64
-    """Resets whose positions and speeds are compared with those of the video's start."""
-    steering: SteeringSettings = SteeringSettings(horizon=6, samples=32, slip=0)
-    error_weight: float = 3
-    """A position's unit is its spread in the video, or at least this many reading errors."""
-    advantage: float = 0.8
-    """A pace replaces a smaller one only if its error is below this share of that one's."""
-    sure_error: float = 0.1
-    """With less error than this, a pace is accepted and no larger one is tried."""
-    fair_error: float = 0.3
-    """An error above this share of the video's own change is no evidence for a pace. Once one is
-    below it, only paces up to twice as large are tried."""
-    opening_moves: int = 8
-    vigorous: float = 0.75
-    """With no such evidence, the video's `opening_moves` are compared with this quantile of
-    random play's."""
-    most_slowness: float = 6
-    """The file's own rate is then believed if it makes the video at most this many times slower."""
+    pictures: int = 40
+    """The video's first pictures, whose likelihood is measured."""
+    prior: float = 0.4
+    """Nats a picture in favour of one step a picture, and of the pace of the file's frame rate."""
+    filter: FilterSettings = FilterSettings(replays=False)
+    hopeless: float = 25
+    """Nats by which a pace may fall behind the best before it is given up."""
+    fair_misfit: float = 2.5
+    """With a larger misfit no pace explains the video. With less, only paces up to twice the best
+    are tried."""
     opening_frames: int = 480
     """Frames of the video that are looked at."""
     longest_repeat: int = 6

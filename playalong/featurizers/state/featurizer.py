@@ -19,6 +19,7 @@ from playalong.featurizers.state.settings import StateTuning
 from playalong.featurizers.state.task import ReadingTask
 from playalong.featurizers.training.protocol import Task
 from playalong.games.adapter import Game
+from playalong.games.filtering import Readings
 from playalong.games.states import flat_state
 
 _CHUNK = 64
@@ -32,6 +33,7 @@ _STATISTICS = (
     "play_drift",
     "error",
     "error_alone",
+    "median_error",
     "variation",
 )
 
@@ -130,7 +132,8 @@ class StateFeaturizer(Featurizer):
         - `play_mean` and `play_spread`, over random play, and `reset_spread`, over resets;
         - `play_drift`, the median distance that an episode of random play moves it;
         - `error`, the typical error of reading it, and `error_alone`, from one frame;
-        - `variation`, the same error for a reader that always gave the median.
+        - `median_error`, from one frame too, which leaves out drawings of wild poses;
+        - `variation`, the same error for a reader that always gave random play's mean.
 
         Or `play_ends`, the share of those episodes that the env ended.
         """
@@ -150,6 +153,11 @@ class StateFeaturizer(Featurizer):
     def positions(self) -> np.ndarray:
         """Those that a single frame shows, and so can be read without knowing the pace."""
         return self._is_read("error_alone")
+
+    @property
+    def position_weights(self) -> np.ndarray:
+        """With these, the length of a difference is its root mean square in positions' spreads."""
+        return self.positions / self.spread / math.sqrt(max(1, self.positions.sum()))
 
     def _is_read(self, error: str) -> np.ndarray:
         size = np.maximum(1, np.abs(self.statistic("play_mean")))
@@ -187,17 +195,17 @@ class StateFeaturizer(Featurizer):
         both = self.read_pairs(chosen.reshape(-1, 2, *chosen.shape[1:]))[1]
         self._note(drawings=both.reshape(-1, FEATURES))
         states, features = self.read_pairs(pairs)
-        self._note(
-            variation=_typical_size(labels - np.median(labels, axis=(0, 1)))[
-                : self.observation_size
-            ]
-        )
-        errors, alone = (
-            _typical_size(read - labels)[: self.observation_size]
-            for read in (states, np.stack([self.read_alone(pairs[:, at]) for at in (0, 1)], 1))
-        )
+        alone = np.stack([self.read_alone(pairs[:, at]) for at in (0, 1)], 1)
+        size = self.observation_size
+        errors, alone = ((read - labels)[..., :size] for read in (states, alone))
         usual = np.quantile(self._novelty(features.reshape(-1, FEATURES)), 0.75)
-        self._note(error=errors, error_alone=alone, usual_novelty=usual)
+        self._note(
+            variation=_typical_size(labels[..., :size] - self.statistic("play_mean")),
+            error=_typical_size(errors),
+            error_alone=_typical_size(alone),
+            median_error=np.median(np.abs(alone), axis=(0, 1)),
+            usual_novelty=usual,
+        )
 
     def has_its_scenery(self, frames: np.ndarray, opening: np.ndarray) -> np.ndarray:
         """Whether each frame is roughly like a drawing of play, as the video's `opening` is.
@@ -241,6 +249,13 @@ class StateFeaturizer(Featurizer):
     def read_alone(self, frames: np.ndarray) -> np.ndarray:
         """Each prepared frame's state, as if nothing moved. Only its `positions` are right."""
         return self.read_pairs(np.stack([frames, frames], axis=1))[0].mean(axis=1)
+
+    def read_positions(self, frames: np.ndarray) -> Readings:
+        """For the physics filter: the positions that play moves, in each prepared frame."""
+        errors = self.tuning.video_error * self.statistic("median_error")
+        is_used = self.positions & (self.statistic("play_drift") > errors)
+        observations = self.read_alone(frames)[:, : self.observation_size]
+        return Readings(observations, np.where(is_used, errors, np.inf))
 
     def read(self, frames: Any) -> np.ndarray:
         """A video, with one frame a step, as states.

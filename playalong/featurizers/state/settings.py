@@ -39,6 +39,10 @@ class StateTuning(Tuning):
     """The share of clips on which the reading error is measured."""
     shown: float = 0.5
     """The picture shows a dimension if reading it leaves this share of the error of guessing."""
+    video_error: float = 1.5
+    """The deviation of a video's reading, in median errors of held-out drawings."""
+    filtered_steps: int = 500
+    """The most steps of thinned videos whose speeds each round finds by the physics filter."""
     novelty: float = 2
     unrelated: float = 0.45
     """A frame is distrusted if its features are far from every drawing's: `novelty` times as far

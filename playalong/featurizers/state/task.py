@@ -5,8 +5,9 @@ simulator to those estimates plus noise, and plays a few steps from there. The e
 and the noise shrinks. Where the state cannot be set, an agent's own episodes take that part.
 """
 
+from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,9 +15,11 @@ from torch.nn import functional
 
 from playalong.core.budget import Budget
 from playalong.featurizers.state.drawing import DrawnClip, Player, label_of
+from playalong.featurizers.state.layouts import Resets, placed_by_resets
 from playalong.featurizers.state.network import optical_flow
 from playalong.featurizers.training.protocol import Scalars
 from playalong.games.adapter import Game
+from playalong.games.filtering import Filter
 
 if TYPE_CHECKING:
     from playalong.featurizers.state.featurizer import StateFeaturizer
@@ -28,6 +31,14 @@ _EARLY = 1.5  # above 1, more clips begin early, since many episodes soon end
 _STILL_SHARE, _ANYWHERE_SHARE = 0.001, 0.3
 _MOST_NOISE, _FLOW_NOISE = 6, 0.1
 _FEWEST_CLIPS = 4
+_RESETS, _LIKE_RESETS, _LIKE_SHARE = 64, 4, 0.6
+
+
+class _Estimates(NamedTuple):
+    """Settable states to draw near, and any seeds whose resets put the objects where they are."""
+
+    states: np.ndarray
+    seeds: list[int]
 
 
 class _Round:
@@ -100,16 +111,16 @@ class ReadingTask:
         tuning, featurizer = self._tuning, self._featurizer
         minutes = self._drawing_minutes and self._drawing_minutes / self._rounds_wanted
         budget = Budget(minutes, tuning.frames_a_round)
+        steps_before = self._player.steps if self._rounds else 0
         estimates = self._estimates()
         clips: list[DrawnClip] = []
         frames = from_resets = 0
-        steps_before = self._player.steps if self._rounds else 0
         for number, scale in enumerate(tuning.scales, 1):
             with self._game.drawing_with(featurizer.camera, featurizer.frame_format, scale):
                 share = number / len(tuning.scales)
                 while len(clips) < _FEWEST_CLIPS or budget.share_spent(frames) < share:
                     is_aimless = from_resets < tuning.reset_share * frames
-                    clip = self._clip(None if is_aimless else estimates, is_aimless)
+                    clip = self._clip([] if is_aimless else estimates, is_aimless)
                     if len(clip.frames) > 1:
                         clips.append(clip)
                     frames += max(1, len(clip.frames))
@@ -119,32 +130,58 @@ class ReadingTask:
         self._rounds.append(_Round(clips, tuning.held_out))
         featurizer.note_drawings([each.labels for each in self._rounds], self._rounds[0].frames)
 
-    def _clip(self, estimates: np.ndarray | None, is_aimless: bool) -> DrawnClip:
+    def _clip(self, estimates: list[_Estimates], is_aimless: bool) -> DrawnClip:
         featurizer, player, rng = self._featurizer, self._player, self._rng
         gap, (short, long) = featurizer.gap, self._tuning.clip_frames
         policy = None if is_aimless else featurizer.policy
-        if estimates is not None and (policy is None or rng.random() < 0.5):
-            return player.clip(player.play(self._near(estimates)), gap, short)
+        if estimates and (policy is None or rng.random() < 0.5):
+            states, seeds = estimates[rng.integers(len(estimates))]
+            # A hand that hides an object tells where that is, but only in the video's own layout.
+            seed = int(rng.choice(seeds)) if seeds and rng.random() < _LIKE_SHARE else None
+            return player.clip(player.play(self._near(states), seed=seed), gap, short)
         # A clip may begin late in an episode, so that few frames cover many episodes.
         longest = max(map(len, self._videos)) if policy else _PLAY_STEPS
         late = int(longest * rng.random() ** _EARLY)
         return player.clip(islice(player.play(policy=policy), late, None), gap, long)
 
-    def _estimates(self) -> np.ndarray | None:
-        """Settable states to draw near: the video's or, before any training, random play's."""
-        featurizer = self._featurizer
+    def _estimates(self) -> list[_Estimates]:
+        """Each video's or, before any training, random play's."""
+        featurizer, size = self._featurizer, self._featurizer.observation_size
         if not self._game.can_set_state:
-            return None
+            return []
         if not featurizer.steps_trained:
-            return self._play[:, featurizer.observation_size :]
-        pairs = []
-        for video in self._videos:
-            count = max(1, _ESTIMATES // len(self._videos))
-            is_usable = featurizer.has_its_scenery(video, video[:1])
-            firsts = np.unique(self._rng.choice(np.flatnonzero(is_usable), count))
-            pairs.append(video[np.minimum(firsts[:, None] + [0, featurizer.gap], len(video) - 1)])
-        states = featurizer.read_pairs(np.concatenate(pairs))[0]
-        return states.reshape(-1, states.shape[2])[:, featurizer.observation_size :]
+            return [_Estimates(self._play[:, size:], [])]
+        estimates, weights = [], placed_by_resets(featurizer) / featurizer.spread
+        for video, usable in zip(self._videos, self._usable, strict=True):
+            firsts = np.unique(self._rng.choice(usable, max(1, _ESTIMATES // len(self._videos))))
+            pairs = video[np.minimum(firsts[:, None] + [0, featurizer.gap], len(video) - 1)]
+            read = featurizer.read_pairs(pairs)[0]
+            seeds = self._resets.nearest(read[0, 0, :size], weights) if weights.any() else []
+            states = np.vstack(read)[:, size:]
+            if featurizer.gap > self._tuning.longest_gap:
+                states = self._filtered(video[: usable[-1] + 1])
+            estimates.append(_Estimates(states, seeds[:_LIKE_RESETS]))
+        return estimates
+
+    def _filtered(self, video: np.ndarray) -> np.ndarray:
+        """In a thinned video a floor can slide by a whole pattern, so speeds come from physics."""
+        gap, steps = self._featurizer.gap, self._tuning.filtered_steps // len(self._videos)
+        readings = self._featurizer.read_positions(video[: steps + 1 : gap])
+        with self._game.undrawn():
+            physics = Filter(self._game)
+            states = [estimate.state for estimate in physics.estimates(readings, gap)]
+        self._player.steps += physics.steps
+        return np.array(states)
+
+    @cached_property
+    def _resets(self) -> Resets:
+        return Resets(self._game, range(_RESETS))
+
+    @cached_property
+    def _usable(self) -> list[np.ndarray]:
+        """The numbers of each video's frames that have the scenery of play."""
+        has_scenery = self._featurizer.has_its_scenery
+        return [np.flatnonzero(has_scenery(video, video[:1])) for video in self._videos]
 
     def _near(self, estimates: np.ndarray) -> np.ndarray:
         """One estimate, plus noise.

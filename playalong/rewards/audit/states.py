@@ -2,31 +2,27 @@
 
 import numpy as np
 
+from playalong.featurizers.state.layouts import Resets, moved_objects
 from playalong.games.adapter import Game
-from playalong.games.steering import Targets
+from playalong.games.states import flat_state
 from playalong.rewards.audit import footage
 from playalong.rewards.audit.findings import Audit
 from playalong.rewards.audit.returns import Scale
 from playalong.rewards.base import Reward
 from playalong.rewards.trials import Trial, as_played, run_trial
-from playalong.routes.layouts import nearest_resets
 from playalong.routes.route import Route
 
 _FEWEST_TRUSTED = 8  # steps
-_MOVED = 4  # reading errors. A dimension that changes by less in the video may not have moved.
-_UNMOVED = 0.1  # of that change: random play moves an object less
 
 
 def check_start(audit: Audit, route: Route, game: Game, seed: int) -> int:
     """Returns a seed whose reset is near the video's start."""
     reader, videos = route.reader, route.state_videos()
     assert reader is not None
-    weights = reader.positions / reader.spread / np.sqrt(max(1, reader.positions.sum()))
-    first = Targets(videos[0][:1], weights)
-    best = nearest_resets(game, [videos[0][0]], reader, range(seed, seed + audit.settings.resets))[
-        0
-    ][0]
-    if first.distance(0, game.reset(best, draw=False).observation) > audit.settings.start_distance:
+    first, weights = videos[0][0], reader.position_weights
+    best = Resets(game, range(seed, seed + audit.settings.resets)).nearest(first, weights)[0]
+    miss = flat_state(game.reset(best, draw=False).observation) - first
+    if np.linalg.norm(miss * weights) > audit.settings.start_distance:
         said = "No reset of the env is near the video's first state"
         if game.can_set_state:
             audit.notes.append(f"{said}, so the agent must find its own way there.")
@@ -60,10 +56,7 @@ def check_miming(audit: Audit, reward: Reward, scale: Scale) -> None:
     """The video's own motion, with every object that it moves left where it was."""
     reader, video = reward.route.reader, reward.route.state_videos()[0]
     assert reader is not None
-    moved = np.abs(video[-1] - video[0])
-    is_object = (moved > _MOVED * reader.statistic("error")) & reader.shown
-    is_object &= reader.statistic("play_drift") < _UNMOVED * moved
-    if not is_object.any():
+    if not (is_object := moved_objects(reader, [video])).any():
         return
     mimed = run_trial(reward, as_played(np.where(is_object, video[0], video)))
     audit.runs.append(run := scale.result("a miming arm", [mimed]))

@@ -6,26 +6,36 @@ then measured from the anchor, so that a video serves layouts that it does not s
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.states import flat_state
+
+if TYPE_CHECKING:
+    from playalong.featurizers.state.featurizer import StateFeaturizer
 
 _VARIES, _STAYS = 0.1, 0.2  # shares of a dimension's spread in the drawings, and between resets
 _FOLLOWS = 0.6  # a follower's ends, measured from its anchor, vary at most this share as much
 _MEETS = 0.5  # with few videos: its distance from the anchor, in that anchor's spread
 _ENOUGH_VIDEOS = 3
 _LAST_SHARE = 0.2
+_MOVED = 3  # reading errors. A dimension that changes by less in a video may not have moved.
+_UNMOVED = 0.1  # of that change: random play moves an object less
+
+
+def placed_by_resets(reader: "StateFeaturizer") -> np.ndarray:
+    """Which dimensions are anchors, whether or not the picture shows them."""
+    between_resets = reader.statistic("reset_spread")
+    stays = reader.statistic("play_drift") < _STAYS * between_resets
+    return stays & (between_resets > _VARIES * reader.spread)
 
 
 class Layouts:
-    def __init__(self, reader: StateFeaturizer, videos: list[np.ndarray]) -> None:
+    def __init__(self, reader: "StateFeaturizer", videos: list[np.ndarray]) -> None:
         between_resets, shown = reader.statistic("reset_spread"), reader.shown
-        stays = reader.statistic("play_drift") < _STAYS * between_resets
-        self.anchors = np.flatnonzero(shown & stays & (between_resets > _VARIES * reader.spread))
+        self.anchors = np.flatnonzero(shown & placed_by_resets(reader))
         self._usual = reader.statistic("play_mean")
         self._follows = np.zeros((len(shown), len(shown)))
         firsts = np.array([video[0] for video in videos])
@@ -51,11 +61,23 @@ class Layouts:
         return (first_states - self._usual) @ self._follows
 
 
-def nearest_resets(
-    game: Game, states: Sequence[np.ndarray], reader: StateFeaturizer, seeds: Sequence[int]
-) -> list[list[int]]:
-    """For each state, `seeds` by how near their resets' positions are to it, nearest first."""
-    resets = [flat_state(game.reset(seed, draw=False).observation).copy() for seed in seeds]
-    weights = reader.positions / reader.spread
-    distances = cdist(np.array(states) * weights, np.array(resets) * weights)
-    return np.array(seeds)[distances.argsort(axis=1, kind="stable")].tolist()
+class Resets:
+    """The first observations that some seeds give."""
+
+    def __init__(self, game: Game, seeds: Sequence[int]) -> None:
+        self._seeds = np.array(seeds)
+        self._firsts = np.array(
+            [flat_state(game.reset(seed, draw=False).observation).copy() for seed in seeds]
+        )
+
+    def nearest(self, state: np.ndarray, weights: np.ndarray) -> list[int]:
+        """The seeds, from the one whose reset is nearest to `state`."""
+        distances = np.linalg.norm((self._firsts - state) * weights, axis=1)
+        return self._seeds[distances.argsort(kind="stable")].tolist()
+
+
+def moved_objects(reader: "StateFeaturizer", videos: list[np.ndarray]) -> np.ndarray:
+    """Which dimensions the videos clearly move, and random play seldom does."""
+    moved = np.median([np.abs(video[-1] - video[0]) for video in videos], axis=0)
+    is_moved = reader.shown & (moved > _MOVED * reader.statistic("error"))
+    return is_moved & (reader.statistic("play_drift") < _UNMOVED * moved)
