@@ -2,7 +2,8 @@
 
 python benchmarks/control.py [--only NAME ...] [--seeds 0 1 2] [--follow] [--held-out]
 
-Meta-World pins its own MuJoCo, so its rows need an environment with the `metaworld` extra.
+Meta-World pins its own MuJoCo, so its rows, and those of Fetch, PushT and ViZDoom, need the
+environment that `make .venv-robots/installed` makes.
 """
 
 import json
@@ -40,6 +41,8 @@ class Task(NamedTuple):
     clip: str | None = None
     least_filmed: float = -np.inf
     """An episode that scores less is not used as a video."""
+    episodes: int = EPISODES
+    """Fewer judge an agent on pixels, since each of its steps is drawn."""
 
 
 def gait(env: str) -> Task:
@@ -60,11 +63,24 @@ TASKS = {
     "half-cheetah-thinned.gif": Task("HalfCheetah-v5", None, 10, clip="half-cheetah-thinned.gif"),
     **{name: arm(name) for name in ARMS},
     "FetchReach": Task("gymnasium_robotics:FetchReach-v4", lambda: experts.reach, 8, 10),
+    "FetchPush": Task(
+        "gymnasium_robotics:FetchPush-v4", lambda: experts.push, 8, 10, least_filmed=-35
+    ),
+    "PushT": Task("gym_pusht:gym_pusht/PushT-v0", None, 8, clip="pusht.mp4"),
     "Pendulum": Task("Pendulum-v1", lambda: experts.swing_up, 2),
     "MountainCar": Task("MountainCar-v0", lambda: experts.rock, 2),
     "acrobot.gif": Task("Acrobot-v1", None, 2, clip="acrobot.gif"),
     "LunarLander": Task("LunarLanderContinuous-v3", lambda: experts.land, 6, 5),
     "BipedalWalker": Task("BipedalWalker-v3", experts.stride, 6, least_filmed=300),
+    "OwnWalker": Task("benchmarks.own_envs:OwnWalker-v0", experts.stride, 6, least_filmed=300),
+    "CarRacing": Task("CarRacing-v3", lambda: experts.drive, 8, 3, least_filmed=700, episodes=10),
+    "ViZDoom": Task(
+        "vizdoom.gymnasium_wrapper:VizdoomMyWayHome-v1",
+        None,
+        8,
+        clip="vizdoom-my-way-home.gif",
+        episodes=10,
+    ),
 }
 
 
@@ -157,7 +173,7 @@ def judged(task: Task, run: Path) -> Row:
     env, agent = made(fresh), pa.load_agent(run)
     env.action_space.seed(0)
     games = []
-    for seed in JUDGED_SEEDS:
+    for seed in JUDGED_SEEDS[: task.episodes]:
         agent.reset()
         games.append(play(env, agent.act, seed))
     scores, successes = zip(*games, strict=True)
@@ -206,7 +222,8 @@ def measured(options: Options, name: str, seed: int) -> Row:
         row |= {key: done[key] for key in kept} | replayed(task, done, films[0]["steps"])
     else:
         route = done["route"]
-        row |= {"steps": done["steps"], "hold": done["hold"], "pace": route["source"]["pace"]}
+        row |= {key: done[key] for key in ("recipe", "steps", "hold")}
+        row |= {"featurizer": route["featurizer"], "pace": route["source"].get("pace")}
         row |= {"featurizer_game_steps": route["featurizer_game_steps"], **judged(task, out)}
     if films:
         row["filmed"] = float(np.mean([each["score"] for each in films]))

@@ -51,6 +51,34 @@ def reach(env: gym.Env, state: Any) -> np.ndarray:
     return np.float32([*towards, 0]).clip(-1, 1)
 
 
+def push(env: gym.Env, state: Any) -> np.ndarray:
+    """For FetchPush: go over the block to the side away from the goal, come down, and push."""
+    hand, block, goal = state["observation"][:3], state["achieved_goal"], state["desired_goal"]
+    way = (goal - block) * [1, 1, 0]
+    if (left := np.linalg.norm(way)) < 0.015:
+        return np.zeros(4, np.float32)
+    way, offset = way / left, (hand - block) * [1, 1, 0]
+    is_behind = offset @ way < -0.02 and np.linalg.norm(offset - (offset @ way) * way) < 0.02
+    aim = block - 0.065 * way + [0, 0, 0.07 * (not is_behind)]
+    if is_behind and hand[2] < block[2] + 0.015:
+        aim = block + way * (min(left, 0.04) - 0.035)
+    return np.float32([*(12 * (aim - hand)), 0]).clip(-1, 1)
+
+
+def drive(env: gym.Env, _: np.ndarray) -> np.ndarray:
+    """For CarRacing: steer at a point of the track ahead, and slow down before a bend."""
+    game = env.unwrapped
+    hull, track = game.car.hull, np.array(game.track)[:, 2:]
+    nearest = np.linalg.norm(track - hull.position, axis=1).argmin()
+
+    def bearing(tiles: int) -> float:
+        right, ahead = hull.GetLocalPoint(track[(nearest + tiles) % len(track)].tolist())
+        return float(np.arctan2(right, ahead))
+
+    excess = np.linalg.norm(hull.linearVelocity) - max(32, 65 - 70 * abs(bearing(9)))
+    return np.float32([np.clip(bearing(3), -1, 1), 0.25 * (excess < 0), 0.4 * (excess > 4)])
+
+
 def planned_actions(name: str, seed: int, steps: int, hold: int) -> list[np.ndarray]:
     """A gait found by sampling plans on the env's own reward. Each action lasts `hold` steps."""
     knots, samples, rng = 10, 24, np.random.default_rng(seed)

@@ -33,7 +33,9 @@ class Episode:
         self.score += score
         self.imitation_return += pay
         self.steps += 1
-        self.checkpoint, self.cursor, self.won = progress.reached, progress.cursor, won_in(info)
+        self.checkpoint, self.cursor = progress.reached, progress.cursor
+        # By Meta-World's convention a `success` at any step counts, and by the others' the last.
+        self.won = (self.won and "success" in info) or won_in(info)
         has_lives = bool(progress.lives) and not progress.life_lost
         self.survived = has_lives if self.won is None else self.won
         if progress.died_off_route:

@@ -19,10 +19,10 @@ from playalong.agents.observations import StateObserver
 from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
 from playalong.envs.endings import GAME_OVER, PAUSED, TIME_LIMIT
-from playalong.featurizers.state.layouts import Layouts, Resets
 from playalong.games.adapter import Game
 from playalong.games.states import flat_state
 from playalong.rewards.base import Reward
+from playalong.routes.layouts import Layouts, Resets
 
 
 class VideoStarts(DummyVecEnv):

@@ -36,9 +36,11 @@ class TrackSettings(Settings):
     astray: float = 1.2
     """The distance from the video at which the run goes back."""
     back: int = 20
-    """Actions that it goes back by. Each further try adds as many, and plans for longer."""
+    """Actions that it goes back by. Each of the next `tries` adds as many."""
     tries: int = 3
     """At one place, after which it goes on regardless."""
+    tries_after_ending: int = 20
+    """At one place, if the env ends the episode there and the video does not."""
     overtime: int = 4
     """Actions past the video's end, in case the env is about to end too."""
 
@@ -83,18 +85,21 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
         moves = [steering.start(seed)]
         for action in begun.arrays.get("actions", [])[::hold]:
             moves.append(steering.move(moves[-1], np.array([action] * settings.steering.horizon)))
-        saved_at, tries, failed_at = budget.seconds_spent, 0, 0
+        saved_at, tries, failed_at, furthest = budget.seconds_spent, 0, 0, moves[:]
         with tqdm(desc="Tracking", total=last, unit="step", leave=False) as bar, game.undrawn():
             while not (moves[-1].is_over or moves[-1].steps >= last):
                 if is_spent := budget.is_spent(begun.steps + steering.steps):
                     break
-                moves.append(move := next(steering.moves(moves[-1], 1 + tries)))
+                moves.append(move := next(steering.moves(moves[-1], 1 + bool(tries))))
+                if move.steps >= furthest[-1].steps:
+                    furthest = moves[:]
                 has_ended = move.is_over and move.steps < (1 - _LAST_STEPS) * last
                 if has_ended or any(each > settings.astray for each in move.distances):
                     failed_at, tries = max(failed_at, move.steps), tries + 1
-                    if tries <= settings.tries:
-                        del moves[max(1, len(moves) - tries * settings.back) :]
-                    tries = min(tries, settings.tries + 1)
+                    if tries <= (settings.tries_after_ending if has_ended else settings.tries):
+                        del moves[max(1, len(moves) - min(tries, settings.tries) * settings.back) :]
+                    elif not has_ended:
+                        tries -= 1
                 elif move.steps > failed_at + settings.back * hold:
                     tries = 0
                 bar.update(moves[-1].steps - bar.n)
@@ -103,6 +108,7 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
                     task.save(SoFar(arrays, begun.steps + steering.steps, notes={"seed": seed}))
             else:
                 is_spent = False
+        moves = furthest
         actions = _actions(moves) or [game.own_action(game.actions[0])]
         if not is_spent:
             actions += _to_the_end(game, moves[-1], settings.overtime * hold)

@@ -44,7 +44,7 @@ class StateRecipe(Recipe):
         wanted: dict[str, Any] = {
             "observe": "state" if game.has_state else "pictures",
             # A longer horizon, since a fall is set up a second before it happens.
-            "gamma": 0.99,
+            "gamma": 0.985,
             "gae_lambda": 0.95,
         }
         if route.reader is None or flags.observe == "pictures" or flags.algorithm != "ppo":
@@ -52,8 +52,9 @@ class StateRecipe(Recipe):
             wanted |= {"epochs": 32 if flags.algorithm == "sac" else 10, "batch_size": 128}
             wanted["steps_per_update"] = min(16, usual.steps_per_update or 1)
         else:
-            # Large batches, since a step of a small network costs about the same at any size.
-            wanted |= {"envs": 32, "steps_per_update": 128, "batch_size": 512, "epochs": 8}
+            # A rollout lasts about 4,096 of the env's own steps, which take most of the time.
+            wanted |= {"steps_per_update": 128 // route.hold, "epochs": 10}
+            wanted["batch_size"] = max(256, 512 // route.hold)
             wanted["entropy"] = 0.0 if game.is_continuous else usual.entropy
         # A flag at its default value is taken not to have been given.
         left_alone = [name for name in wanted if getattr(flags, name) == getattr(usual, name)]

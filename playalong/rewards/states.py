@@ -18,8 +18,8 @@ from scipy.spatial.distance import cdist
 
 from playalong.core.errors import InputError
 from playalong.core.settings import Settings
-from playalong.featurizers.state.layouts import Layouts, moved_objects
 from playalong.rewards.base import Reward
+from playalong.routes.layouts import Layouts, moved_objects
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
@@ -70,7 +70,7 @@ class StatesReward(Reward):
             )
         self._layouts, self._shown = Layouts(reader, videos), reader.shown
         self._is_object = is_object = moved_objects(reader, videos)[self._shown]
-        videos = [(video - self._layouts.offset(video[0]))[:, self._shown] for video in videos]
+        videos = [video[:, self._shown] for video in self._layouts.videos]
         error = reader.statistic("error")[self._shown]
         least = np.hypot(error, tuned.least_spread * reader.spread[self._shown])
         # Objects count for as much as all the rest, so that an arm cannot earn much by miming.

@@ -24,7 +24,7 @@ from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum, idle_action
 from playalong.routes.pace import one_frame_a_step, shortest_gap
-from playalong.routes.reading import find_camera, measured_paces
+from playalong.routes.reading import LAST_SHARE, find_camera, measured_paces
 from playalong.routes.settings import PlanningSettings, RouteSettings
 from playalong.routes.source import Pace, Source
 
@@ -88,7 +88,8 @@ def fitted_to(
         chosen.fit(footage, minutes=fitting.minutes, **options)
     elif is_new and game is not None:
         assert budget.steps is not None
-        rest = Budget(budget.rest().minutes, max(1, budget.steps - chosen.steps_trained))
+        steps = math.ceil(LAST_SHARE * budget.steps) if chosen.steps_trained else budget.steps
+        rest = Budget(budget.rest().minutes, steps)
         chosen = fit_chosen(chosen, footage, game, rest, **options)
     return chosen, prepared
 

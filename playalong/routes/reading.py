@@ -12,15 +12,17 @@ from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.datasets.video.decode import probe, read_frames
 from playalong.featurizers.state.drawing import Player
 from playalong.featurizers.state.featurizer import StateFeaturizer
-from playalong.featurizers.state.layouts import Resets
 from playalong.games.adapter import Game
+from playalong.routes.layouts import Resets
 from playalong.routes.pace import distinct_pictures, find_pace
 from playalong.routes.settings import PaceSettings
 from playalong.routes.source import Pace, Source
 
 _THUMBNAIL = FrameFormat(32, 32)
 _OWN_CAMERA_LEAD = 0.9  # the env's own camera is kept unless another is clearly nearer
-FIRST_SHARE = 0.35  # of the fitting, which comes before the pace is measured
+# Shares of the fitting that come before the pace is measured, and after. A rough reader makes a
+# thinned video's moves seem small, and so its pace too.
+_FIRST_SHARE, _FIRST_SHARE_IF_THINNED, LAST_SHARE = 0.35, 0.9, 0.65
 _PACE_SHARE = 0.15  # the most of the fitting's minutes that measuring it may take
 _LAYOUT_SEEDS, _NEAREST_CLIPS, _CLIP_FRAMES = 40, 12, 40
 
@@ -62,8 +64,10 @@ def measured_paces(
             distinct_pictures(frames, game, rate, settings)[0]
             for (frames, _), rate in zip(registered, rates, strict=True)
         ]
-        steps = budget.steps and math.ceil(FIRST_SHARE * budget.steps)
-        minutes = budget.minutes and FIRST_SHARE * budget.minutes
+        may_be_thinned = any(rate and rate < 0.9 * game.steps_per_second for rate in rates)
+        share = _FIRST_SHARE_IF_THINNED if may_be_thinned else _FIRST_SHARE
+        steps = budget.steps and math.ceil(share * budget.steps)
+        minutes = budget.minutes and share / (share + LAST_SHARE) * budget.minutes
         reader.fit(pictures, steps, env=game.env, minutes=minutes, **options)
     recorders = [(info.framerate, info.width, info.height) for info in infos]
     paces: dict[Any, Pace] = {}

@@ -73,7 +73,7 @@ class PaceSettings(Settings):
     filter: FilterSettings = FilterSettings(replays=False)
     hopeless: float = 25
     """Nats by which a pace may fall behind the best before it is given up."""
-    fair_misfit: float = 2.5
+    fair_misfit: float = 2
     """With a larger misfit no pace explains the video. With less, only paces up to twice the best
     are tried."""
     opening_frames: int = 480

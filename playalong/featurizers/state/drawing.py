@@ -32,11 +32,11 @@ class Player:
         self.game, self._size, self._rng, self.steps = game, size, rng, 0
 
     def play(
-        self, start: np.ndarray | None = None, policy: Policy | None = None, seed: int | None = None
+        self, start: np.ndarray | None = None, policy: Policy | None = None
     ) -> Iterator[TimeStep]:
         """One episode, undrawn. It begins at a reset, or a step after the state `start`."""
         game, actions = self.game, random_actions(self.game, self._rng)
-        time_step = game.reset(int(self._rng.integers(2**31)) if seed is None else seed, draw=False)
+        time_step = game.reset(int(self._rng.integers(2**31)), draw=False)
         if start is None:
             yield time_step
         else:

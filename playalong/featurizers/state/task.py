@@ -7,7 +7,7 @@ and the noise shrinks. Where the state cannot be set, an agent's own episodes ta
 
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from torch.nn import functional
 
 from playalong.core.budget import Budget
 from playalong.featurizers.state.drawing import DrawnClip, Player, label_of
-from playalong.featurizers.state.layouts import Resets, placed_by_resets
 from playalong.featurizers.state.network import optical_flow
 from playalong.featurizers.training.protocol import Scalars
 from playalong.games.adapter import Game
@@ -31,14 +30,7 @@ _EARLY = 1.5  # above 1, more clips begin early, since many episodes soon end
 _STILL_SHARE, _ANYWHERE_SHARE = 0.001, 0.3
 _MOST_NOISE, _FLOW_NOISE = 6, 0.1
 _FEWEST_CLIPS = 4
-_RESETS, _LIKE_RESETS, _LIKE_SHARE = 64, 4, 0.6
-
-
-class _Estimates(NamedTuple):
-    """Settable states to draw near, and any seeds whose resets put the objects where they are."""
-
-    states: np.ndarray
-    seeds: list[int]
+_SPEED_CHANGE = 0.5  # spreads. A position is read much the same with or without a second frame.
 
 
 class _Round:
@@ -120,7 +112,7 @@ class ReadingTask:
                 share = number / len(tuning.scales)
                 while len(clips) < _FEWEST_CLIPS or budget.share_spent(frames) < share:
                     is_aimless = from_resets < tuning.reset_share * frames
-                    clip = self._clip([] if is_aimless else estimates, is_aimless)
+                    clip = self._clip(None if is_aimless else estimates, is_aimless)
                     if len(clip.frames) > 1:
                         clips.append(clip)
                     frames += max(1, len(clip.frames))
@@ -130,52 +122,47 @@ class ReadingTask:
         self._rounds.append(_Round(clips, tuning.held_out))
         featurizer.note_drawings([each.labels for each in self._rounds], self._rounds[0].frames)
 
-    def _clip(self, estimates: list[_Estimates], is_aimless: bool) -> DrawnClip:
+    def _clip(self, estimates: np.ndarray | None, is_aimless: bool) -> DrawnClip:
         featurizer, player, rng = self._featurizer, self._player, self._rng
         gap, (short, long) = featurizer.gap, self._tuning.clip_frames
         policy = None if is_aimless else featurizer.policy
-        if estimates and (policy is None or rng.random() < 0.5):
-            states, seeds = estimates[rng.integers(len(estimates))]
-            # A hand that hides an object tells where that is, but only in the video's own layout.
-            seed = int(rng.choice(seeds)) if seeds and rng.random() < _LIKE_SHARE else None
-            return player.clip(player.play(self._near(states), seed=seed), gap, short)
+        if estimates is not None and (policy is None or rng.random() < 0.5):
+            return player.clip(player.play(self._near(estimates)), gap, short)
         # A clip may begin late in an episode, so that few frames cover many episodes.
         longest = max(map(len, self._videos)) if policy else _PLAY_STEPS
         late = int(longest * rng.random() ** _EARLY)
         return player.clip(islice(player.play(policy=policy), late, None), gap, long)
 
-    def _estimates(self) -> list[_Estimates]:
-        """Each video's or, before any training, random play's."""
-        featurizer, size = self._featurizer, self._featurizer.observation_size
+    def _estimates(self) -> np.ndarray | None:
+        """Settable states to draw near: the video's or, before any training, random play's."""
+        featurizer = self._featurizer
         if not self._game.can_set_state:
-            return []
+            return None
         if not featurizer.steps_trained:
-            return [_Estimates(self._play[:, size:], [])]
-        estimates, weights = [], placed_by_resets(featurizer) / featurizer.spread
-        for video, usable in zip(self._videos, self._usable, strict=True):
-            firsts = np.unique(self._rng.choice(usable, max(1, _ESTIMATES // len(self._videos))))
-            pairs = video[np.minimum(firsts[:, None] + [0, featurizer.gap], len(video) - 1)]
-            read = featurizer.read_pairs(pairs)[0]
-            seeds = self._resets.nearest(read[0, 0, :size], weights) if weights.any() else []
-            states = np.vstack(read)[:, size:]
-            if featurizer.gap > self._tuning.longest_gap:
-                states = self._filtered(video[: usable[-1] + 1])
-            estimates.append(_Estimates(states, seeds[:_LIKE_RESETS]))
-        return estimates
+            return self._play[:, featurizer.observation_size :]
+        estimate = self._filtered if featurizer.gap > self._tuning.longest_gap else self._read
+        return np.vstack(list(map(estimate, self._videos, self._usable)))
 
-    def _filtered(self, video: np.ndarray) -> np.ndarray:
+    def _read(self, video: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        featurizer = self._featurizer
+        firsts = np.unique(self._rng.choice(usable, max(1, _ESTIMATES // len(self._videos))))
+        pairs = video[np.minimum(firsts[:, None] + [0, featurizer.gap], len(video) - 1)]
+        return np.concatenate(featurizer.read_pairs(pairs)[0])[:, featurizer.observation_size :]
+
+    def _filtered(self, video: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """In a thinned video a floor can slide by a whole pattern, so speeds come from physics."""
-        gap, steps = self._featurizer.gap, self._tuning.filtered_steps // len(self._videos)
-        readings = self._featurizer.read_positions(video[: steps + 1 : gap])
+        featurizer, steps = self._featurizer, self._tuning.filtered_steps // len(self._videos)
+        gap, size = featurizer.gap, featurizer.observation_size
+        pictures = video[: max(gap, min(steps, usable[-1])) + 1 : gap]
         with self._game.undrawn():
             physics = Filter(self._game)
-            states = [estimate.state for estimate in physics.estimates(readings, gap)]
+            estimates = physics.estimates(featurizer.read_positions(pictures), gap)
+            filtered = np.array([estimate.state for estimate in estimates])
         self._player.steps += physics.steps
-        return np.array(states)
-
-    @cached_property
-    def _resets(self) -> Resets:
-        return Resets(self._game, range(_RESETS))
+        pairs = np.stack([pictures, np.concatenate([pictures[1:], pictures[-1:]])], axis=1)
+        read, alone = featurizer.read_pairs(pairs)[0][:, 0], featurizer.read_alone(pictures)
+        is_speed = np.abs(read - alone).mean(axis=0) > _SPEED_CHANGE * read.std(axis=0)
+        return np.where(is_speed[size:], filtered, read[:, size:])
 
     @cached_property
     def _usable(self) -> list[np.ndarray]:

@@ -9,6 +9,7 @@ from playalong.demos.demonstration import Demonstration
 from playalong.rewards.audit.findings import Audit, RunResult
 from playalong.rewards.base import Reward
 from playalong.rewards.trials import Trial, as_played, run_trial, watched
+from playalong.routes.layouts import Layouts
 
 _LAST_STEPS = 3  # whose mean reward an episode is taken to go on earning
 
@@ -26,7 +27,7 @@ class Scale:
         self.video: Trial | None = None
         self.still = 0.0
         """The reward for a step of standing still."""
-        videos = route.state_videos()
+        videos = Layouts(route.reader, route.state_videos()).videos if route.reader else []
         video, play = (videos[0], as_played) if videos else (route.frames, watched)
         if video is not None:
             self.video = run_trial(reward, play(video))

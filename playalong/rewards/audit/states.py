@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from playalong.featurizers.state.layouts import Resets, moved_objects
 from playalong.games.adapter import Game
 from playalong.games.states import flat_state
 from playalong.rewards.audit import footage
@@ -10,6 +9,7 @@ from playalong.rewards.audit.findings import Audit
 from playalong.rewards.audit.returns import Scale
 from playalong.rewards.base import Reward
 from playalong.rewards.trials import Trial, as_played, run_trial
+from playalong.routes.layouts import Layouts, Resets, moved_objects
 from playalong.routes.route import Route
 
 _FEWEST_TRUSTED = 8  # steps
@@ -54,8 +54,9 @@ def check_reading(audit: Audit, route: Route) -> None:
 
 def check_miming(audit: Audit, reward: Reward, scale: Scale) -> None:
     """The video's own motion, with every object that it moves left where it was."""
-    reader, video = reward.route.reader, reward.route.state_videos()[0]
+    reader = reward.route.reader
     assert reader is not None
+    video = Layouts(reader, reward.route.state_videos()).videos[0]
     if not (is_object := moved_objects(reader, [video])).any():
         return
     mimed = run_trial(reward, as_played(np.where(is_object, video[0], video)))

@@ -6,15 +6,12 @@ then measured from the anchor, so that a video serves layouts that it does not s
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from playalong.featurizers.state.featurizer import StateFeaturizer
 from playalong.games.adapter import Game
 from playalong.games.states import flat_state
-
-if TYPE_CHECKING:
-    from playalong.featurizers.state.featurizer import StateFeaturizer
 
 _VARIES, _STAYS = 0.1, 0.2  # shares of a dimension's spread in the drawings, and between resets
 _FOLLOWS = 0.6  # a follower's ends, measured from its anchor, vary at most this share as much
@@ -25,32 +22,34 @@ _MOVED = 3  # reading errors. A dimension that changes by less in a video may no
 _UNMOVED = 0.1  # of that change: random play moves an object less
 
 
-def placed_by_resets(reader: "StateFeaturizer") -> np.ndarray:
-    """Which dimensions are anchors, whether or not the picture shows them."""
-    between_resets = reader.statistic("reset_spread")
-    stays = reader.statistic("play_drift") < _STAYS * between_resets
-    return stays & (between_resets > _VARIES * reader.spread)
-
-
 class Layouts:
-    def __init__(self, reader: "StateFeaturizer", videos: list[np.ndarray]) -> None:
+    def __init__(self, reader: StateFeaturizer, videos: list[np.ndarray]) -> None:
         between_resets, shown = reader.statistic("reset_spread"), reader.shown
-        self.anchors = np.flatnonzero(shown & placed_by_resets(reader))
+        stays = reader.statistic("play_drift") < _STAYS * between_resets
+        self.anchors = np.flatnonzero(shown & stays & (between_resets > _VARIES * reader.spread))
         self._usual = reader.statistic("play_mean")
         self._follows = np.zeros((len(shown), len(shown)))
         firsts = np.array([video[0] for video in videos])
         ends = np.array([video[int((1 - _LAST_SHARE) * len(video)) :].mean(0) for video in videos])
         for dimension in np.flatnonzero(shown) if self.vary else ():
             apart = ends[:, [dimension]] - firsts[:, self.anchors]
+            meeting = np.abs(apart.mean(axis=0)) / (_MEETS * between_resets[self.anchors])
             if len(videos) >= _ENOUGH_VIDEOS:
-                # An anchor keeps its place unless the videos clearly take it somewhere else.
-                share = 1 / _FOLLOWS if dimension in self.anchors else _FOLLOWS
+                # An anchor keeps its place unless the videos clearly take it somewhere else, and
+                # less proof is needed of a dimension that ends, on average, at its anchor.
+                share = 1 / _FOLLOWS if dimension in self.anchors else _FOLLOWS ** (meeting > 1)
                 misfit = apart.std(axis=0) / (share * ends[:, dimension].std() + 1e-9)
             else:
-                misfit = np.abs(apart).mean(axis=0) / (_MEETS * between_resets[self.anchors])
-                misfit[self.anchors == dimension] = 0
+                misfit = meeting * (self.anchors != dimension)
             if misfit.min() < 1:
                 self._follows[self.anchors[misfit.argmin()], dimension] = 1
+        # A small marker is read less exactly than the hand that goes to it. So each video is
+        # placed by its end, and only their mean by the anchors.
+        by_ends = (ends - ends.mean(axis=0)) * self._follows.any(axis=0)
+        offsets = by_ends + self.offset(firsts).mean(axis=0)
+        offsets = np.where(self._follows.any(axis=1), firsts - self._usual, offsets)
+        self.videos = [video - offset for video, offset in zip(videos, offsets, strict=True)]
+        """Each as it would be in the usual layout."""
 
     @property
     def vary(self) -> bool:
@@ -76,7 +75,7 @@ class Resets:
         return self._seeds[distances.argsort(kind="stable")].tolist()
 
 
-def moved_objects(reader: "StateFeaturizer", videos: list[np.ndarray]) -> np.ndarray:
+def moved_objects(reader: StateFeaturizer, videos: list[np.ndarray]) -> np.ndarray:
     """Which dimensions the videos clearly move, and random play seldom does."""
     moved = np.median([np.abs(video[-1] - video[0]) for video in videos], axis=0)
     is_moved = reader.shown & (moved > _MOVED * reader.statistic("error"))
