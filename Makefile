@@ -6,13 +6,17 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 # In the files' own order, one worker makes the shared route before the other needs it.
 TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-quick test-lowest lint
+.PHONY: demo test test-robots test-quick test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/playalong demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev test-robots
 	$(ONE_THREAD) $(BIN)/python -m pytest $(TWO_WORKERS)
+
+test-robots: .venv/installed-dev .venv-robots/installed
+	PYTHONPATH=$(CURDIR)/.venv-robots $(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 \
+		tests/robots tests/games/test_mujoco.py
 
 test-quick: .venv/installed-dev
 	$(ONE_THREAD) $(BIN)/python -m pytest $(TWO_WORKERS) -m "not expensive"
@@ -39,3 +43,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[$(EXTRAS)]'
 	touch $@ .venv/installed
+
+.venv-robots/installed: constraints-robots.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-robots -r $<
+	touch $@

@@ -2,8 +2,8 @@
 
 python benchmarks/control.py [--only NAME ...] [--seeds 0 1 2] [--follow] [--held-out]
 
-Meta-World pins its own MuJoCo, so its rows, and those of Fetch, PushT and ViZDoom, need the
-environment that `make .venv-robots/installed` makes.
+Meta-World pins its own MuJoCo, so its rows, and those of Fetch, PushT and ViZDoom, need
+`make .venv-robots/installed`, and then PYTHONPATH=.venv-robots.
 """
 
 import json

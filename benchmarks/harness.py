@@ -26,7 +26,8 @@ def python(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Row:
     """
     # Threads that spin while waiting would slow every other job.
     threads = {"OMP_NUM_THREADS": "1"} if jobs > 1 else {}
-    started = time.monotonic()
+    given = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    paths, started = [code, *(Path(each).resolve() for each in given)], time.monotonic()
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("a") as errors:
         child = subprocess.Popen(
@@ -34,7 +35,7 @@ def python(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Row:
             stdout=subprocess.PIPE,
             stderr=errors,
             cwd=code,
-            env={**os.environ, **threads, "PYTHONPATH": str(code)},
+            env={**os.environ, **threads, "PYTHONPATH": os.pathsep.join(map(str, paths))},
         )
         assert child.stdout is not None
         output = child.stdout.read()

@@ -1,7 +1,7 @@
 """The `track` follower, for control tasks: steer the simulator through the states that were read.
 
 It chooses the reset that is most like the video's start, and then plans each action by sampling
-(see `games.steering`). Where the run strays, it goes back and tries again for longer.
+(see `followers.steering`). Where the run strays, it goes back and tries again for longer.
 """
 
 from dataclasses import dataclass, replace
@@ -17,8 +17,8 @@ from playalong.demos.demonstration import Demonstration
 from playalong.demos.judging.verdict import BY_MOTION, Parting, Verdict
 from playalong.followers.explore.follower import require_snapshots
 from playalong.followers.follower import SAVE_EVERY_SECONDS, FollowTask, SoFar
+from playalong.followers.steering import Move, Steering, SteeringSettings, Targets, likely_seeds
 from playalong.games.adapter import Game
-from playalong.games.steering import Move, Steering, SteeringSettings, Targets, likely_seeds
 from playalong.routes.route import Route
 
 # They are no settings, so that every verdict means the same. Distances are in the video's spreads.
@@ -55,7 +55,7 @@ def _targets(route: Route) -> Targets:
     states[1:][np.diff(numbers) == 0] = np.nan
     least = np.hypot(_ERRORS_A_UNIT * reader.statistic("error"), _LEAST_UNIT * reader.spread)
     unit = np.maximum(np.nanstd(states, axis=0), least) * np.sqrt(max(1, reader.shown.sum()))
-    return Targets(states, reader.shown / unit)
+    return Targets(states, reader.shown / unit, reader.positions)
 
 
 def _actions(moves: list[Move]) -> list:
@@ -84,7 +84,7 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
         steering = Steering(game, targets, hold, settings.steering, task.seed)
         moves = [steering.start(seed)]
         for action in begun.arrays.get("actions", [])[::hold]:
-            moves.append(steering.move(moves[-1], np.array([action] * settings.steering.horizon)))
+            moves.append(steering.move(moves[-1], action))
         saved_at, tries, failed_at, furthest = budget.seconds_spent, 0, 0, moves[:]
         with tqdm(desc="Tracking", total=last, unit="step", leave=False) as bar, game.undrawn():
             while not (moves[-1].is_over or moves[-1].steps >= last):

@@ -12,8 +12,8 @@ class StockBox2D:
         self._env = env
 
     def _hinges(self) -> list[Any]:
-        """Parents come before their children, as they were made. Box2D lists the newest first."""
-        return self._env.world.joints[::-1]
+        """Parents come before their children, as they were made."""
+        return self._env.world.joints
 
     def get_state_vector(self) -> np.ndarray:
         root = (hinges := self._hinges())[0].bodyA

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import playalong as pa
+from playalong.followers.steering import Steering, SteeringSettings, Targets
 from playalong.games.action_spaces import random_actions
 from playalong.games.maker import GameMaker
 from playalong.games.states import flat_state
-from playalong.games.steering import Steering, SteeringSettings, Targets
 
 
 @pytest.mark.parametrize(
@@ -29,12 +29,8 @@ def test_a_game_that_is_given_anothers_state_takes_its_pose(name):
         one.step(action, draw=False)
     wanted, before = one.get_state_vector(), other.get_state_vector()
     other.set_state_vector(wanted)
-    now = other.get_state_vector()
-    if "Box2D" in type(other.member("set_state_vector").__self__).__name__:
-        pose = [0, 1, 2, *range(6, len(wanted), 2)]  # it has also taken one idle step
-        assert np.abs(now - wanted)[pose].max() < 0.25 * np.abs(before - wanted)[pose].max()
-    else:
-        np.testing.assert_allclose(now, wanted, atol=1e-6)
+    assert not np.allclose(before, wanted, atol=1e-2)
+    np.testing.assert_allclose(other.get_state_vector(), wanted, atol=1e-5)
 
 
 def test_a_dict_of_vectors_is_one_state_alone_and_in_a_batch():
@@ -47,6 +43,6 @@ def test_steering_recovers_the_torques_that_made_a_swing():
     torques = np.float32(1.5 * np.sin(np.arange(20) / 3)).repeat(2)[:, None]
     with GameMaker("Pendulum-v1")() as game:
         states = np.array([step.observation for step in game.replay(torques, 1, None)])
-        steering = Steering(game, Targets(states, np.ones(3)), 2, SteeringSettings(horizon=4))
+        steering = Steering(game, Targets(states, np.ones(3), np.arange(3) < 2), 2, SteeringSettings(horizon=4))
         found = [move.action for move in steering.moves(steering.start(1))]
     assert np.abs(np.subtract(found, torques[::2])).mean() < 0.05

@@ -61,3 +61,18 @@ def test_a_video_of_several_episodes_counts_as_several_videos():
     videos = route.state_videos()
     assert len(videos) == 3 and all(56 <= len(video) <= 60 for video in videos)
     assert last_pay(route, opening(0)[:3]) < 0.25 * last_pay(route, opening(0))
+
+
+def test_a_misread_anchor_does_not_move_the_place_that_is_rewarded():
+    videos = [opening(x) for x in (-0.08, -0.03, 0.03, 0.08)]
+    for video, misreading in zip(videos, (0.02, -0.02, -0.02, 0.02), strict=True):
+        video[:, 2] += misreading
+    route, exact = route_of(*videos), opening(0.1)
+    beside = exact + np.float32([0.02, 0, 0, 0])
+    assert last_pay(route, beside) < 0.9 * last_pay(route, exact)
+
+
+def test_a_drawer_that_is_pulled_further_than_was_read_earns_a_little_more():
+    route = route_of(opening(0, 0.1))
+    read, further, furthest = (last_pay(route, opening(0, far)) for far in (0.1, 0.15, 0.2))
+    assert read < further < furthest < 1.25 * read

@@ -41,8 +41,10 @@ class StateTuning(Tuning):
     """The picture shows a dimension if reading it leaves this share of the error of guessing."""
     video_error: float = 1.5
     """The deviation of a video's reading, in median errors of held-out drawings."""
-    filtered_steps: int = 500
-    """The most steps of thinned videos whose speeds each round finds by the physics filter."""
+    filtered_rounds: int = 2
+    filtered_steps: int = 600
+    """Once a video is known to be thinned, this many rounds take their speeds from the physics
+    filter, which is run on this many of its steps."""
     novelty: float = 2
     unrelated: float = 0.45
     """A frame is distrusted if its features are far from every drawing's: `novelty` times as far

@@ -101,10 +101,10 @@ class ReadingTask:
 
     def _add_round(self) -> None:
         tuning, featurizer = self._tuning, self._featurizer
-        minutes = self._drawing_minutes and self._drawing_minutes / self._rounds_wanted
-        budget = Budget(minutes, tuning.frames_a_round)
         steps_before = self._player.steps if self._rounds else 0
         estimates = self._estimates()
+        minutes = self._drawing_minutes and self._drawing_minutes / self._rounds_wanted
+        budget = Budget(minutes, tuning.frames_a_round)
         clips: list[DrawnClip] = []
         frames = from_resets = 0
         for number, scale in enumerate(tuning.scales, 1):
@@ -140,8 +140,10 @@ class ReadingTask:
             return None
         if not featurizer.steps_trained:
             return self._play[:, featurizer.observation_size :]
-        estimate = self._filtered if featurizer.gap > self._tuning.longest_gap else self._read
-        return np.vstack(list(map(estimate, self._videos, self._usable)))
+        is_thinned = featurizer.gap > self._tuning.longest_gap
+        if is_thinned and len(self._rounds) < self._tuning.filtered_rounds:
+            return self._all_filtered
+        return np.vstack(list(map(self._read, self._videos, self._usable)))
 
     def _read(self, video: np.ndarray, usable: np.ndarray) -> np.ndarray:
         featurizer = self._featurizer
@@ -163,6 +165,10 @@ class ReadingTask:
         read, alone = featurizer.read_pairs(pairs)[0][:, 0], featurizer.read_alone(pictures)
         is_speed = np.abs(read - alone).mean(axis=0) > _SPEED_CHANGE * read.std(axis=0)
         return np.where(is_speed[size:], filtered, read[:, size:])
+
+    @cached_property
+    def _all_filtered(self) -> np.ndarray:
+        return np.vstack(list(map(self._filtered, self._videos, self._usable)))
 
     @cached_property
     def _usable(self) -> list[np.ndarray]:
