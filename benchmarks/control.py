@@ -78,6 +78,7 @@ TASKS = {
         "vizdoom.gymnasium_wrapper:VizdoomMyWayHome-v1",
         None,
         8,
+        arguments={"render_hud": True},
         clip="vizdoom-my-way-home.gif",
         episodes=10,
     ),
@@ -99,6 +100,8 @@ class Options:
     """In place of each task's own."""
     follow: bool = False
     """Recover the first video's actions, and replay them, in place of training an agent."""
+    ignore_audit: bool = False
+    """Train although the audit fails. The row says whether it did."""
     held_out: bool = False
     """Also run the two tasks that play no part in tuning."""
 
@@ -106,6 +109,9 @@ class Options:
 class Played(NamedTuple):
     score: float
     success: bool
+    """At any step, as Meta-World counts it."""
+    last_success: bool
+    """At the last step, as Gymnasium-Robotics counts it."""
 
 
 def reset(env: gym.Env, seed: int) -> Any:
@@ -116,16 +122,17 @@ def reset(env: gym.Env, seed: int) -> Any:
 def play(
     env: gym.Env, act: Callable[[Any], Any], seed: int, film: Callable[[], None] | None = None
 ) -> Played:
-    """One episode, which succeeds if any step does. A filmed one stops soon after that."""
+    """One episode. A filmed one stops soon after its first success."""
     state, score, successes, is_over = reset(env, seed), 0.0, 0, False
     while not is_over:
         film and film()
         state, reward, terminated, truncated, info = env.step(act(state))
         score += float(reward)
-        successes += bool(successes or info.get("success", info.get("is_success")))
+        is_success = bool(info.get("success", info.get("is_success")))
+        successes += bool(successes or is_success)
         is_over = terminated or truncated or (bool(film) and successes > STEPS_AFTER_SUCCESS)
     film and film()
-    return Played(score, bool(successes))
+    return Played(score, bool(successes), is_success)
 
 
 def made(task: Task, **more: Any) -> gym.Env:
@@ -169,18 +176,20 @@ def videos_for(name: str, folder: Path) -> list[Path]:
 
 def judged(task: Task, run: Path) -> Row:
     """In the stock env, which is never drawn. Meta-World's seed chooses its set of layouts."""
-    fresh = task._replace(arguments={**task.arguments, **({"seed": 1} if task.arguments else {})})
+    other_layouts = {"seed": 1} if "seed" in task.arguments else {}
+    fresh = task._replace(arguments=task.arguments | other_layouts)
     env, agent = made(fresh), pa.load_agent(run)
     env.action_space.seed(0)
     games = []
     for seed in JUDGED_SEEDS[: task.episodes]:
         agent.reset()
         games.append(play(env, agent.act, seed))
-    scores, successes = zip(*games, strict=True)
+    scores, successes, last_successes = zip(*games, strict=True)
     random = [play(env, lambda _: env.action_space.sample(), seed) for seed in JUDGED_SEEDS[:10]]
     return {
         "mean_score": float(np.mean(scores)),
         "success": float(np.mean(successes)),
+        "last_success": float(np.mean(last_successes)),
         "random": float(np.mean([game.score for game in random])),
         "scores": np.round(scores, 1).tolist(),
     }
@@ -213,16 +222,19 @@ def measured(options: Options, name: str, seed: int) -> Row:
     flags += ["--minutes", options.minutes or task.minutes, *("--workers", 1) * (cores > 1)]
     for key, value in task.arguments.items():
         flags += ["--env-arg", f"{key}={value}"]
+    flags += ["--ignore-audit"] * options.ignore_audit
     videos = videos[:1] if options.follow else videos
     done = playalong(command, *videos, *flags, log=Path(f"{out}.log"), jobs=cores)
     films = [json.loads(v.with_suffix(".json").read_text()) for v in videos if task.expert]
     row = {**done["cost"], "cores": 1 if cores > 1 else 2, "videos": len(videos)}
+    row["minutes_given"] = options.minutes or task.minutes
     if options.follow:
         kept = ("reproduced", "matched", "mean_error", "search_steps", "featurizer_game_steps")
         row |= {key: done[key] for key in kept} | replayed(task, done, films[0]["steps"])
     else:
         route = done["route"]
         row |= {key: done[key] for key in ("recipe", "steps", "hold")}
+        row["audit_problems"] = done["audit"]["problems"]
         row |= {"featurizer": route["featurizer"], "pace": route["source"].get("pace")}
         row |= {"featurizer_game_steps": route["featurizer_game_steps"], **judged(task, out)}
     if films:

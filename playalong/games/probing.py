@@ -9,6 +9,7 @@ import cv2
 import gymnasium as gym
 import numpy as np
 
+from playalong.core.frames import FrameFormat, prepare_frames
 from playalong.core.settings import Settings
 from playalong.games.adapter import Game
 from playalong.games.states import flat_state
@@ -26,6 +27,9 @@ class ProbeSettings(Settings):
     """Grey levels, out of 255, by which a pixel must change. Less is a flicker of the palette."""
     scrolling_share: float = 0.06
     """The screen scrolls if this fraction of it changes in a step. Sprites change far less."""
+    resets: int = 8
+    alike_starts: float = 0.5
+    """The usual correlation between two resets' pictures, below which they show other places."""
 
 
 _PROBE = ProbeSettings()
@@ -51,6 +55,23 @@ def scrolls_when_played(game: Game) -> bool:
         if len(shares) > 3 and np.median(shares) > _PROBE.scrolling_share:
             return True
     return False
+
+
+def _starts(game: Game) -> np.ndarray:
+    """Several resets' pictures, each small and flat."""
+    pictures = [game.reset(seed).picture.copy() for seed in range(_PROBE.resets)]
+    return prepare_frames(pictures, FrameFormat(32, 32)).reshape(len(pictures), -1)
+
+
+def has_one_start(game: Game) -> bool:
+    return bool(np.ptp(_starts(game), axis=0).max() <= _PROBE.changed)
+
+
+def starts_anywhere(game: Game) -> bool:
+    """Whether resets show different places, as in a maze that is seen in the first person."""
+    with np.errstate(invalid="ignore"):  # a blank picture correlates with nothing
+        alike = np.corrcoef(_starts(game))[np.triu_indices(_PROBE.resets, 1)]
+    return np.median(alike) < _PROBE.alike_starts and scrolls_when_played(game)
 
 
 def replays_exactly(game: Game) -> bool:

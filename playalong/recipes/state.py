@@ -4,8 +4,8 @@ It is for robots and other control tasks, whose observation is a vector of numbe
 
 1. Featurizer (`state`). The simulator draws its own play, which labels each frame with its state.
    A network learns from those frames to read the video. Each round then sets the simulator near
-   what was read, and draws more. That also gives the camera, the pace, the dimensions that the
-   picture shows, and the frames to distrust.
+   what was read, and draws more. That also gives the camera, the dimensions that the picture
+   shows, and the frames to distrust. A Kalman filter on the simulator's physics gives the pace.
 2. Reward (`states`). Each step is rewarded for being near some state of the video, and more so for
    a later one. The dimensions that tell the video from random play, such as a forward speed or a
    drawer's position, are rewarded by themselves too. Where resets move objects or goals, states are

@@ -5,8 +5,9 @@
 `s` is the env's observation, and `s_j` are the states that were read from the videos. `d` is a
 root mean square over the dimensions that the picture shows, in the videos' own spreads. `w_j`
 rises along a video, so standing at its start earns little, and a gait goes on past its end.
-`p` goes from 0 to 1 as the dimensions that tell the videos from random play, such as a forward
-speed or a drawer's position, go from random play's values to the videos'.
+`p` goes from 0 to 1 as some dimensions go from random play's values to the videos'. They are the
+objects that the videos move or, with none, whatever tells the videos from random play, such as a
+forward speed.
 """
 
 from collections.abc import Sequence
@@ -31,7 +32,7 @@ class StatesSettings(Settings):
     first_weight: float = 0.1
     """w at a video's start. It is 1 at the end."""
     goal_share: float = 0.5
-    """g in the formula, where the videos differ clearly from random play."""
+    """g in the formula, where the videos move an object or differ clearly from random play."""
     clear_effect: float = 2
     """A difference of this many spreads gives half that share."""
     overshoot: float = 0.5

@@ -16,6 +16,7 @@ from playalong.games.states import flat_state
 _VARIES, _STAYS = 0.1, 0.2  # shares of a dimension's spread in the drawings, and between resets
 _FOLLOWS = 0.6  # a follower's ends, measured from its anchor, vary at most this share as much
 _MEETS = 0.5  # with few videos: its distance from the anchor, in that anchor's spread
+_MEETS_UNSEEN = 2.5  # times as far, if the picture does not show the anchor
 _ENOUGH_VIDEOS = 3
 _LAST_SHARE = 0.2
 _MOVED = 3  # reading errors. A dimension that changes by less in a video may not have moved.
@@ -26,30 +27,47 @@ class Layouts:
     def __init__(self, reader: StateFeaturizer, videos: list[np.ndarray]) -> None:
         between_resets, shown = reader.statistic("reset_spread"), reader.shown
         stays = reader.statistic("play_drift") < _STAYS * between_resets
-        self.anchors = np.flatnonzero(shown & stays & (between_resets > _VARIES * reader.spread))
+        self.anchors = np.flatnonzero(stays & (between_resets > _VARIES * reader.spread))
         self._usual = reader.statistic("play_mean")
         self._follows = np.zeros((len(shown), len(shown)))
         firsts = np.array([video[0] for video in videos])
         ends = np.array([video[int((1 - _LAST_SHARE) * len(video)) :].mean(0) for video in videos])
         for dimension in np.flatnonzero(shown) if self.vary else ():
-            apart = ends[:, [dimension]] - firsts[:, self.anchors]
-            meeting = np.abs(apart.mean(axis=0)) / (_MEETS * between_resets[self.anchors])
-            if len(videos) >= _ENOUGH_VIDEOS:
-                # An anchor keeps its place unless the videos clearly take it somewhere else, and
-                # less proof is needed of a dimension that ends, on average, at its anchor.
-                share = 1 / _FOLLOWS if dimension in self.anchors else _FOLLOWS ** (meeting > 1)
-                misfit = apart.std(axis=0) / (share * ends[:, dimension].std() + 1e-9)
-            else:
-                misfit = meeting * (self.anchors != dimension)
-            if misfit.min() < 1:
-                self._follows[self.anchors[misfit.argmin()], dimension] = 1
+            misfits = self._misfits(reader, dimension, firsts, ends[:, dimension])
+            if misfits.min() < 1:
+                self._follows[self.anchors[misfits.argmin()], dimension] = 1
         # A small marker is read less exactly than the hand that goes to it. So each video is
-        # placed by its end, and only their mean by the anchors.
-        by_ends = (ends - ends.mean(axis=0)) * self._follows.any(axis=0)
-        offsets = by_ends + self.offset(firsts).mean(axis=0)
+        # placed by its end, and only their mean by the anchors, or at an anchor that is not shown.
+        usual_end = ends.mean(axis=0) - self.offset(firsts).mean(axis=0)
+        usual_end = np.where(~shown @ self._follows, self._usual @ self._follows, usual_end)
+        offsets = (ends - usual_end) * self._follows.any(axis=0)
         offsets = np.where(self._follows.any(axis=1), firsts - self._usual, offsets)
         self.videos = [video - offset for video, offset in zip(videos, offsets, strict=True)]
         """Each as it would be in the usual layout."""
+
+    def _misfits(
+        self, reader: StateFeaturizer, dimension: int, firsts: np.ndarray, ends: np.ndarray
+    ) -> np.ndarray:
+        """For each anchor, a number that is below 1 if this dimension's `ends` follow it."""
+        spreads, is_shown = (
+            reader.statistic("reset_spread")[self.anchors],
+            reader.shown[self.anchors],
+        )
+        apart = ends[:, None] - firsts[:, self.anchors]
+        meeting = np.abs(apart.mean(axis=0)) / (_MEETS * spreads)
+        if len(ends) < _ENOUGH_VIDEOS:
+            return np.where(is_shown, meeting * (self.anchors != dimension), np.inf)
+        # An anchor keeps its place unless the videos clearly take it somewhere else, and less
+        # proof is needed of a dimension that ends, on average, at its anchor.
+        share = 1 / _FOLLOWS if dimension in self.anchors else _FOLLOWS ** (meeting > 1)
+        misfits = apart.std(axis=0) / (share * ends.std() + 1e-9)
+        # One camera cannot place a floating marker. Ends that lie as it does are taken to be at it,
+        # unless an anchor that is shown explains them.
+        is_alike = (meeting < _MEETS_UNSEEN) & (ends.std() > _MEETS * spreads)
+        unseen = np.where(
+            is_alike & (misfits[is_shown] >= 1).all(), meeting / _MEETS_UNSEEN, np.inf
+        )
+        return np.where(is_shown, misfits, unseen)
 
     @property
     def vary(self) -> bool:

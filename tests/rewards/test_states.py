@@ -17,7 +17,7 @@ def opening(drawer_x, pulled=0.2):
     return np.vstack([reach, pull, pull[-1:].repeat(10, axis=0)]).astype(np.float32)
 
 
-def route_of(*videos):
+def route_of(*videos, errors=(0.005,) * 4):
     reader = pa.StateFeaturizer(32, 32, observation_size=4)
     statistics = {
         "play_mean": [0, 0.4, 0, 0.7],
@@ -25,7 +25,7 @@ def route_of(*videos):
         "reset_spread": [0, 0, 0.06, 0],
         "play_drift": [0.1, 0.1, 0, 0],
         "variation": [0.08] * 4,
-        "error": [0.005] * 4,
+        "error": errors,
     }
     for name, values in statistics.items():
         reader.network.get_buffer(name).copy_(torch.tensor(values))
@@ -76,3 +76,12 @@ def test_a_drawer_that_is_pulled_further_than_was_read_earns_a_little_more():
     route = route_of(opening(0, 0.1))
     read, further, furthest = (last_pay(route, opening(0, far)) for far in (0.1, 0.15, 0.2))
     assert read < further < furthest < 1.25 * read
+
+
+def test_a_hand_that_ends_wherever_an_unseen_goal_may_lie_is_rewarded_at_the_goal():
+    videos = [opening(x) for x in (-0.09, -0.06, -0.03, 0.05)]
+    for video in videos:
+        video[:, 2] = 0  # as a reader answers where the picture tells it nothing
+    route, exact = route_of(*videos, errors=(0.005, 0.005, 0.08, 0.005)), opening(0.1)
+    paid = [last_pay(route, exact + np.float32([miss, 0, 0, 0])) for miss in (-0.03, 0, 0.03)]
+    assert paid[1] > max(paid[0], paid[2])

@@ -21,7 +21,7 @@ from playalong.datasets.registration.shots import Shot, Shots
 from playalong.datasets.spool import spool
 from playalong.datasets.video.decode import probe, read_frames, source_name
 from playalong.games.adapter import Game, as_game
-from playalong.games.probing import has_momentum, scrolls_when_played
+from playalong.games.probing import has_momentum, scrolls_when_played, starts_anywhere
 
 
 @dataclass(frozen=True)
@@ -139,10 +139,13 @@ def _find_opening(
     if best >= tuned.enough:
         least = max(tuned.enough, best - tuned.near_best)
         return next(pair for pair in tried if pair[1].correlation >= least)
-    if cropped:
-        shot = tried[0][0]
+    shot = tried[0][0]
+    is_this_game = any(shares_details(each.picture, opening, tuned.likeness) for each, _ in tried)
+    if cropped or (
+        starts_anywhere(game)  # and so has no opening screen to find
+        and (is_this_game or find_plain_screen(shot.picture, game, tuned.plain))
+    ):
         return shot, Placement(0, 0, shot.picture.shape[1], shot.picture.shape[0])
-    is_this_game = any(shares_details(shot.picture, opening, tuned.likeness) for shot, _ in tried)
     raise InputError(
         f"{source_name(source)}: does not show this game's opening screen (best match with "
         f"{game.name} {best:.2f}, {tuned.enough} needed). "

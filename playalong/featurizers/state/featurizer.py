@@ -25,6 +25,7 @@ from playalong.games.states import flat_state
 _CHUNK = 64
 _DETAIL, _THUMBNAIL = FrameFormat(48, 48, grey=True), FrameFormat(4, 4, grey=True)
 _STILL = 1e-4  # of a dimension's size, or of 1: less is numerical noise
+_LEAST_SKILL = 1.8  # so that a reader which only repeats the drawings' median shows nothing
 _ANGLE = 0.5  # radians of the embedding for each spread of a dimension
 _STATISTICS = (
     "play_mean",
@@ -199,8 +200,12 @@ class StateFeaturizer(Featurizer):
         size = self.observation_size
         errors, alone = ((read - labels)[..., :size] for read in (states, alone))
         usual = np.quantile(self._novelty(features.reshape(-1, FEATURES)), 0.75)
+        from_play, from_median = (
+            _typical_size(labels[..., :size] - guess)
+            for guess in (self.statistic("play_mean"), np.median(labels[..., :size], axis=(0, 1)))
+        )
         self._note(
-            variation=_typical_size(labels[..., :size] - self.statistic("play_mean")),
+            variation=np.minimum(from_play, _LEAST_SKILL * from_median),
             error=_typical_size(errors),
             error_alone=_typical_size(alone),
             median_error=np.median(np.abs(alone), axis=(0, 1)),

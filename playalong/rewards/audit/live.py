@@ -13,7 +13,7 @@ from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game
-from playalong.games.probing import idle_action
+from playalong.games.probing import idle_action, starts_anywhere
 from playalong.perception.events import completeness
 from playalong.rewards.audit.findings import Audit
 from playalong.routes.checkpoints import centred
@@ -129,6 +129,8 @@ def check_start(
             return seed  # the video begins only a few steps late
     if route.avatar is not None and set(tried.values()) == {None}:
         audit.notes.append("The avatar is not seen after a reset, so the starts were not compared.")
+    elif starts_anywhere(game):
+        audit.notes.append("Resets start anywhere, so the agent must find its way to the route.")
     else:
         audit.problems.append(
             "No reset of the game embeds near the video's start. The clip starts mid-play, or is "
