@@ -46,7 +46,7 @@ class Options:
     work: Path = ROOT / "runs" / "control"
     results: Path = ROOT / "benchmarks" / "results" / "race.json"
     seed: int = 0
-    minutes: float = 2.5
+    minutes: float = 2.25
     """What `imitate` is given."""
     stock_only: bool = False
     """Train PPO in this process, and print its figures."""

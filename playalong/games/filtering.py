@@ -104,7 +104,7 @@ class Filter:
         count, dimensions = misses.shape
         if not self._game.can_set_state:
             chances = softmax(-self._penalty(np.square(misses).sum(axis=1), dimensions))
-            kept = rng.choice(count, count, p=chances)
+            kept = rng.choice(np.arange(count), count, p=chances)
             return [copies[at] for at in kept], urges[kept]
         both = np.hstack([copies, urges])
         together = (misses - misses.mean(axis=0)).T @ (both - both.mean(axis=0)) / (count - 1)

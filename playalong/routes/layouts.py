@@ -32,7 +32,7 @@ class Layouts:
         self._follows = np.zeros((len(shown), len(shown)))
         firsts = np.array([video[0] for video in videos])
         ends = np.array([video[int((1 - _LAST_SHARE) * len(video)) :].mean(0) for video in videos])
-        for dimension in np.flatnonzero(shown) if self.vary else ():
+        for dimension in np.flatnonzero(shown).tolist() if self.vary else ():
             misfits = self._misfits(reader, dimension, firsts, ends[:, dimension])
             if misfits.min() < 1:
                 self._follows[self.anchors[misfits.argmin()], dimension] = 1

@@ -68,7 +68,7 @@ def _likeliest(
     """The steps a picture, and the filter's median misfit at that pace."""
     best, misfit, least = 1.0, math.inf, np.full(len(readings.observations), math.inf)
     for pace in dict.fromkeys([*usual, *settings.paces]):
-        # Slow motion can explain anything, so a file at the env's own rate is believed if it can be.
+        # Slow motion can explain anything, so a file at the env's own rate is believed if it fits.
         most = 1 if usual.count(1) > 1 else 2 * best
         if pace > most and misfit < settings.fair_misfit and pace not in usual:
             break

@@ -43,6 +43,8 @@ def test_steering_recovers_the_torques_that_made_a_swing():
     torques = np.float32(1.5 * np.sin(np.arange(20) / 3)).repeat(2)[:, None]
     with GameMaker("Pendulum-v1")() as game:
         states = np.array([step.observation for step in game.replay(torques, 1, None)])
-        steering = Steering(game, Targets(states, np.ones(3), np.arange(3) < 2), 2, SteeringSettings(horizon=4))
+        steering = Steering(
+            game, Targets(states, np.ones(3), np.arange(3) < 2), 2, SteeringSettings(horizon=4)
+        )
         found = [move.action for move in steering.moves(steering.start(1))]
     assert np.abs(np.subtract(found, torques[::2])).mean() < 0.05

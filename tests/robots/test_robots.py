@@ -1,4 +1,4 @@
-"""Meta-World, Fetch and PushT. `make test-robots` runs these, since they need an older MuJoCo."""
+"""Meta-World, Fetch, PushT and ViZDoom. `make test-robots` installs those, and runs these."""
 
 from itertools import islice
 
@@ -7,6 +7,7 @@ import pytest
 
 import playalong as pa
 from playalong.agents.episodes import Episode
+from playalong.core.frames import FrameFormat
 from playalong.datasets.video.encode import write_video
 from playalong.games.action_spaces import random_actions
 from playalong.games.maker import GameMaker
@@ -64,3 +65,14 @@ def test_an_agent_learns_from_videos_to_reach_towards_goals_that_they_do_not_sho
     brief = {"featurizer.frames_a_round": 400, "featurizer.rounds": 6, "featurizer.scales": (2.4,)}
     run = pa.imitate(videos, REACH, tmp_path / "run", steps=80_000, set=brief)
     assert run.recipe == "state" and run.win_rate >= 0.5  # idling wins one game in fifty
+
+
+def test_a_first_person_video_needs_no_opening_screen(shared):
+    maze, clip = "vizdoom.gymnasium_wrapper:VizdoomMyWayHome-v1", "vizdoom-my-way-home.gif"
+    with GameMaker(maze, {"render_hud": True}).bare() as game:
+        found = pa.register_video(shared / "footage" / "control" / clip, game, FrameFormat(64, 48))
+        assert (found.first_frame, len(found.frames)) == (0, 41)
+        with pytest.raises(pa.InputError, match="does not show"):
+            pa.register_video(
+                shared / "footage" / "control" / "acrobot.gif", game, FrameFormat(64, 48)
+            )

@@ -263,6 +263,10 @@ def test_an_agent_learns_the_task_from_states_and_no_frame_is_rendered(
     assert is_won
     assert len(list(read_frames(tmp_path / "run" / "route" / "states.mp4"))) == len(route.frames)
     assert 'id="states"' in (tmp_path / "run" / "report.html").read_text()
+    pa.distil(tmp_path / "run", tmp_path / "pixels", steps=128)
+    env = gym.make(CAR, render_mode="rgb_array")
+    env.reset(seed=5)
+    assert env.action_space.contains(pa.load_agent(tmp_path / "pixels").act(env.render()))
 
 
 def test_each_wrapper_gives_the_same_rewards_on_an_env_that_cannot_render(route):

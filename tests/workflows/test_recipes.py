@@ -65,11 +65,11 @@ def test_the_recipe_is_printed_saved_and_obeyed(video, cli, tmp_path):
 
 def test_the_state_recipe_leaves_the_users_flags_alone():
     recipe = choose_recipe("state", game := pa.Game(pa.make_game("Pendulum-v1")), None).recipe
-    for reader, epochs in ((None, 10), (pa.StateFeaturizer(), 8)):
-        settings = recipe.settings(
-            game, pa.AgentSettings(gamma=0.9), SimpleNamespace(reader=reader)
-        )
-        assert (settings.gamma, settings.epochs, settings.observe) == (0.9, epochs, "state")
+    for reader, steps in ((None, 16), (pa.StateFeaturizer(), 64)):
+        route = SimpleNamespace(reader=reader, hold=2)
+        settings = recipe.settings(game, pa.AgentSettings(gamma=0.9), route)
+        assert (settings.gamma, settings.epochs, settings.observe) == (0.9, 10, "state")
+        assert settings.steps_per_update == steps
 
 
 def test_imitate_trains_from_a_follow_without_searching_again(video, cli, tmp_path, monkeypatch):
