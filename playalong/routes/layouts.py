@@ -20,6 +20,7 @@ _MEETS_UNSEEN = 2.5  # times as far, if the picture does not show the anchor
 _ENOUGH_VIDEOS = 3
 _LAST_SHARE = 0.2
 _MOVED = 3  # reading errors. A dimension that changes by less in a video may not have moved.
+_FAR = 0.6  # of its variation in the drawings. A passing hand shifts a marker's reading by less.
 _UNMOVED = 0.1  # of that change: random play moves an object less
 
 
@@ -96,5 +97,6 @@ class Resets:
 def moved_objects(reader: StateFeaturizer, videos: list[np.ndarray]) -> np.ndarray:
     """Which dimensions the videos clearly move, and random play seldom does."""
     moved = np.median([np.abs(video[-1] - video[0]) for video in videos], axis=0)
-    is_moved = reader.shown & (moved > _MOVED * reader.statistic("error"))
+    least = np.maximum(_MOVED * reader.statistic("error"), _FAR * reader.statistic("variation"))
+    is_moved = reader.shown & (moved > least)
     return is_moved & (reader.statistic("play_drift") < _UNMOVED * moved)

@@ -72,9 +72,11 @@ def _likeliest(
         most = 1 if usual.count(1) > 1 else 2 * best
         if pace > most and misfit < settings.fair_misfit and pace not in usual:
             break
+        prior = settings.prior * usual.count(pace)
+        prior += settings.thinned_prior * (pace >= usual[-1] > settings.thinned)
         totals, misfits = [0.0], []
         for estimate, to_beat in zip(physics.estimates(readings, pace), least, strict=True):
-            totals.append(totals[-1] + estimate.surprise - settings.prior * usual.count(pace))
+            totals.append(totals[-1] + estimate.surprise - prior)
             misfits.append(estimate.misfit)
             if totals[-1] > to_beat + settings.hopeless or (budget.is_spent() and pace > 1):
                 break

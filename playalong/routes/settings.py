@@ -70,6 +70,10 @@ class PaceSettings(Settings):
     """The video's first pictures, whose likelihood is measured."""
     prior: float = 0.4
     """Nats a picture in favour of one step a picture, and of the pace of the file's frame rate."""
+    thinned: float = 4
+    thinned_prior: float = 1
+    """If the frame rate implies more steps than `thinned`, this is added for that pace and any
+    larger. A reader makes large moves seem smaller, which would favour a smaller pace."""
     filter: FilterSettings = FilterSettings(replays=False)
     hopeless: float = 25
     """Nats by which a pace may fall behind the best before it is given up."""
