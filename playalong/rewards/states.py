@@ -123,14 +123,15 @@ class StatesReward(Reward):
         # An object that is moved beyond where it was read to end is no further from the video.
         states = states - beyond * self._gap * self._is_object
         distances = cdist(states / self._unit, self._states)
-        nearness = self._weights * np.exp(-tuned.sharpness * distances)
+        nearness = (self._weights * np.exp(-tuned.sharpness * distances)).max(axis=1)
         goal = (shares.clip(0, 1) + beyond / (1 + beyond / tuned.overshoot)) @ self._importance
-        values = (1 - self._goal_share) * nearness.max(axis=1) + self._goal_share * goal
+        values = (1 - self._goal_share) * nearness + self._goal_share * goal
         weights = self._weights[distances.argmin(axis=1)]
         along = (weights - tuned.first_weight) / (1 - tuned.first_weight)
         cursors = np.round(along * len(self.route)).astype(int).tolist()
-        # An ending that random play seldom meets takes skill, whichever pose it comes in.
-        endings = values if self._can_fall else np.maximum(values, weights)
+        # An ending that random play often meets must be like the video's, or a crash would pass for
+        # a landing. One that it seldom meets takes skill, whichever pose it comes in.
+        endings = nearness if self._can_fall else np.maximum(values, weights)
         for progress, ending, cursor in zip(episodes, endings.tolist(), cursors, strict=True):
             progress.memory["ending_pay"] = tuned.scale * ending
             if cursor != progress.cursor:
