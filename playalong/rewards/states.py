@@ -51,6 +51,8 @@ class StatesSettings(Settings):
     """It keeps returns small, which a value function learns sooner."""
     absorbing_steps: float = 100
     """If the env ends a task that has a goal, its last reward is earned this many times more."""
+    ending_memory: float = 0.9
+    """Where random play ends episodes, that reward is a running mean with this decay."""
 
 
 class StatesReward(Reward):
@@ -133,7 +135,10 @@ class StatesReward(Reward):
         # a landing. One that it seldom meets takes skill, whichever pose it comes in.
         endings = nearness if self._can_fall else np.maximum(values, weights)
         for progress, ending, cursor in zip(episodes, endings.tolist(), cursors, strict=True):
-            progress.memory["ending_pay"] = tuned.scale * ending
+            # A crash stops a body as a landing does, but it was not near the video just before.
+            before = progress.memory.get("ending_pay", 0.0)
+            memory = tuned.ending_memory * self._can_fall
+            progress.memory["ending_pay"] = memory * before + (1 - memory) * tuned.scale * ending
             if cursor != progress.cursor:
                 progress.move_to(cursor)
         return (tuned.scale * values).tolist()

@@ -85,3 +85,16 @@ def test_a_hand_that_ends_wherever_an_unseen_goal_may_lie_is_rewarded_at_the_goa
     route, exact = route_of(*videos, errors=(0.005, 0.005, 0.08, 0.005)), opening(0.1)
     paid = [last_pay(route, exact + np.float32([miss, 0, 0, 0])) for miss in (-0.03, 0, 0.03)]
     assert paid[1] > max(paid[0], paid[2])
+
+
+def test_where_random_play_ends_episodes_an_ending_must_be_approached_as_the_video_does():
+    route, video = route_of(opening(0)), opening(0)
+    route.reader.network.get_buffer("play_ends").fill_(1)
+    sudden = np.vstack([video[:20], video[-1:]])
+    reward, paid = pa.StatesReward(route), []
+    for states in (video, sudden):
+        reward.begin([0], states[:1], [None])
+        for state in states[1:]:
+            reward.step([0], [state], [None])
+        paid.append(reward.end(reward.progress(0), truncated=False))
+    assert paid[1] < 0.5 * paid[0]
