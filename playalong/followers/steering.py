@@ -226,8 +226,8 @@ class Steering:
         return varied
 
 
-def likely_seeds(game: Game, targets: Targets, seeds: Sequence[int], hold: int) -> list[int]:
-    """`seeds`, by how near their resets, and a moment's coasting, are to the first targets."""
+def likeliest_seed(game: Game, targets: Targets, seeds: Sequence[int], hold: int) -> int:
+    """The one whose reset, and a moment's coasting, are nearest to the first targets."""
     known = np.flatnonzero(~np.isnan(targets.states[:, 0]))
     later = int(known[min(np.searchsorted(known, known[0] + hold), len(known) - 1)])
 
@@ -238,4 +238,4 @@ def likely_seeds(game: Game, targets: Targets, seeds: Sequence[int], hold: int) 
             for at in (int(known[0]), later)
         )
 
-    return sorted(seeds, key=miss)
+    return min(seeds, key=miss)

@@ -17,7 +17,7 @@ from playalong.demos.demonstration import Demonstration
 from playalong.demos.judging.verdict import BY_MOTION, Parting, Verdict
 from playalong.followers.explore.follower import require_snapshots
 from playalong.followers.follower import SAVE_EVERY_SECONDS, FollowTask, SoFar
-from playalong.followers.steering import Move, Steering, SteeringSettings, Targets, likely_seeds
+from playalong.followers.steering import Move, Steering, SteeringSettings, Targets, likeliest_seed
 from playalong.games.adapter import Game
 from playalong.routes.route import Route
 
@@ -80,7 +80,8 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
     with task.game(exact=True) as game, one_thread():
         require_snapshots(game)
         seeds = range(task.seed, task.seed + settings.seeds)
-        seed = begun.notes.get("seed", likely_seeds(game, targets, seeds, hold)[0])
+        if (seed := begun.notes.get("seed")) is None:
+            seed = likeliest_seed(game, targets, seeds, hold)
         steering = Steering(game, targets, hold, settings.steering, task.seed)
         moves = [steering.start(seed)]
         for action in begun.arrays.get("actions", [])[::hold]:
