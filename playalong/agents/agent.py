@@ -10,6 +10,7 @@ from playalong.agents.distilled.stacks import Stacks
 from playalong.agents.guide import Guide
 from playalong.agents.interface import Interface
 from playalong.agents.observations import Memory, Observer, StateObserver
+from playalong.agents.timed.episodes import TimedEpisodes
 from playalong.agents.tuning import PlaySettings
 from playalong.core.errors import InputError
 from playalong.games.adapter import NOT_DRAWN, Game, TimeStep, lives_in
@@ -74,7 +75,7 @@ class Agent:
     def __init__(
         self,
         policy: Any,
-        episodes: Episodes | Stacks,
+        episodes: Episodes | TimedEpisodes | Stacks,
         actions: Sequence[int],
         greedy: bool = False,
         game: Game | None = None,

@@ -49,18 +49,13 @@ class LearnerCallback(BaseCallback):
             for episode in self._average(finished):
                 curriculum.take_note(episode)
         anneal(self.model, self._training.settings, self._annealing)
-        curriculum.annealing = self._annealing
         if (cloning := self._learner.cloning) is not None:
             cloning.where_it_fails(self.model.policy)
-        if (hesitation := self._learner.hesitation) is not None:
-            hesitation.teach(self.model.policy, self._annealing)
 
     def _on_step(self) -> bool:
         self.model.num_timesteps += (self._training.workers - 1) * self.training_env.num_envs
         self.num_timesteps = self.model.num_timesteps
         self._finished += [info["finished"] for info in self.locals["infos"] if "finished" in info]
-        if (hesitation := self._learner.hesitation) is not None:
-            hesitation.watch(self.locals["obs_tensor"], self.locals["infos"])
         return True
 
     def _weights(self) -> np.ndarray:

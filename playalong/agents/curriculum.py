@@ -9,15 +9,12 @@ from playalong.agents.episodes import Episode
 from playalong.agents.evaluation import PATIENCE
 from playalong.agents.failures import note_unpaid
 from playalong.agents.settings import AgentSettings
-from playalong.agents.snapshot_episodes import SnapshotEpisodes
-from playalong.agents.start_states import StartStates
-from playalong.agents.unexpected_changes import UnexpectedChanges
+from playalong.agents.start_states import Start, StartStates
 from playalong.agents.vector_env import AgentObservations
 from playalong.envs.batches import pick
 from playalong.envs.endings import GAME_OVER, LIFE_LOST, PAUSED, STALLED, TIME_LIMIT, Endings
 from playalong.envs.sb3_restart import put, require_restartable
 from playalong.games.adapter import Game
-from playalong.games.probing import idle_action
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
@@ -30,16 +27,12 @@ def _patience_at_each(route: Route, least: int) -> np.ndarray:
     return np.maximum(least, np.minimum(longest, PATIENCE) + least // 2)
 
 
-def _idle_choice(game: Game) -> int | None:
-    return None if game.is_continuous else game.actions.index(idle_action(game))
-
-
 class Curriculum(VecEnvWrapper):
     """Ends an episode at a death that the video does not have, a stall, or the route's end.
 
     Under a reward that does not pay for checkpoints, a fixed length takes the place of the last
-    two, which would teach the route by themselves. A finished episode is in `info["finished"]`,
-    beside `info["ended_in_death"]`. Snapshots need the `games`. The reward learns after a rollout.
+    two, which would teach the route by themselves. A finished episode is in `info["finished"]`.
+    Snapshots need the `games`. The reward learns after a rollout.
     """
 
     venv: AgentObservations
@@ -52,7 +45,7 @@ class Curriculum(VecEnvWrapper):
         settings: AgentSettings,
     ) -> None:
         super().__init__(venv)
-        self.starts, self._settings = starts, settings
+        self._games, self.starts, self._settings = games, starts, settings
         self._reward, self._tuning = venv.reward, starts.settings
         self._is_free = not (self._tuning.must_follow_route or venv.reward.pays_for_checkpoints)
         self.uses_snapshots = bool(
@@ -62,14 +55,6 @@ class Curriculum(VecEnvWrapper):
         last = self._checkpoints if self._reward.pays_for_checkpoints else None
         self._endings = Endings("off_route", last, self._tuning.last_steps)
         self._patience = _patience_at_each(venv.reward.route, settings.patience)
-        is_guided = self._reward.pays_for_checkpoints and not settings.reward_only
-        self._unexpected = UnexpectedChanges(self._reward.route) if is_guided and games else None
-        can_wait = is_guided and games and self._tuning.must_follow_route
-        self.idle = _idle_choice(games[0]) if can_wait else None
-        self.annealing = 1.0  # of exploration, which the learner lowers
-        self._snapshot_episodes = SnapshotEpisodes(
-            venv, games, starts, self.idle, settings.patience
-        )
         self._episodes = [Episode() for _ in range(self.num_envs)]
         self._steps = 0
         require_restartable(venv)
@@ -81,7 +66,6 @@ class Curriculum(VecEnvWrapper):
         return observations
 
     def step_wait(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray, list[dict]]:
-        before = dict(self.venv.memories)
         observations, rewards, dones, infos = self.venv.step_wait()
         last_stretch = self._checkpoints - self._reward.route.rule.look_ahead
         for index, (episode, info) in enumerate(zip(self._episodes, infos, strict=True)):
@@ -92,29 +76,18 @@ class Curriculum(VecEnvWrapper):
             if was_reset:
                 episode.ending = TIME_LIMIT if info["TimeLimit.truncated"] else GAME_OVER
             else:
-                episode.ending = self._early_ending(index, episode, progress)
+                episode.ending = self._early_ending(episode, progress)
                 is_typical = progress.off_route_deaths <= self._tuning.most_deaths
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
-                    self._snapshot_episodes.remember(index)
+                    self.starts.add(self._here(index))
             # A game with no lives just ends. Near the route's end, that may well be a win.
             is_over = episode.ending == GAME_OVER and not episode.survived
             ended_early = is_over and progress.cursor < last_stretch
-            died = episode.ending == LIFE_LOST or (ended_early and episode.has_failed)
-            info["ended_in_death"] = died
             # The video's own deaths cost too, so that they are copied only where they save more.
             if progress.life_lost or (ended_early and not self._is_free):
-                rewards[index] -= self._death_penalty(progress)
-            elif self._unexpected:
-                views = progress.cursor, before[index].grey, progress.seen.grey
-                rewards[index] -= (
-                    self._tuning.score_change_penalty * self._unexpected.pixels_changed(*views)
-                )
+                rewards[index] -= self._settings.death_penalty
             if not episode.ending:
                 continue
-            is_stalled = episode.ending == STALLED and episode.has_failed
-            if self.idle is not None and (died or is_stalled):
-                late_penalty = self._tuning.late_penalty * (1 - self.annealing)
-                rewards[index] -= late_penalty * self._death_penalty(progress)
             if not was_reset:
                 rewards[index] += self._reward.end(progress, episode.ending == PAUSED)
                 last = pick(observations, index)
@@ -134,18 +107,14 @@ class Curriculum(VecEnvWrapper):
         failed = episode.has_failed and episode.cursor < self._checkpoints
         self.starts.note_episode(episode.first_checkpoint, episode.cursor, failed)
 
-    def _death_penalty(self, progress: Progress) -> float:
-        """It fades where most tries fail. An agent would otherwise learn to wait, and never try."""
-        rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
-        return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
-
-    def _early_ending(self, index: int, episode: Episode, progress: Progress) -> str:
+    def _early_ending(self, episode: Episode, progress: Progress) -> str:
         if not self._reward.pays_for_checkpoints:
             return self._endings.of(progress, None) or self._ending_by_length(episode)
         is_due = not episode.from_start and episode.steps >= self._tuning.snapshot_steps
         gives_way = is_due and not progress.steps_since_checkpoint
-        patience = self._patience_now(index, episode, progress)
-        return self._endings.of(progress, patience) or (PAUSED if gives_way else "")
+        return self._endings.of(progress, self._patience[progress.cursor]) or (
+            PAUSED if gives_way else ""
+        )
 
     def _ending_by_length(self, episode: Episode) -> str:
         if self._is_free:
@@ -155,33 +124,27 @@ class Curriculum(VecEnvWrapper):
         length = whole if episode.from_start else min(whole, self._tuning.longest_snapshot_steps)
         return STALLED if episode.steps >= length else ""
 
-    def _patience_now(self, index: int, episode: Episode, progress: Progress) -> int:
-        patience = self._patience[progress.cursor]
-        if self.idle is not None and progress.lives:
-            memory = self.venv.memories[index]
-            episode.steps_idle = episode.steps_idle + 1 if memory.action == self.idle else 0
-            is_due = progress.steps_since_checkpoint >= patience
-            if is_due and memory.steps_frozen - episode.steps_idle >= self._tuning.freeze:
-                patience *= 2
-        return patience
-
     def _begin(self, index: int, progress: Progress, was_reset: bool) -> Episode:
-        self._snapshot_episodes.end(index)
         tuning = self._tuning
         can_go_on = self._episodes[index].ending == LIFE_LOST and bool(progress.lives)
         share = tuning.snapshot_recovery_share if self.uses_snapshots else tuning.recovery_share
         if can_go_on and self.starts.rng.random() < share:
             self._reward.wait_afresh(index, pay_again=True)
-            if self.uses_snapshots:
-                self._snapshot_episodes.go_on(index)
             return Episode(from_start=False, first_checkpoint=progress.cursor)
         from_snapshot = self.uses_snapshots and not self._is_true_start_due(index)
-        start = self._snapshot_episodes.begin(index) if from_snapshot else None
+        start = self.starts.choose() if from_snapshot else None
         if start is None:
             if not was_reset:
                 self.venv.restart(index)
             return Episode()
+        self._games[index].restore(start.snapshot, same_chance=False)
+        self._reward.restore_state(index, start.progress)
+        self.venv.memories[index] = start.memory
         return Episode(from_start=False, first_checkpoint=start.progress.cursor)
+
+    def _here(self, index: int) -> Start:
+        snapshot, memory = self._games[index].snapshot(), self.venv.memories[index]
+        return Start(snapshot, self._reward.clone_state(index), memory)
 
     def _is_true_start_due(self, index: int) -> bool:
         """For a share of the games. A share of the episodes would cost a long route's square."""

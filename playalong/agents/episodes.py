@@ -26,7 +26,7 @@ class Episode:
     ending: str = ""
     won: bool | None = None  # None if the game does not say
     unpaid: int = 0  # checkpoints whose places it has passed since the last that counted
-    steps_idle: int = 0  # in a row, up to now
+    frames: tuple[int, int] | None = None  # the first and last with which it kept time
     survived: bool = False  # its last step won or, if the game does not say, cost no life
 
     def add_step(self, score: float, pay: float, progress: Progress, info: dict[str, Any]) -> None:

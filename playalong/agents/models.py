@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from playalong.agents.network import RouteExtractor
 from playalong.agents.settings import AgentSettings
+from playalong.agents.timed.network import TimedPolicy
 from playalong.agents.tuning import AgentTuning, NetworkSettings
 from playalong.core.errors import InputError
 from playalong.featurizers.training.loop import flatten_optimizer, restore_optimizer
@@ -19,7 +20,7 @@ from playalong.featurizers.training.loop import flatten_optimizer, restore_optim
 # An actor-critic policy lists its one extractor under these names too.
 _ALIASES = ("pi_features", "vf_features")
 _OFF_POLICY = ("dqn", "sac")
-_ROUTE_SPECIFIC = (".checkpoint.weight", ".stretch.weight")
+_ROUTE_SPECIFIC = (".checkpoint.weight", ".stretch.weight", ".stretch")
 
 
 def algorithm_class(name: str) -> Any:
@@ -46,7 +47,13 @@ def make_model(
     """One of `workers` learners, which share out each batch. `overrides` go to the algorithm."""
     head = [tuning.network.head_width]
     network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
-    if "state" in envs.observation_space.spaces:  # type: ignore[attr-defined]
+    parts = envs.observation_space.spaces  # type: ignore[attr-defined]
+    recurrent = settings.algorithm == "recurrent-ppo"
+    policy: Any = "MultiInputLstmPolicy" if recurrent else "MultiInputPolicy"
+    if "time" in parts:
+        policy, network["settings"] = TimedPolicy, tuning.timed.network
+        overrides = {"vf_coef": tuning.timed.network.value_weight, **overrides}
+    elif "state" in parts:
         head = 2 * (head if settings.algorithm in _OFF_POLICY else [tuning.network.state_width])
         if settings.algorithm not in _OFF_POLICY and isinstance(envs.action_space, gym.spaces.Box):
             reach = np.mean(envs.action_space.high - envs.action_space.low) / 2
@@ -56,7 +63,6 @@ def make_model(
         network["features_extractor_kwargs"] = {"settings": tuning.network}
         network["activation_fn"], network["normalize_images"] = torch.nn.ReLU, False
     network["net_arch"] = head if settings.algorithm in _OFF_POLICY else {"pi": head, "vf": head}
-    recurrent = settings.algorithm == "recurrent-ppo"
     if recurrent:
         network["lstm_hidden_size"] = head[0]
     arguments = {
@@ -66,7 +72,6 @@ def make_model(
         **_own_arguments(settings, tuning.network, envs.num_envs, workers),
         **overrides,
     }
-    policy = "MultiInputLstmPolicy" if recurrent else "MultiInputPolicy"
     return algorithm_class(settings.algorithm)(policy, envs, seed=seed, device=device, **arguments)
 
 

@@ -33,11 +33,6 @@ class Memory(NamedTuple):
     action: Any
     vector: np.ndarray | None = None  # the frame's embedding, or the game's state
 
-    @property
-    def steps_frozen(self) -> int:
-        """Since any pixel changed. 0 for an agent that sees none."""
-        return int(_AGES[self.history].min()) if self.history.size else 0
-
 
 class Observer:
     """Builds observations from pixels alone.

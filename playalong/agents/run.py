@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import safetensors.numpy
+import torch
 from safetensors.torch import load, save_file
 from stable_baselines3.common.base_class import BaseAlgorithm
 
@@ -15,6 +17,7 @@ from playalong.agents.interface import Interface
 from playalong.agents.models import saved_tensors, take_tensors, untrained_model
 from playalong.agents.observations import make_observer
 from playalong.agents.settings import AgentSettings
+from playalong.agents.timed.episodes import TimedEpisodes
 from playalong.agents.tuning import UNAIDED_PLAY, AgentTuning
 from playalong.core.errors import InputError
 from playalong.core.storage import (
@@ -34,9 +37,10 @@ from playalong.rewards.base import Reward
 from playalong.rewards.identity import SavedReward
 from playalong.rewards.registry import RewardSource
 from playalong.routes.route import Route
+from playalong.timing.timetable import Timetable
 
 AGENT_FILE, REPORT_FILE, LOG_FOLDER = "agent.safetensors", "report.html", "tensorboard"
-_REWARD_FILE = "reward.safetensors"
+_REWARD_FILE, _TIMETABLE_FILE = "reward.safetensors", "timetable.safetensors"
 
 
 @dataclass
@@ -55,6 +59,7 @@ class RunRecord:
     used: dict[str, bool] = field(default_factory=dict)  # the search, cloning and snapshot starts
     exploring: Explored | None = None  # until `--explore` has made its longer route
     rereadings: int = 0  # of the video, after the featurizer has seen the agent's episodes
+    survey_steps: int = 0  # that making the timetable took
     finished: bool = False
     minutes: float = 0.0
     steps: int = 0
@@ -62,6 +67,10 @@ class RunRecord:
     episodes: list[Episode] = field(default_factory=list)  # the closing evaluation
     failures: list[Stretch] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
+
+    @property
+    def keeps_time(self) -> bool:
+        return _TIMETABLE_FILE in self.files
 
     @classmethod
     def load(cls, path: PathLike) -> "RunRecord":
@@ -75,6 +84,8 @@ class Run:
     reward: Reward
     record: RunRecord
     demonstration: Demonstration | None = None
+    timetable: Timetable | None = None
+    """If the agent keeps time. The reward then serves only the audit."""
 
     @property
     def route(self) -> Route:
@@ -112,7 +123,19 @@ class Run:
                 made.network.load_state_dict(load(Path(path, _REWARD_FILE).read_bytes()))
         if record.recipe is None and route.featurizer.sees_motion:  # which its JSON does not say
             record.tuning = replace(record.tuning, play=UNAIDED_PLAY)
-        return cls(Path(path), made, record, load_beside(Path(path, "route")))
+        run = cls(Path(path), made, record, load_beside(Path(path, "route")))
+        if record.keeps_time:
+            with reading(path, "run"):
+                arrays = safetensors.numpy.load(Path(path, _TIMETABLE_FILE).read_bytes())
+                run.timetable = Timetable.from_arrays(arrays)
+        return run
+
+    def keep_time(self, timetable: Timetable) -> None:
+        self.timetable = timetable
+        self._write(
+            _TIMETABLE_FILE, {k: torch.from_numpy(v) for k, v in timetable.arrays().items()}
+        )
+        self.save()
 
     def claim(self, name: str) -> Path:
         """The path of a file that belongs to the run, and so goes when the run is replaced."""
@@ -146,10 +169,14 @@ class Run:
         """The agent as last saved, for a game with these actions."""
         tuning, interface = self.record.tuning, self.record.interface
         choices = interface.space(actions)
-        observer = make_observer(self.reward, choices, interface, tuning.observation)
-        model = untrained_model(observer.space, choices, self.record.settings, tuning)
+        episodes: Episodes | TimedEpisodes
+        if self.timetable is None:
+            observer = make_observer(self.reward, choices, interface, tuning.observation)
+            episodes = Episodes(self.reward, observer)
+        else:
+            episodes = TimedEpisodes(self.timetable, self.route.featurizer, actions, tuning.timed)
+        model = untrained_model(episodes.observer.space, choices, self.record.settings, tuning)
         load_weights(self.folder, model)
-        episodes = Episodes(self.reward, observer)
         play = tuning.play if sharpen and tuning.play != UNAIDED_PLAY else None
         return Agent(model.policy, episodes, actions, greedy, game, interface, play)
 

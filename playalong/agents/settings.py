@@ -1,7 +1,7 @@
 """How an agent is trained. These are also `playalong imitate`'s flags, and are saved with a run."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from playalong.core.errors import InputError, require_positive
 from playalong.core.settings import Settings
@@ -51,6 +51,9 @@ class AgentSettings(Settings):
     explore: bool = False
     """Search on from the route's end, by novelty and the game's reward, and train on the longer
     route that this gives."""
+    protocol: Literal["sticky", "noop"] = "sticky"
+    """Atari's randomness, in training and judging: sticky actions and no-op starts, or no-op starts
+    alone, as in the paper."""
     observe: Literal["auto", "pictures", "state"] = "auto"
     """What the policy takes; the reward sees only pictures. auto leaves it to the recipe."""
 
@@ -75,3 +78,9 @@ class AgentSettings(Settings):
                 raise InputError(f"{name} must be finite, not {getattr(self, name)}")
         if min(self.batch_size, self.envs * (self.steps_per_update or 0)) < 2:
             raise InputError("batch_size, and envs times steps_per_update, must be at least 2")
+
+    def with_defaults(self, **wanted: Any) -> Self:
+        """A copy with these values, wherever a flag was left at its usual default."""
+        usual = AgentSettings(algorithm=self.algorithm)
+        left_alone = [name for name in wanted if getattr(self, name) == getattr(usual, name)]
+        return replace(self, **{name: wanted[name] for name in left_alone})

@@ -8,18 +8,22 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from playalong.agents.agent import Episodes
 from playalong.agents.cloning import Cloning
 from playalong.agents.curriculum import Curriculum
-from playalong.agents.hesitation import Hesitation
 from playalong.agents.interface import Interface
 from playalong.agents.models import make_model
 from playalong.agents.observations import Observer, StateObserver
 from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
+from playalong.agents.timed.episodes import TimedEpisodes
+from playalong.agents.timed.practice import Practice
+from playalong.agents.timed.starts import Starts
 from playalong.agents.tuning import AgentTuning
 from playalong.agents.vector_env import AgentObservations, paid_games
 from playalong.agents.video_starts import VideoStarts
 from playalong.demos.demonstration import Demonstration
+from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
 from playalong.rewards.base import Reward
+from playalong.timing.timetable import Timetable
 
 _LAG = 3  # checkpoints that a replay may fall behind the search
 
@@ -27,10 +31,9 @@ _LAG = 3  # checkpoints that a replay may fall behind the search
 @dataclass(frozen=True)
 class Learner:
     model: BaseAlgorithm
-    curriculum: Curriculum | VideoStarts
+    curriculum: Curriculum | VideoStarts | Practice
     reward: Reward
-    cloning: Cloning | None
-    hesitation: Hesitation | None
+    cloning: Cloning | None = None
 
 
 @dataclass(frozen=True)
@@ -46,16 +49,21 @@ class Training:
     device: str = "cpu"
     interface: Interface = Interface()
     demonstration: Demonstration | None = None
+    timetable: Timetable | None = None
 
     def learner(self, number: int = 0) -> Learner:
         settings, route = self.settings, self.reward.route
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         games = [self.game() for _ in range(settings.envs // self.workers)]
+        if self.timetable is not None:
+            practice = self._practice(self.timetable, games, np.random.default_rng(seed))
+            model = make_model(practice, settings, self.tuning, seed, self.device, self.workers)
+            return Learner(model, practice, self.reward)
         if self.interface.state is not None and route.reader is not None:
             rng = np.random.default_rng(seed)
             envs = VideoStarts(games, self.reward, self.interface, settings, self.tuning, rng)
             model = make_model(envs, settings, self.tuning, seed, self.device, self.workers)
-            return Learner(model, envs, envs.reward, None, None)
+            return Learner(model, envs, envs.reward)
         weight = settings.game_reward_weight
         paid = paid_games(games, self.reward, self.interface, game_reward_weight=weight)
         starts = StartStates(len(route), np.random.default_rng(seed), self.tuning.curriculum)
@@ -63,9 +71,7 @@ class Training:
         curriculum = Curriculum(seen, games, starts, settings)
         # Labels need a policy that gives each observation its own chances.
         takes_labels = settings.algorithm in ("ppo", "a2c") and self.interface.state is None
-        clones, hesitation = takes_labels and settings.cloning, None
-        if takes_labels and curriculum.idle is not None and self.tuning.hesitation.steps:
-            hesitation = Hesitation(curriculum.idle, self.tuning.hesitation)
+        clones = takes_labels and settings.cloning
         cloning, demonstration = None, self.demonstration
         if (
             demonstration is not None
@@ -74,7 +80,19 @@ class Training:
         ):
             cloning = self._study(demonstration, seen.observer, curriculum)
         model = make_model(curriculum, settings, self.tuning, seed, self.device, self.workers)
-        return Learner(model, curriculum, paid.reward, cloning if clones else None, hesitation)
+        return Learner(model, curriculum, paid.reward, cloning if clones else None)
+
+    def _practice(
+        self, timetable: Timetable, games: list[Game], rng: np.random.Generator
+    ) -> Practice:
+        assert self.demonstration is not None
+        tuning, seed = self.tuning.timed, self.demonstration.seed
+        timed = TimedEpisodes(timetable, self.reward.route.featurizer, games[0].actions, tuning)
+        with self.game(exact=True) as exact:
+            starts = Starts(timed.clock, exact, seed, rng, tuning.practice)
+        return Practice(
+            games, timed, starts, rng, tuning.practice, self.settings.game_reward_weight
+        )
 
     def _study(
         self,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from playalong.agents.timed.settings import TimedSettings
 from playalong.core.settings import Settings
 
 
@@ -96,14 +97,6 @@ class CloningSettings(Settings):
 
 
 @dataclass(frozen=True)
-class HesitationSettings(Settings):
-    steps: int = 2
-    """Steps before a death that are labelled idle. 0 turns this off."""
-    weight: float = 3
-    max_gradient: float = 0.5
-
-
-@dataclass(frozen=True)
 class CurriculumSettings(Settings):
     must_follow_route: bool = True
     """If not, and the reward is not for checkpoints, a missed checkpoint is no failure. Episodes
@@ -112,8 +105,6 @@ class CurriculumSettings(Settings):
     """Fraction of the parallel games that play from the true start. Only their episodes are
     reported."""
     starts_per_checkpoint: int = 12
-    proof: int = 0
-    """Checkpoints that must follow a snapshot. Any at all would keep only the lucky arrivals."""
     most_lives: int = 6
     """At most this many lives count in estimating how far a game gets, and so what is worth
     practising."""
@@ -131,36 +122,15 @@ class CurriculumSettings(Settings):
     rate."""
     searched_every: int = 3
     """Steps between that run's snapshots, which may be in the middle of a wait."""
-    pause_share: float = 0.06
-    """Fraction of snapshot episodes that begin with idle steps. Each such pause supplies the next
-    few start states."""
-    recovery_pause_share: float = 0.25
-    """Fraction of respawns that are followed by such a pause."""
-    longest_pause: int = 36
-    """Steps: a little over a laser's period."""
-    pause_proof: int = 8
-    """Further steps of standing still that a start must survive."""
-    pause_every: int = 5
-    """Steps between the starts that one pause supplies."""
     snapshot_steps: int = 48
     """Steps after which an episode from a snapshot gives way to another, at its next checkpoint."""
     longest_snapshot_steps: int = 96
     """Length of a snapshot episode under a reward that is not for checkpoints."""
     last_steps: int = 20
     """Played past the route's end, where a video may stop just short of a win."""
-    freeze: int = 8
-    """Steps of one picture, though the agent acts, that double the patience. Some games take a
-    life only after a pause."""
     steps_a_checkpoint: int = 4
     """An episode of fixed length lasts the patience plus this many steps for each checkpoint. That
     is about twice what the video takes."""
-    penalty_fading: float = 1
-    """The share of the death penalty that is let off at a checkpoint that every try fails."""
-    late_penalty: float = 4
-    """A death or a stall costs this many more death penalties, times 1 - the annealing factor.
-    Charged from the start of training, they would teach the agent to wait for ever."""
-    score_change_penalty: float = 0.2
-    """For each pixel of a score or an inventory that changes where the video's does not."""
     recovery_share: float = 0.1
     """Fraction of deaths after which play goes on from the respawn, as it does in a real game."""
     snapshot_recovery_share: float = 0.25
@@ -214,9 +184,9 @@ class AgentTuning(Settings):
     observation: ObservationSettings = ObservationSettings()
     network: NetworkSettings = NetworkSettings()
     cloning: CloningSettings = CloningSettings()
-    hesitation: HesitationSettings = HesitationSettings()
     curriculum: CurriculumSettings = CurriculumSettings()
     video_starts: VideoStartsSettings = VideoStartsSettings()
+    timed: TimedSettings = TimedSettings()
     play: PlaySettings = PlaySettings()
     averaging_steps: int = 512
     """At least, of all workers together, between two averagings of their weights."""

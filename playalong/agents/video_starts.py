@@ -31,8 +31,6 @@ class VideoStarts(DummyVecEnv):
     A finished episode is in `info["finished"]`. The reward learns after each rollout.
     """
 
-    annealing = 1.0
-
     def __init__(
         self,
         games: Sequence[Game],

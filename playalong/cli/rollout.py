@@ -3,12 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tyro
 
 from playalong.cli.env_options import EnvArgs, keywords_of
 from playalong.cli.route_options import SetFlags
+
+_PROTOCOLS = {"sticky": " with sticky actions", "noop": " with no-op starts and no sticky actions"}
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Options:
     """module:name of your own featurizer, if that is what it was made with."""
     reward: str | None = None
     """module:name of your own reward, if that is what the run was made with."""
+    protocol: Literal["sticky", "noop"] = "sticky"
+    """Atari's randomness: sticky actions and no-op starts, or no-op starts alone."""
     greedy: bool = False
     """Always take the likeliest action, rather than sampling."""
     sharpen: bool = True
@@ -51,9 +55,11 @@ def run(options: Options) -> dict[str, Any]:
 
 def describe_scores(figures: dict[str, Any]) -> str:
     out_of_time = figures["endings"].count("out of time")
+    protocol = _PROTOCOLS.get(figures["protocol"], "")
     counts = sorted(Counter(figures["scores"]).items())
     return (
-        f"Game score over {len(figures['scores'])} episodes: mean {figures['mean_score']:,.1f} ("
+        f"Game score over {len(figures['scores'])} episodes{protocol}: "
+        f"mean {figures['mean_score']:,.1f} ("
         + ", ".join(f"{score:g} in {count}" for score, count in counts)
         + ")"
         + ("" if figures["win_rate"] is None else f"; won {figures['win_rate']:.0%}")

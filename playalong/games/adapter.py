@@ -292,6 +292,30 @@ class Game:
                 return
 
     @cached_property
+    def frames_a_step(self) -> int:
+        """The calls of `play_frames` that one step is made of."""
+        return self.frameskip if self.has_frames else 1
+
+    def play_frames(self, actions: Iterable[int]) -> Iterator[TimeStep]:
+        """Play on, with an action for each frame, or for each step in a game without frames.
+
+        Each picture is the one that a step would show if it ended at that frame.
+        """
+        step_frames, pools = self.member("step_frames"), self.member("pools_frames")
+        earlier = None
+        for action in actions:
+            if self.frames_a_step == 1:
+                time_step = self.step(action)
+            else:
+                screen, reward, over, cut, info = step_frames([action])
+                picture = screen if earlier is None else np.maximum(screen, earlier)
+                earlier = screen if pools else None
+                time_step = TimeStep(picture, float(reward), over, cut, lives_in(info), info)
+            yield time_step
+            if time_step.over:
+                return
+
+    @cached_property
     def _snapshots(self) -> Snapshots:
         return Snapshots(self._layers, self.env.unwrapped)
 

@@ -44,6 +44,7 @@ class AtariGame(gym.Env):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 15}  # noqa: RUF012
     idle_action = 0
+    pools_frames = True
 
     def __init__(
         self,
@@ -124,14 +125,25 @@ class AtariGame(gym.Env):
                 choose(value)
         self._power_on = self.ale.cloneState(include_rng=True)
 
+    @property
+    def protocol(self) -> str | None:
+        """The name of its randomness, as `--protocol` has it. None if it has none."""
+        return "sticky" if self._stickiness else "noop" if self._noop_max else None
+
+    def turn_off_sticky_actions(self) -> None:
+        self._stickiness = 0.0
+        self.ale.setFloat("repeat_action_probability", 0.0)
+        if self.spec is not None:
+            self.spec.kwargs["repeat_action_probability"] = 0.0
+
     def make_exact(self) -> None:
-        self._noop_max, self._stickiness = 0, 0.0
+        self.turn_off_sticky_actions()
+        self._noop_max = 0
         if self._skips is not None and self.spec is not None:
             self.spec.kwargs["frameskip"] = self.frameskip
         self._skips = None
-        self.ale.setFloat("repeat_action_probability", 0.0)
         if self.spec is not None:
-            self.spec.kwargs.update(repeat_action_probability=0.0, noop_max=0)
+            self.spec.kwargs["noop_max"] = 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Literal, get_args
 
 import gymnasium as gym
 
@@ -18,6 +18,7 @@ from playalong.games.probing import keeps_state, replays_exactly
 from playalong.games.snapshots import CopiedSnapshots, ReplayedSnapshots, layers_of
 
 GameSource = str | gym.Env | Callable[[], gym.Env]
+Protocol = Literal["sticky", "noop"]
 _ACCEPTED = "a game's name, a Gymnasium env, or a function that makes one"
 
 
@@ -48,7 +49,7 @@ class GameMaker:
             raise InputError("env_args are for a game's name; give your own env its keywords")
         self._is_named = isinstance(source, str)
         self._spec: Any = None
-        self._replays = False
+        self._replays = self._is_noop = False
         self._make: Callable[[], Any]
         if isinstance(source, str):
             self.name, self._make = source, partial(make_game, source, **arguments)
@@ -86,7 +87,23 @@ class GameMaker:
             game = Game((ReplayedSnapshots if self._replays else CopiedSnapshots)(game.env))
         if exact:
             game.make_exact()
+        elif self._is_noop:
+            game.member("turn_off_sticky_actions")()
         return game
+
+    def under(self, protocol: Protocol) -> "GameMaker":
+        """`sticky` leaves the game as it is. `noop` leaves an Atari game only its no-op starts."""
+        if protocol not in get_args(Protocol):
+            raise wrong_kind("protocol", "sticky or noop", protocol)
+        maker = copy.copy(self)
+        maker._is_noop = protocol == "noop"
+        if maker._is_noop:
+            with self.bare() as game:
+                if game.member("turn_off_sticky_actions") is None:
+                    raise InputError(
+                        f"{game.name}: --protocol noop is for an Atari game that is given by name"
+                    )
+        return maker
 
     def with_snapshots(self) -> "GameMaker":
         """For a search: failing all else, slow ones by replay, if the game repeats from a seed."""

@@ -21,11 +21,14 @@ reward is not used. Without snapshots, step 1 returns to a state by replaying ac
 there is no search, and PPO learns from the video's checkpoints alone.
 """
 
+from playalong.agents.settings import AgentSettings
+from playalong.demos.demonstration import Demonstration
 from playalong.followers.auto import auto
 from playalong.followers.follower import Follower
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum
 from playalong.recipes.recipe import Recipe
+from playalong.routes.route import Route
 
 
 class GameRecipe(Recipe):
@@ -38,3 +41,17 @@ class GameRecipe(Recipe):
 
     def follower(self) -> Follower:
         return auto
+
+    def keeps_time(
+        self, game: Game, flags: AgentSettings, route: Route, found: Demonstration | None
+    ) -> bool:
+        is_whole = found is not None and found.reached >= len(route) - route.rule.look_ahead
+        is_allowed = flags.cloning and not flags.true_start_only and flags.observe != "state"
+        is_possible = game.has_snapshots and not game.is_continuous and route.avatar is not None
+        takes_chances = flags.algorithm in ("ppo", "a2c")
+        return is_whole and is_allowed and is_possible and takes_chances and not route.branches
+
+    def timed_settings(self, flags: AgentSettings) -> AgentSettings:
+        # The network is small, so larger batches save more time. It explores little, since it
+        # begins near a good policy, and one stray action can cost a life.
+        return flags.with_defaults(envs=64, batch_size=1024, gamma=0.96, entropy=0.003)

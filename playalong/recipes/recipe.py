@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
+from playalong.demos.demonstration import Demonstration
 from playalong.followers.follower import Follower
 from playalong.games.adapter import Game
 from playalong.routes.route import Route
@@ -33,6 +34,16 @@ class Recipe(ABC):
     def rereadings(self, game: Game) -> tuple[float, ...]:
         """After each of these shares of what is left, the featurizer sees the agent's play."""
         return ()
+
+    def keeps_time(
+        self, game: Game, flags: AgentSettings, route: Route, found: Demonstration | None
+    ) -> bool:
+        """Whether the agent learns to keep time with `found`, where the user names no reward."""
+        return False
+
+    def timed_settings(self, flags: AgentSettings) -> AgentSettings:
+        """As `settings`, for an agent that keeps time."""
+        return flags
 
     def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
         """The learner's settings, given the user's flags."""

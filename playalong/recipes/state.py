@@ -56,9 +56,7 @@ class StateRecipe(Recipe):
             wanted |= {"steps_per_update": 128 // route.hold, "epochs": 10}
             wanted["batch_size"] = max(256, 512 // route.hold)
             wanted["entropy"] = 0.0 if game.is_continuous else usual.entropy
-        # A flag at its default value is taken not to have been given.
-        left_alone = [name for name in wanted if getattr(flags, name) == getattr(usual, name)]
-        return replace(flags, **{name: wanted[name] for name in left_alone})
+        return flags.with_defaults(**wanted)
 
     def tuning(self, usual: AgentTuning) -> AgentTuning:
         # An agent can do the task without passing the video's checkpoints. So a missed checkpoint

@@ -50,6 +50,7 @@ from playalong.rewards.base import Reward
 from playalong.rewards.identity import SavedReward
 from playalong.rewards.registry import RewardSource
 from playalong.rewards.trials import Trial
+from playalong.timing.preparation import make_timetable
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import quick_audit, replayed
 from playalong.workflows.beyond import extended, require_explorable
@@ -123,7 +124,8 @@ def imitate(
     algorithm_class(settings.algorithm)
     inputs = Inputs.checked(video, env, featurizer=featurizer, reward=reward, **options)
     inputs = replace(inputs, device=device)
-    with inputs.game() as game:
+    with inputs.game.under(settings.protocol)() as game:
+        protocol = game.member("protocol")
         require_fit(game, settings)
         if settings.explore:
             require_explorable(game)
@@ -147,6 +149,8 @@ def imitate(
                 trial = replayed(run.reward, run.demonstration, inputs.game)
             if run.record.exploring is not None:
                 run, trial = _explored(run, inputs, budget, asked)
+            if not run.record.steps and run.timetable is None:
+                _prepare_to_keep_time(run, inputs, budget, start_from)
             with inputs.game() as game:
                 shares = _recipe_of(run.record).rereadings(game) if run.route.reader else ()
             for share in shares[run.record.rereadings :]:
@@ -165,7 +169,9 @@ def imitate(
         steps=run.record.steps,
         game_reward_weight=settings.game_reward_weight,
         recipe=run.record.recipe,
-        reward=run.record.reward.name,
+        protocol=protocol,
+        reward="timed" if run.record.keeps_time else run.record.reward.name,
+        survey_steps=run.record.survey_steps,
         used=run.record.used,
         observes=run.record.interface.observes,
         hold=run.record.interface.hold,
@@ -268,6 +274,23 @@ def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[R
     return Run.create(run.folder, reward, record, found, force=True), trial
 
 
+def _prepare_to_keep_time(
+    run: Run, inputs: Inputs, budget: Budget, start_from: PathLike | None
+) -> None:
+    """Give the run a timetable, if its agent is to keep time."""
+    record, route, found = run.record, run.route, run.demonstration
+    is_free = inputs.reward is None and (not start_from or RunRecord.load(start_from).keeps_time)
+    with inputs.game() as game:
+        if not (is_free and _recipe_of(record).keeps_time(game, record.settings, route, found)):
+            return
+    assert found is not None
+    workers = worker_count(record.settings.workers, inputs.game, route.featurizer)
+    settings = record.tuning.timed.timing
+    timetable, record.survey_steps = make_timetable(route, found, inputs.game, workers, settings)
+    record.minutes = budget.seconds_spent / 60
+    run.keep_time(timetable)
+
+
 def _quick_audit(
     reward: Reward, found: Demonstration | None, inputs: Inputs, is_ignored: bool
 ) -> tuple[dict[str, Any], Trial | None]:
@@ -296,6 +319,7 @@ def _train(
     record, recipe, reward = run.record, _recipe_of(run.record), run.reward.without_video()
     with inputs.game() as game:
         settings = recipe.settings(game, record.settings, run.route)
+    settings = recipe.timed_settings(settings) if record.keeps_time else settings
     found = run.demonstration if recipe.trains_on_demonstrations else None
     # Workers are sent only what training reads, and so no frames.
     found = found and Demonstration(
@@ -306,15 +330,16 @@ def _train(
     workers = worker_count(wanted, inputs.game, reward)
     # Later invocations and other seeds must not replay the same games.
     seed = (inputs.seed * 1009 + record.steps) % 2**31
+    terms = record.tuning, seed, workers, device, record.interface
     training = Training(
-        inputs.game, reward, settings, record.tuning, seed, workers, device, record.interface, found
+        inputs.game.under(settings.protocol), reward, settings, *terms, found, run.timetable
     )
     with working(workers - 1, partial(learn_in_worker, training)) as lines:
         learner = training.learner()
         model, curriculum = learner.model, learner.curriculum
         record.used = {
             "search": run.demonstration is not None,
-            "cloning": learner.cloning is not None,
+            "cloning": learner.cloning is not None or record.keeps_time,
             "snapshot_starts": curriculum.uses_snapshots,
             **({"exploring_by_game_score": True} if run.route.source.beyond else {}),
         }
@@ -349,10 +374,11 @@ def _train(
 
 
 def _judge(run: Run, inputs: Inputs, budget: Budget) -> None:
-    games = [inputs.game()]
+    maker = inputs.game.under(run.record.settings.protocol)
+    games = [maker()]
     is_open_ended = budget.minutes and not games[0].score_only_rises
     at_once = _UNCUT_GAMES_AT_ONCE if is_open_ended else CLOSING_EPISODES
-    games += [inputs.game() for _ in range(at_once - 1)]
+    games += [maker() for _ in range(at_once - 1)]
     agent, limits = run.agent(games[0].actions), (PATIENCE, budget.is_spent)
     run.record.episodes = play_episodes(agent, games, CLOSING_EPISODES, inputs.seed, *limits)
     for game in games:

@@ -27,7 +27,7 @@ from playalong.games.lineage import (
     require_related,
     require_same_game,
 )
-from playalong.games.maker import GameMaker, GameSource
+from playalong.games.maker import GameMaker, GameSource, Protocol
 from playalong.rewards.registry import RewardSource
 from playalong.visualize.window import Window
 from playalong.workflows.result import Result
@@ -131,6 +131,7 @@ def rollout(
     featurizer: FeaturizerSource | None = None,
     reward: RewardSource | None = None,
     window: bool = False,
+    protocol: Protocol = "sticky",
     greedy: bool = False,
     sharpen: bool = True,
     patience: int = PATIENCE,
@@ -146,6 +147,7 @@ def rollout(
         env: Another level of the game, or your own env again.
         env_args: More keywords for `gym.make`, such as a camera to film with.
         featurizer, reward: Your own code, if the run was made with any.
+        protocol: For Atari, `noop` turns sticky actions off, and leaves the no-op starts.
         sharpen: Whether to scale the policy's logits, and guide a strayed agent back.
         patience: If its score cannot fall, a game is cut after this many steps without progress.
         set: Changes to the settings under `agent.play`, as a dict or a list of PATH=VALUE.
@@ -163,10 +165,8 @@ def rollout(
             check_video_path(video, force=force)
         loaded = open_agent(run, featurizer, reward, sharpen, changes)
         env_args = {**(loaded.camera if env is None else {}), **(env_args or {})}
-        maker, patience = (
-            GameMaker.for_saved(loaded.game, env, env_args),
-            patience * loaded.patiences,
-        )
+        maker = GameMaker.for_saved(loaded.game, env, env_args).under(protocol)
+        patience *= loaded.patiences
         games = [stack.enter_context(maker()) for _ in range(min(episodes, _GAMES_AT_ONCE))]
         loaded.require_game(games[0])
         agent = loaded.agent(games[0].actions, greedy, None)
@@ -178,4 +178,5 @@ def rollout(
             write_video(
                 video, frames, games[0].steps_per_second / agent.interface.hold, force=force
             )
-    return Result(figures, route_checkpoints=agent.episodes.checkpoints, video=video and str(video))
+    figures |= {"protocol": games[0].member("protocol"), "video": video and str(video)}
+    return Result(figures, route_checkpoints=agent.episodes.checkpoints)

@@ -1,0 +1,107 @@
+"""From a demonstration and its route to a timetable."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from tqdm import tqdm
+
+from playalong.core.workers import Pipe, working
+from playalong.demos.demonstration import Demonstration
+from playalong.games.maker import GameMaker
+from playalong.games.probing import idle_action
+from playalong.routes.route import Route
+from playalong.timing.cycles import Cycle, Survey
+from playalong.timing.easing import Retiming
+from playalong.timing.reference import Reference
+from playalong.timing.settings import TimingSettings
+from playalong.timing.sight import Sight
+from playalong.timing.timetable import Timetable
+
+_PALETTE_PICTURES = 1500
+_EVENT_STEPS = 12  # between a required change in the route and the reference's own
+
+
+def make_timetable(
+    route: Route, found: Demonstration, maker: GameMaker, workers: int, settings: TimingSettings
+) -> tuple[Timetable, int]:
+    """Also returns the number of game steps that it took. `found` must have cursors."""
+    with maker() as game:
+        has_no_ops = game.has_frames and game.member("protocol") is not None
+    with maker(exact=True) as game:
+        skip, idle, seed = game.frames_a_step, idle_action(game), found.seed
+        actions = np.repeat(found.actions, 1 if found.is_finer else skip).tolist()
+        steps = islice(found.replay(game), 0, None, 1 + len(actions) // skip // _PALETTE_PICTURES)
+        sight = Sight.learned(route.featurizer, (each.picture for each in steps), settings.sight)
+        display, gates = _display_of(route, game.reset(seed).picture.shape)
+        film = partial(Reference.filmed, game, seed=seed, sight=sight, display=display)
+        reference, slack = film(actions, settings=settings.clock), _EVENT_STEPS * skip
+        played = 2 * len(reference)
+
+        cursors = np.maximum.accumulate([0, *(found.cursors or ())])
+        cursors = cursors[np.minimum(np.arange(len(reference)) // skip, len(cursors) - 1)]
+        events = _events(reference, np.searchsorted(cursors, gates, "right"), slack)
+        if has_no_ops:
+            emulator = game.emulator()
+            run = Retiming(emulator, reference, events, sight, settings).with_a_late_start()
+            played += emulator.frames
+            if run is not None:
+                cursors = cursors[[*run.sources, -1]]
+                reference = film(run.actions, settings=settings.clock)
+                events = _events(reference, np.searchsorted(run.sources, events), slack)
+                played += len(reference)
+        surveying = partial(Survey, reference=reference, seed=seed, sight=sight, idle=idle)
+        surveying = partial(surveying, settings=settings)
+        visits = range(len(reference.rooms))
+
+        def help_survey(number: int, pipe: Pipe) -> None:
+            with maker(exact=True) as own:
+                pipe.send(_cycles(surveying(own), visits[number::workers]))
+
+        with working(workers - 1, help_survey) as pipes:
+            survey = surveying(game)
+            last = survey.quiet_end(int(events.max(initial=0)) + slack)
+            opening = survey.opening()
+            own = _cycles(survey, tqdm(visits[::workers], desc="Timing hazards", unit="room"))
+            parts = [own, *(pipe.receive() for pipe in pipes)]
+    cycles = {
+        visit: cycle._replace(stops=cycle.stops[cycle.stops < last])
+        for visit, cycle in sorted(item for part, _ in parts for item in part.items())
+    }
+    cursors[last] = cursors[-1]
+    whole = Timetable(reference, skip, idle, sight.palette, opening, cycles, cursors, events)
+    timetable = replace(whole, reference=reference.until(last), cursors=cursors[: last + 1])
+    return timetable, (played + sum(frames for _, frames in parts)) // skip
+
+
+def _cycles(survey: Survey, visits: Iterable[int]) -> tuple[dict[int, Cycle], int]:
+    found = {visit: cycle for visit in visits if (cycle := survey.cycle(visit)) is not None}
+    return found, survey.frames_played
+
+
+def _display_of(route: Route, shape: tuple[int, ...]) -> tuple[np.ndarray, list[int]]:
+    """The bytes of a picture that show the score line, and the checkpoints that change it."""
+    size, gates = route.featurizer.frame_format, route.course.gates
+    displays = [
+        at
+        for at, (pixels, _, _) in gates.items()
+        if not route.matcher.is_at_hand(at, size.width)
+        and np.ptp(pixels % size.width) <= size.width / 2
+    ]
+    small = np.zeros(size.height * size.width, bool)
+    for at in displays:
+        small[gates[at][0]] = True
+    down, across = (np.arange(n) * m // n for n, m in zip(shape, size.shape[:2], strict=False))
+    mask = small.reshape(size.height, size.width)[np.ix_(down, across)]
+    return np.flatnonzero(mask[:, :, None].repeat(shape[2], axis=2)), displays
+
+
+def _events(reference: Reference, frames: np.ndarray, slack: int) -> np.ndarray:
+    """The reference's own changes to the score line, at or near these frames."""
+    changes = reference.display_changes
+    if not len(changes):
+        return changes
+    nearest = changes[np.abs(changes - frames[:, None]).argmin(axis=1)]
+    return np.unique(nearest[np.abs(nearest - frames) <= slack])

@@ -1,0 +1,94 @@
+"""The tuned numbers for keeping time. They are saved with a run.
+
+Distances are in avatar sizes, and times in the game's steps, unless a field says otherwise.
+"""
+
+from dataclasses import dataclass
+
+from playalong.core.settings import Settings
+
+
+@dataclass(frozen=True)
+class SightSettings(Settings):
+    margin: float = 0.6
+    """The window in which colours are counted reaches this far beyond the avatar."""
+    own_share: float = 0.6
+    """A colour is the avatar's if this fraction of its pixels nearby lie within the window."""
+    usual_mass: tuple[float, float] = (0.55, 1.8)
+    """A window holds the avatar if it has this multiple of the avatar's usual number of pixels."""
+
+
+@dataclass(frozen=True)
+class EasingSettings(Settings):
+    """Times are in frames."""
+
+    tolerance: float = 0.4
+    """The new run keeps this near to the original's places."""
+    checks_astray: int = 3
+    """It has parted from them after this many checks in a row, so that a flicker does not count."""
+    event_slack: int = 16
+    """It must change the score line within this time of the original."""
+    missed_share: float = 0.2
+    """The fraction of those changes that it may lose, where no wait brings them back."""
+    pauses: int = 6
+    """The original's first pauses, in each of which the late start is tried to be made up."""
+    steps_back: tuple[int, ...] = (24, 56, 120, 250, 500, 1000)
+    """Waits are tried at these times before a parting."""
+    longest_wait: int = 1100
+    waits: int = 12
+    """The number of lengths that are tried at each."""
+    least_gain: int = 48
+    horizon: int = 2000
+    """A wait that gets this far past the parting is taken at once."""
+    effort: tuple[int, int] = (25, 300_000)
+    """The search gives up after so many frames for each of the original's, and so many more."""
+
+
+@dataclass(frozen=True)
+class CycleSettings(Settings):
+    film: int = 330
+    """The length of the film that is made while standing in each room."""
+    settling: int = 16
+    """The film's first steps, which are left out since a room's opening does not repeat."""
+    periods: tuple[int, int] = (6, 190)
+    """The shortest and longest cycles. A shorter one is only an animation."""
+    pixels: int = 160
+    """The most pixels by which a cycle's phase is told."""
+    stop_every: int = 7
+    """The spacing of the places that are tested for being safe to wait at."""
+    standing: float = 0.25
+    """An avatar that moves less than this with no action is standing."""
+    opening: int = 64
+    """Steps at the start of a game during which the number of no-op frames is estimated."""
+
+
+@dataclass(frozen=True)
+class ClockSettings(Settings):
+    astray: float = 1.25
+    """The distance from the demonstration beyond which the agent is out of time."""
+    astray_steps: int = 5
+    """After this many steps out of time, the clock is set to where the agent is."""
+    leap: float = 3
+    """A move this long is into another room, or to a respawn."""
+    event_slack: int = 10
+    """The score line may change this long before or after the demonstration's does."""
+    least_watch: int = 8
+    """A hazard is watched for at least this long before its phase is believed."""
+    rooms: int = 2
+    """The clock may be set to this many visits before or after the furthest that was reached."""
+    room_cost: float = 60
+    """In setting it, a frame costs its distance, and this times the share of the room's thumbnail
+    that differs."""
+    visit_cost: float = 1
+    """It costs this too for each visit, and `step_cost` for each step, from the furthest frame."""
+    step_cost: float = 0.002
+    stop_bonus: float = 0.5
+    """A frame at which the agent may wait costs this much less."""
+
+
+@dataclass(frozen=True)
+class TimingSettings(Settings):
+    sight: SightSettings = SightSettings()
+    easing: EasingSettings = EasingSettings()
+    cycles: CycleSettings = CycleSettings()
+    clock: ClockSettings = ClockSettings()
