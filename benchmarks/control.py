@@ -154,6 +154,11 @@ def filmed(env: gym.Env, expert: experts.Expert, seed: int, path: Path) -> Row:
     return {"seed": seed, "steps": len(frames) - 1, "score": score}
 
 
+def shows_the_task(film: Row, task: Task) -> bool:
+    """An episode that succeeds at its first step, as a few of FetchPush's do, shows nothing."""
+    return film["score"] >= task.least_filmed and film["steps"] > STEPS_AFTER_SUCCESS + 1
+
+
 def videos_for(name: str, folder: Path) -> list[Path]:
     """Each has a JSON file beside it, with the filmed episode's seed, length and score."""
     task = TASKS[name]
@@ -166,7 +171,7 @@ def videos_for(name: str, folder: Path) -> list[Path]:
     env, seed = made(task, render_mode="rgb_array", **task.filmed_with), FIRST_FILMED_SEED
     for path in paths:
         # Judged as it is filmed, since Box2D does not repeat an episode from its seed alone.
-        while (about := filmed(env, task.expert(), seed, path))["score"] < task.least_filmed:
+        while not shows_the_task(about := filmed(env, task.expert(), seed, path), task):
             seed += 1
         path.with_suffix(".json").write_text(json.dumps(about))
         seed += 1
