@@ -45,7 +45,7 @@ class Options:
     """What is measured, such as a release or an ablation. Each label has its own rows."""
     code: Path = ROOT
     flags: str = ""
-    """More flags for `imitate`, as in --flags="--set agent.hesitation.steps=0"."""
+    """More flags for `imitate`, as in --flags="--set agent.timed.practice.own_share=0"."""
     routes: str | None = None
     """Reuse the routes that this label's runs made, so that only the training differs."""
     agents: str | None = None

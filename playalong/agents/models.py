@@ -21,6 +21,10 @@ from playalong.featurizers.training.loop import flatten_optimizer, restore_optim
 _ALIASES = ("pi_features", "vf_features")
 _OFF_POLICY = ("dqn", "sac")
 _ROUTE_SPECIFIC = (".checkpoint.weight", ".stretch.weight", ".stretch")
+DOES_NOT_FIT = (
+    "its agent does not fit; the algorithm, the game's actions and the kind of featurizer must be "
+    "the same"
+)
 
 
 def algorithm_class(name: str) -> Any:
@@ -162,10 +166,7 @@ def take_tensors(
     if other_route:
         saved.update({name: own[name] for name in own if name.endswith(_ROUTE_SPECIFIC)})
     if {n: t.shape for n, t in own.items()} != {n: t.shape for n, t in saved.items()}:
-        raise InputError(
-            "its agent does not fit; the algorithm, the game's actions and the kind of "
-            "featurizer must be the same"
-        )
+        raise InputError(DOES_NOT_FIT)
     if not all(tensor.isfinite().all() for tensor in saved.values()):
         raise InputError("its agent's weights are not finite")
     for name, tensor in own.items():

@@ -59,6 +59,7 @@ class RunRecord:
     used: dict[str, bool] = field(default_factory=dict)  # the search, cloning and snapshot starts
     exploring: Explored | None = None  # until `--explore` has made its longer route
     rereadings: int = 0  # of the video, after the featurizer has seen the agent's episodes
+    keeps_time: bool = False
     survey_steps: int = 0  # that making the timetable took
     finished: bool = False
     minutes: float = 0.0
@@ -67,10 +68,6 @@ class RunRecord:
     episodes: list[Episode] = field(default_factory=list)  # the closing evaluation
     failures: list[Stretch] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
-
-    @property
-    def keeps_time(self) -> bool:
-        return _TIMETABLE_FILE in self.files
 
     @classmethod
     def load(cls, path: PathLike) -> "RunRecord":
@@ -124,7 +121,7 @@ class Run:
         if record.recipe is None and route.featurizer.sees_motion:  # which its JSON does not say
             record.tuning = replace(record.tuning, play=UNAIDED_PLAY)
         run = cls(Path(path), made, record, load_beside(Path(path, "route")))
-        if record.keeps_time:
+        if _TIMETABLE_FILE in record.files:
             with reading(path, "run"):
                 arrays = safetensors.numpy.load(Path(path, _TIMETABLE_FILE).read_bytes())
                 run.timetable = Timetable.from_arrays(arrays)

@@ -1,4 +1,4 @@
-"""The `game` recipe: recover the demonstration, build the route from it, clone it, and practise.
+"""The `game` recipe: recover the demonstration, and then keep time with it.
 
 It is for games in which the player steers an avatar, and the emulator has snapshots.
 
@@ -8,18 +8,22 @@ It is for games in which the player steers an avatar, and the emulator has snaps
 2. Demonstration. The `auto` follower searches, from snapshots, for actions whose replay shows
    what the video shows. It does not read the game's score.
 3. Route. A checkpoint is placed along the replay each time the avatar has moved about its own
-   size. If the search recovers too little, the checkpoints come from the video instead, less
-   those that the search had to jump over.
-4. Reward. Each checkpoint gives a reward of 1, once, in order. Two in a row may be missed, but
-   not an event, such as a key that vanishes.
-5. Training. PPO first clones the demonstration, and goes on cloning it wherever over half of the
-   tries fail. Most episodes start from a snapshot just before such a place. An episode ends with a
-   penalty at a death that the video does not have, or after 60 steps without a checkpoint.
+   size. If the search recovers too little, the checkpoints come from the video instead.
+4. Timetable. The demonstration is replayed, to record where the avatar is at each frame. Each
+   room is filmed while the avatar stands still, to find its hazards' period and where to wait.
+5. Training. PPO pays for being where the demonstration is at the same frame. The policy sees the
+   demonstration's next positions and actions, and begins by copying those actions. Most episodes
+   start from a snapshot just before a place that it fails. After a death or a slip, it waits until
+   the picture shows the phase that the demonstration met.
 
-The policy sees small views around the avatar, and where the next checkpoints are. The game's own
-reward is not used. Without snapshots, step 1 returns to a state by replaying actions from a seed,
-there is no search, and PPO learns from the video's checkpoints alone.
+Keeping time needs a world that repeats. Where enemies move at random, as in Zelda, steps 4 and 5
+give way to a reward of 1 for each checkpoint, and a policy that sees small views around the avatar.
+That policy first clones the demonstration. Without snapshots there is no search, and it learns
+from the video's checkpoints alone. The game's own reward is never used.
 """
+
+from dataclasses import replace
+from itertools import islice
 
 from playalong.agents.settings import AgentSettings
 from playalong.demos.demonstration import Demonstration
@@ -29,6 +33,19 @@ from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum
 from playalong.recipes.recipe import Recipe
 from playalong.routes.route import Route
+
+_COMPARED_STEPS, _OTHER_SEEDS = 400, 2
+
+
+def _repeats(game: Game, found: Demonstration) -> bool:
+    """Whether the demonstration shows the same pictures from other seeds as from its own."""
+
+    def film(seed: int) -> list[int]:
+        time_steps = islice(replace(found, seed=seed).replay(game), _COMPARED_STEPS)
+        return [hash(time_step.picture.tobytes()) for time_step in time_steps]
+
+    own = film(found.seed)
+    return all(film(found.seed + 1 + other) == own for other in range(_OTHER_SEEDS))
 
 
 class GameRecipe(Recipe):
@@ -45,11 +62,12 @@ class GameRecipe(Recipe):
     def keeps_time(
         self, game: Game, flags: AgentSettings, route: Route, found: Demonstration | None
     ) -> bool:
-        is_whole = found is not None and found.reached >= len(route) - route.rule.look_ahead
+        if found is None or found.reached < len(route) - route.rule.look_ahead or route.branches:
+            return False
         is_allowed = flags.cloning and not flags.true_start_only and flags.observe != "state"
         is_possible = game.has_snapshots and not game.is_continuous and route.avatar is not None
         takes_chances = flags.algorithm in ("ppo", "a2c")
-        return is_whole and is_allowed and is_possible and takes_chances and not route.branches
+        return is_allowed and is_possible and takes_chances and _repeats(game, found)
 
     def timed_settings(self, flags: AgentSettings) -> AgentSettings:
         # The network is small, so larger batches save more time. It explores little, since it

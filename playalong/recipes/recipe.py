@@ -38,7 +38,10 @@ class Recipe(ABC):
     def keeps_time(
         self, game: Game, flags: AgentSettings, route: Route, found: Demonstration | None
     ) -> bool:
-        """Whether the agent learns to keep time with `found`, where the user names no reward."""
+        """Whether the agent learns to keep time with `found`, where the user names no reward.
+
+        `game` is exact, so it has no sticky actions.
+        """
         return False
 
     def timed_settings(self, flags: AgentSettings) -> AgentSettings:

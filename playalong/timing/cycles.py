@@ -153,7 +153,8 @@ class Survey:
         """
         reference, skip = self._reference, self._skip
         last = len(reference) - 1
-        *_, ending = self._played(start := (last - 1) // skip * skip, reference.actions[start:])
+        start = (last - 1) // skip * skip
+        *_, ending = self._played(start, reference.actions[start:].tolist())
         if ending.over or self._stays_quiet():
             return last
         for frame in range(start, earliest, -self._settings.stop_every * skip)[:_ENDS_TRIED]:

@@ -81,7 +81,7 @@ class Sight:
         """Look first where the avatar is `expected`. Where that is NaN, look everywhere."""
         found = self._centroids(pictures, expected)
         if len(missed := np.flatnonzero(np.isnan(found[:, 0]))):
-            pictures = [pictures[at] for at in missed]
+            pictures = [pictures[at] for at in missed.tolist()]
             places, is_sure = self._detected(pictures)
             refined = self._centroids(pictures, places)
             # Some rooms draw the avatar in other colours, and some games give it none of its own.

@@ -14,7 +14,7 @@ from playalong.agents.evaluation import PATIENCE, play_episodes
 from playalong.agents.failures import diagnose
 from playalong.agents.interface import Interface, require_fit
 from playalong.agents.learning import LeaderCallback
-from playalong.agents.models import algorithm_class, untrained_model
+from playalong.agents.models import DOES_NOT_FIT, algorithm_class, untrained_model
 from playalong.agents.observations import make_observer
 from playalong.agents.run import (
     LOG_FOLDER,
@@ -149,8 +149,8 @@ def imitate(
                 trial = replayed(run.reward, run.demonstration, inputs.game)
             if run.record.exploring is not None:
                 run, trial = _explored(run, inputs, budget, asked)
-            if not run.record.steps and run.timetable is None:
-                _prepare_to_keep_time(run, inputs, budget, start_from)
+            if run.record.keeps_time and run.timetable is None:
+                _make_timetable(run, inputs, budget)
             with inputs.game() as game:
                 shares = _recipe_of(run.record).rereadings(game) if run.route.reader else ()
             for share in shares[run.record.rereadings :]:
@@ -228,7 +228,16 @@ def _new_run(
             game.actions,
             Interface.of(game, route, recipe.settings(game, settings, route)),
         )
-    if asked.start_from is not None:  # find out now, before a folder is written, if it fits
+    keeps_time = _keeps_time(recipe, inputs, asked, Planned(route, found))
+    # Find out now, before a folder is written, whether an agent to start from fits.
+    if asked.start_from is not None and keeps_time:
+        earlier = RunRecord.load(asked.start_from)
+        if (earlier.actions, earlier.settings.algorithm) != (list(actions), settings.algorithm):
+            raise InputError(f"{asked.start_from}: {DOES_NOT_FIT}")
+        shapes = earlier.tuning.timed
+        timed = replace(tuning.timed, hints=shapes.hints, network=shapes.network)
+        tuning = replace(tuning, timed=timed)
+    elif asked.start_from is not None:
         earlier = RunRecord.load(asked.start_from)
         tuning = replace(tuning, observation=earlier.tuning.observation)
         if interface.state and earlier.interface.state:
@@ -243,7 +252,7 @@ def _new_run(
         asked.request, settings, __version__, audit, saved, recipe.name, tuning, actions
     )
     record.interface, record.minutes = interface, budget.seconds_spent / 60
-    record.exploring = Explored() if settings.explore else None
+    record.exploring, record.keeps_time = Explored() if settings.explore else None, keeps_time
     return Run.create(out, reward, record, found, force), trial
 
 
@@ -263,10 +272,11 @@ def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[R
 
     budget = Budget(whole.minutes and _EXPLORING_SHARE * whole.minutes, whole.steps)
     source = inputs.reward or run.route.featurizer.usual_reward
-    inputs, planned = replace(inputs, reward=source), Planned(run.route, run.demonstration)
-    route, found = extended(
-        planned, inputs, budget, record.settings.workers, record.exploring, save
-    )
+    given, inputs = inputs, replace(inputs, reward=source)
+    planned = Planned(run.route, run.demonstration)
+    planned = extended(planned, inputs, budget, record.settings.workers, record.exploring, save)
+    route, found = planned
+    record.keeps_time = _keeps_time(_recipe_of(record), given, asked, planned)
     reward = inputs.reward_for(route)
     record.audit, trial = _quick_audit(reward, found, inputs, asked.ignore_audit)
     record.reward = SavedReward.of(source, reward)
@@ -274,15 +284,22 @@ def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[R
     return Run.create(run.folder, reward, record, found, force=True), trial
 
 
-def _prepare_to_keep_time(
-    run: Run, inputs: Inputs, budget: Budget, start_from: PathLike | None
-) -> None:
-    """Give the run a timetable, if its agent is to keep time."""
+def _keeps_time(recipe: Recipe, inputs: Inputs, asked: _Asked, planned: Planned) -> bool:
+    """A named reward rules it out, and an agent to start from keeps its own design."""
+    is_timed = asked.start_from is not None and RunRecord.load(asked.start_from).keeps_time
+    if inputs.reward is None and (is_timed or asked.start_from is None):
+        with inputs.game(exact=True) as game:
+            if recipe.keeps_time(game, asked.settings, *planned):
+                return True
+    if is_timed:
+        raise InputError(
+            f"{asked.start_from}: its agent keeps time with a demonstration, and this run's cannot"
+        )
+    return False
+
+
+def _make_timetable(run: Run, inputs: Inputs, budget: Budget) -> None:
     record, route, found = run.record, run.route, run.demonstration
-    is_free = inputs.reward is None and (not start_from or RunRecord.load(start_from).keeps_time)
-    with inputs.game() as game:
-        if not (is_free and _recipe_of(record).keeps_time(game, record.settings, route, found)):
-            return
     assert found is not None
     workers = worker_count(record.settings.workers, inputs.game, route.featurizer)
     settings = record.tuning.timed.timing

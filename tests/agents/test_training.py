@@ -84,14 +84,6 @@ def test_a_death_costs_the_penalty_and_a_step_back_is_no_negative_failure():
     assert 0 <= curriculum.starts.survival().min() < 0.1
 
 
-def test_the_death_penalty_fades_where_nearly_every_try_fails():
-    curriculum = learner(Hall, hall_route(), death_penalty=5, reward_only=True).curriculum
-    curriculum.reset()
-    steps = [curriculum.step(np.array([RIGHT])) for _ in range(14 * 40)]
-    penalties = [-rewards[0] for _, rewards, dones, _ in steps if dones[0]]
-    assert penalties[0] == 5 and 0 < penalties[-1] < 1
-
-
 def test_training_goes_through_the_public_wrapper_and_sees_what_the_loaded_agent_does():
     route, game = hall_route(), pa.Game(Hall())
     curriculum = learner(Hall, route).curriculum
@@ -149,7 +141,7 @@ def test_the_curriculum_counts_the_lives_that_a_game_begins_with():
 
 def test_a_set_share_of_steps_is_played_from_the_true_start():
     # With no run-up, or a snapshot episode in so short a hall would often begin at the start.
-    tuning = AgentTuning(curriculum=CurriculumSettings(run_up=1, proof=0))
+    tuning = AgentTuning(curriculum=CurriculumSettings(run_up=1))
     reward, settings = pa.CheckpointReward(hall_route()), pa.AgentSettings(envs=10)
     walled = GameMaker(partial(Hall, wall=30))
     curriculum = Training(walled, reward, settings, tuning).learner().curriculum

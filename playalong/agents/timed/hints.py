@@ -44,12 +44,9 @@ class Hints:
     def observe(self, episodes: Sequence[Timing]) -> dict[str, np.ndarray]:
         count, path, pad = len(episodes), self._path, self._pad
         pairs = [(e.place, e.velocity, e.earlier_velocity, e.origin) for e in episodes]
-        numbers = [
-            (e.frame + pad, e.is_waiting, e.steps_unseen > 0, e.lost_multiple > 0, self._choices[e.action])
-            for e in episodes
-        ]
+        numbers = [(e.frame + pad, e.is_waiting, e.steps_unseen, e.lost_multiple) for e in episodes]
         place, velocity, earlier_velocity, origin = np.array(pairs, np.float32).swapaxes(0, 1)
-        frames, waits, unseen, lost, actions = np.array(numbers).T
+        frames, waits, unseen, lost = np.array(numbers).T
         runs = 1 - waits[:, None]  # a clock that waits shows one frame at all times
 
         near = frames[:, None] + self._lags * runs
@@ -70,8 +67,8 @@ class Hints:
         hints = [
             np.arcsinh(np.hstack(lengths) / self._unit),
             (place - origin) / self._screen,
-            np.column_stack([(own - frames) / self._skip, waits, unseen, lost]),
-            self._one_hot[actions],
+            np.column_stack([(own - frames) / self._skip, waits, unseen > 0, lost > 0]),
+            self._one_hot[[self._choices[e.action] for e in episodes]],
         ]
         time = np.where(waits, -1, np.maximum(own - pad, 0) / self._skip)
         return {

@@ -35,9 +35,8 @@ class _Network(nn.Module):
         self.first = nn.Linear(space["hints"].shape[0] + self._spans * self._actions, width)
         self.second = nn.Linear(width, width)
         self.policy = nn.Linear(width, self._spans + self._actions)
-        self.value = nn.Sequential(
-            nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1)
-        )
+        last = nn.Linear(width // 2, 1)
+        self.value = nn.Sequential(nn.Linear(width, width // 2), nn.ReLU(), last)
         stretches = math.ceil(space["time"].high[0] / settings.stretch) + 8
         self.stretch = nn.Parameter(
             torch.zeros(stretches, settings.own_width + self._spans + self._actions)
@@ -48,8 +47,8 @@ class _Network(nn.Module):
             self.policy.weight.mul_(0.01)
             self.policy.bias.zero_()
             self.policy.bias[: self._spans] = torch.tensor(settings.first_mixture).log()
-            self.value[-1].weight.mul_(0.1)
-            self.value[-1].bias.zero_()
+            last.weight.mul_(0.1)
+            last.bias.zero_()
 
     def forward(self, seen: dict[str, torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
         settings, spans = self._settings, seen["actions"]
@@ -75,15 +74,12 @@ class _Network(nn.Module):
 class TimedPolicy(ActorCriticPolicy):
     def __init__(self, *arguments: Any, settings: TimedNetworkSettings, **keywords: Any) -> None:
         self._settings = settings
-        super().__init__(*arguments, features_extractor_class=_Unchanged, **keywords)
+        super().__init__(*arguments, **keywords | {"features_extractor_class": _Unchanged})
 
     def _build(self, lr_schedule: Any) -> None:
         self.mlp_extractor = _Network(self.observation_space, self._settings)  # type: ignore[assignment]
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         own = self.mlp_extractor.stretch
         shared = [each for each in self.parameters() if each is not own]
-        self.optimizer = self.optimizer_class(
-            [{"params": shared}, {"params": [own], "eps": self._settings.stretch_epsilon}],
-            lr=lr_schedule(1),  # type: ignore[call-arg]
-            **self.optimizer_kwargs,
-        )
+        groups: Any = [{"params": shared}, {"params": [own], "eps": self._settings.stretch_epsilon}]
+        self.optimizer = torch.optim.Adam(groups, lr_schedule(1), **self.optimizer_kwargs)
