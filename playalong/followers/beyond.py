@@ -70,8 +70,15 @@ class _Explorer:
     """A cell is a score, a room, and the avatar's place if it has one. No try loses a life."""
 
     def __init__(
-        self, route: Route, game: Game, seed: int, stream: Sequence[int], settings: BeyondSettings
+        self,
+        route: Route,
+        game: Game,
+        seed: int,
+        is_finer: bool,
+        stream: Sequence[int],
+        settings: BeyondSettings,
     ) -> None:
+        self._is_finer, self._actions_a_step = is_finer, game.frameskip if is_finer else 1
         self._game, self._seed, self._settings = game, seed, settings
         self._detector, self._idle = Detector(route), idle_action(game)
         self._rooms = RoomCatalogue(route.settings.rooms, settings.room_share)
@@ -90,7 +97,7 @@ class _Explorer:
             actions = self._rng.choice(self._game.actions, len(holds)).repeat(holds)
             pause = self._rng.integers(tuned.longest_pause) * (self._rng.random() < tuned.pauses)
             tried = [self._idle] * pause + actions[: len(holds)].tolist()
-            steps += self._play(self._choose(), tried)
+            steps += self._play(self._choose(), np.repeat(tried, self._actions_a_step).tolist())
         best = max(self._archive.levels[self._archive.frontier].values(), key=_rank)
         return ScoredRun(best.score, best.lives, best.run[0]), steps
 
@@ -111,9 +118,10 @@ class _Explorer:
         self._game.restore(start.snapshot)
         progress, score, trajectory = start.progress.copy(), start.score, start.trajectory
         found: dict[tuple[float, tuple[int, ...]], Cell] = {}
-        linked = step = 0
-        for step, action in enumerate(actions, 1):
-            time_step = self._game.step(action)
+        linked, step, each = 0, 0, self._actions_a_step
+        for step, last in enumerate(range(each, len(actions) + 1, each), 1):
+            own = actions[last - each : last]
+            time_step = self._game.step_frames(own) if self._is_finer else self._game.step(own[0])
             score, steps = score + time_step.reward, start.steps + step
             progress.begin_step(time_step.lives)
             is_won = time_step.over and time_step.reward > 0
@@ -126,7 +134,7 @@ class _Explorer:
             key = self._key(progress, time_step)
             known = found.get((score, key)) or self._archive.get(score, key)
             if known is None or (score, progress.lives or 0, -steps) > _rank(known):
-                trajectory, linked = Trajectory(trajectory, actions[linked:step], ()), step
+                trajectory, linked = Trajectory(trajectory, actions[linked:last], ()), last
                 cell = Cell(self._game.snapshot(), progress.copy(), trajectory, steps, score, key)
                 cell.tries = known.tries // 2 if known else 0
                 found[score, key] = cell
@@ -153,13 +161,14 @@ def _serve(
     route: Route,
     maker: GameMaker,
     seed: int,
+    is_finer: bool,
     first_round: int,
     settings: BeyondSettings,
     number: int,
     pipe: Pipe,
 ) -> None:
     with maker(exact=True) as game:
-        explorer = _Explorer(route, game, seed, (number, first_round), settings)
+        explorer = _Explorer(route, game, seed, is_finer, (number, first_round), settings)
         while True:
             run, minutes, steps = pipe.receive()
             pipe.send(explorer.search(run, Budget(minutes, steps)))
@@ -175,6 +184,8 @@ class Explored:
     rounds: int = 0
     steps: int = 0
     minutes: float = 0.0
+    is_finer: bool = False
+    """Whether there is an action for each emulator frame, as the demonstration has."""
 
 
 def go_beyond(
@@ -190,12 +201,10 @@ def go_beyond(
     """Search on from the run in `begun`, which replays from `seed`, for the rounds left."""
     route, explored = replace(route, frames=None, branches=()), begun
     count, first = worker_count(workers, maker, route), begun.rounds
-    with (
-        maker(exact=True) as game,
-        working(count - 1, partial(_serve, route, maker, seed, first, settings)) as pipes,
-    ):
+    serve = partial(_serve, route, maker, seed, begun.is_finer, first, settings)
+    with maker(exact=True) as game, working(count - 1, serve) as pipes:
         # With the round in its seed, a resumed search does not repeat the tries that it has made.
-        explorer = _Explorer(route, game, seed, (0, first), settings)
+        explorer = _Explorer(route, game, seed, begun.is_finer, (0, first), settings)
         for left in (bar := tqdm(range(settings.rounds - first, 0, -1), "Exploring", unit="round")):
             minutes = (rest := budget.rest().minutes) and rest / left
             steps = budget.steps and max(1, (budget.steps - explored.steps) // (left * count))
@@ -205,6 +214,9 @@ def go_beyond(
             results += [pipe.receive() for pipe in pipes]
             best = max((found for found, _ in results), key=lambda found: found.rank)
             spent = explored.steps + sum(steps for _, steps in results), budget.seconds_spent / 60
-            save(explored := Explored(best.actions, best.score, explored.rounds + 1, *spent))
+            explored = Explored(
+                best.actions, best.score, explored.rounds + 1, *spent, begun.is_finer
+            )
+            save(explored)
             bar.set_postfix_str(f"game score {best.score:,.10g}")
     return explored

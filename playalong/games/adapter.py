@@ -284,12 +284,15 @@ class Game:
     def replay_frames(self, actions: Sequence[int], seed: int | None) -> Iterator[TimeStep]:
         """As `replay`, from an action for each emulator frame. It still yields once a step."""
         yield self.reset(seed)
-        step_frames, skip = self.member("step_frames"), self.frameskip
-        for first in range(0, len(actions), skip):
-            picture, reward, over, cut, info = step_frames(actions[first : first + skip])
-            yield TimeStep(picture, float(reward), over, cut, lives_in(info), info)
-            if over or cut:
+        for first in range(0, len(actions), self.frameskip):
+            yield (time_step := self.step_frames(actions[first : first + self.frameskip]))
+            if time_step.over:
                 return
+
+    def step_frames(self, actions: Sequence[int]) -> TimeStep:
+        """One step, with an action for each of its emulator frames."""
+        picture, reward, over, cut, info = self.member("step_frames")(actions)
+        return TimeStep(picture, float(reward), over, cut, lives_in(info), info)
 
     @cached_property
     def frames_a_step(self) -> int:
@@ -301,16 +304,16 @@ class Game:
 
         Each picture is the one that a step would show if it ended at that frame.
         """
-        step_frames, pools = self.member("step_frames"), self.member("pools_frames")
-        earlier = None
+        pools, earlier = self.member("pools_frames"), None
         for action in actions:
             if self.frames_a_step == 1:
                 time_step = self.step(action)
             else:
-                screen, reward, over, cut, info = step_frames([action])
-                picture = screen if earlier is None else np.maximum(screen, earlier)
+                time_step = self.step_frames([action])
+                screen = time_step.picture
+                if earlier is not None:
+                    time_step = time_step._replace(picture=np.maximum(screen, earlier))
                 earlier = screen if pools else None
-                time_step = TimeStep(picture, float(reward), over, cut, lives_in(info), info)
             yield time_step
             if time_step.over:
                 return

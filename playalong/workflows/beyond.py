@@ -47,11 +47,11 @@ def extended(
         each.charge(60 * begun.minutes)
     (route, found), settings = planned, inputs.changes.to("beyond", BeyondSettings())
     earlier = found or Demonstration([], inputs.seed)
-    whole_steps, seed = earlier.in_whole_steps, earlier.seed
-    run = list(whole_steps.actions[: len(whole_steps.cursors or ())])
+    seed, run = earlier.seed, list(earlier.actions)
+    run = run if earlier.is_finer else run[: len(earlier.cursors or ())]
     with inputs.game(exact=True) as game:
-        before = sum(time_step.reward for time_step in game.replay(run, seed, len(run) + 1))
-    begun = begun if begun.rounds else Explored(run)
+        before = sum(each.reward for each in replace(earlier, actions=run).replay(game, None))
+    begun = begun if begun.rounds else Explored(run, is_finer=earlier.is_finer)
     best = go_beyond(route, inputs.game, begun, seed, finding, workers, save)
     steps = best.steps
     beyond = Extension(before, max(before, best.score), steps, asdict(settings))
@@ -60,22 +60,24 @@ def extended(
         noted = replace(route, source=replace(route.source, beyond=beyond))
         return with_minutes(Planned(noted, found), budget, route)
     with inputs.game(exact=True) as game, inputs.game() as usual:
-        actions = best.actions + [idle_action(game)] * settings.settling_steps
-        pictures = lambda: (m.picture for m in game.replay(actions, seed))  # noqa: E731
-        video = DrawnVideo(
-            route.name, pictures, np.arange(len(actions) + 1), {"beyond": asdict(beyond)}
-        )
+        settling = settings.settling_steps * (game.frameskip if best.is_finer else 1)
+        actions = best.actions + [idle_action(game)] * settling
+        wandering = Demonstration(actions, seed, is_finer=best.is_finer)
+        pictures = lambda: (each.picture for each in wandering.replay(game))  # noqa: E731
+        frames = np.arange(len(wandering.by_step(actions, game)) + 1)
+        video = DrawnVideo(route.name, pictures, frames, {"beyond": asdict(beyond)})
         rule, kept = route.rule, route.settings
         longer = Route.from_video(video, route.featurizer, env=usual.env, rule=rule, settings=kept)
     longer = replace(longer, game=inputs.game.description, video_frames=None)
-    # The run wanders, so it is a poor one to clone. It stands in only if the search falls short.
+    # The run wanders, so it is a poor one to copy. It stands in if the search falls short, as a
+    # search in whole steps would where the demonstration acts between them.
     reward = inputs.reward_for(longer)
     left = Budget(budget.rest().minutes, budget.steps and max(1, budget.steps - steps))
     task = FollowTask(inputs.game, reward, left, seed, workers=workers, is_for_a_route=True)
     task = replace(task, changes=inputs.changes)
-    tidy = demonstrate(explore, task)
+    tidy = demonstrate((lambda _: wandering) if best.is_finer else explore, task)
     if tidy.stopped != "finished":
-        tidy = demonstrate(lambda _: Demonstration(actions, seed, steps=tidy.steps), task)
+        tidy = demonstrate(lambda _: replace(wandering, steps=tidy.steps), task)
     assert tidy.route is not None
     return with_minutes(
         Planned(tidy.route, replace(tidy, steps=tidy.steps + earlier.steps)), budget, route

@@ -74,7 +74,8 @@ class _Network(nn.Module):
 class TimedPolicy(ActorCriticPolicy):
     def __init__(self, *arguments: Any, settings: TimedNetworkSettings, **keywords: Any) -> None:
         self._settings = settings
-        super().__init__(*arguments, **keywords | {"features_extractor_class": _Unchanged})
+        keywords["features_extractor_class"] = _Unchanged
+        super().__init__(*arguments, **keywords)
 
     def _build(self, lr_schedule: Any) -> None:
         self.mlp_extractor = _Network(self.observation_space, self._settings)  # type: ignore[assignment]
