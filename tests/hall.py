@@ -78,9 +78,11 @@ class RedFinder(pa.ControlFeaturizer):
         return 0
 
 
+WAY = [RIGHT] * 7 + [USE] + [RIGHT] * 6 + [STAY] * 12 + [RIGHT] * 10 + [USE] + [RIGHT] * 11
+
+
 def hall_route(**game):
-    actions = [RIGHT] * 7 + [USE] + [RIGHT] * 6 + [STAY] * 12 + [RIGHT] * 10 + [USE] + [RIGHT] * 11
     hall = Hall(**game)
-    frames = [hall.reset()[0], *(hall.step(action)[0] for action in actions)]
-    assert hall.state == State(END, len(actions), True, True, 3)
+    frames = [hall.reset()[0], *(hall.step(action)[0] for action in WAY)]
+    assert hall.state == State(END, len(WAY), True, True, 3)
     return pa.Route.from_video(np.array(frames), RedFinder())

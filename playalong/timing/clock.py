@@ -210,7 +210,8 @@ class Clock:
         timing.has_setback = has_changed and not self._may_change[timing.frame]
         timing.changed_at = timing.frame if has_changed else timing.changed_at
         timing.has_missed = False
-        while timing.events < len(events) and timing.furthest > events[timing.events] + self._slack:
+        due = math.inf if timing.furthest == self._last else timing.furthest - self._slack
+        while timing.events < len(events) and events[timing.events] < due:
             timing.has_missed |= timing.changed_at < events[timing.events] - self._slack
             timing.events += 1
 

@@ -32,6 +32,14 @@ def test_exploring_extends_a_route_past_the_laser_to_points_that_the_video_lacks
     assert sum(time_step.reward for time_step in time_steps) == 50 and time_steps[-1].lives == 3
 
 
+def test_exploring_goes_on_from_a_demonstration_that_acts_between_steps(demo_route):
+    route, frames = pa.Route.load(demo_route), np.repeat(pa.demo_actions(), 4).tolist()
+    found = pa.Demonstration(frames, is_finer=True, cursors=[len(route)])
+    inputs = Inputs.checked(route, "montezuma")
+    longer, found = extended(Planned(route, found), inputs, Budget(steps=800), 1)
+    assert found.is_finer and longer.source.beyond.video_score == 400 <= longer.source.beyond.score
+
+
 def test_exploring_that_finds_nothing_keeps_the_route_and_counts_its_minutes():
     short, budget = short_route(), Budget(steps=1)
     budget.charge(60)

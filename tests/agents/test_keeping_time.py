@@ -1,0 +1,217 @@
+"""The timetable, the clock, and the agent that keeps time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hall import LASER, LEFT, LEVER, RIGHT, STAY, USE, WAY, Hall, RedFinder, hall_route
+from hypothesis import given
+from hypothesis import strategies as st
+
+import playalong as pa
+from playalong.agents.agent import Agent
+from playalong.agents.episodes import Episode
+from playalong.agents.run import Run, RunRecord
+from playalong.agents.timed.episodes import TimedEpisodes
+from playalong.agents.timed.settings import TimedSettings
+from playalong.agents.training import Training
+from playalong.demos.saved import load_beside
+from playalong.games.maker import GameMaker
+from playalong.recipes.game import GameRecipe
+from playalong.rewards.trials import run_trial
+from playalong.timing.cycles import likeliest_phase
+from playalong.timing.easing import MOST_NO_OPS
+from playalong.timing.preparation import make_timetable
+from playalong.timing.reference import replay
+from playalong.timing.timetable import Timetable
+
+SETTINGS, PERIOD = TimedSettings(), 32
+
+
+class Draughty(Hall):
+    """Its laser's phase depends on the seed."""
+
+    def reset(self, *, seed=None, options=None):
+        _, info = super().reset(seed=seed)
+        self.state = self.state._replace(time=seed or 0)
+        return self.draw(), info
+
+
+@pytest.fixture(scope="module")
+def hall():
+    """A route, its demonstration, and their timetable."""
+    route = hall_route()
+    cursors = run_trial(pa.CheckpointReward(route), pa.Game(Hall()).replay(WAY, 0)).cursors
+    found = pa.Demonstration(WAY, cursors=cursors, route=route)
+    return route, found, make_timetable(route, found, GameMaker(Hall), 1, SETTINGS.timing)[0]
+
+
+def episodes_of(hall):
+    return TimedEpisodes(hall[2], hall[0].featurizer, range(4), SETTINGS)
+
+
+def learner_of(hall, envs=8):
+    route, found, timetable = hall
+    settings, reward = pa.AgentSettings(envs=envs), pa.CheckpointReward(route)
+    terms = {"demonstration": found, "timetable": timetable}
+    return Training(GameMaker(Hall), reward, settings, **terms).learner()
+
+
+@pytest.fixture(scope="module")
+def untrained(hall):
+    return learner_of(hall).model.policy
+
+
+def played(hall, policy, forced, steps=200):
+    """The hall's last state, when `forced` gives the actions for some of the steps."""
+    agent, game = Agent(policy, episodes_of(hall), range(4), greedy=True), pa.Game(Hall())
+    agent.begin(0, game.reset(0))
+    for step in range(steps):
+        action = forced.get(step, agent.choose([0])[0])
+        agent.episodes.step([0], [action], [game.step(action)])
+    return game.env.unwrapped.state
+
+
+def test_the_survey_finds_the_lasers_period_and_no_stop_under_it(hall):
+    timetable = hall[2]
+    (cycle,) = timetable.cycles.values()
+    places = timetable.reference.positions[cycle.stops, 0]
+    assert cycle.period == PERIOD and places.min() < LASER and np.abs(places - LASER).min() > 2
+
+
+def test_positions_are_exact_although_the_detector_errs(hall):
+    class Astigmatic(RedFinder):
+        def spot(self, stacks, near=()):
+            return super().spot(stacks) + np.array([2, -1, 0])
+
+    route = replace(hall[0], featurizer=Astigmatic())
+    timetable, _ = make_timetable(route, hall[1], GameMaker(Hall), 1, SETTINGS.timing)
+    game = pa.Game(Hall())
+    true = [(game.env.unwrapped.state.x, 63) for _ in game.replay(WAY, 0)]
+    assert np.allclose(timetable.reference.positions, true)
+
+
+def test_a_timetable_is_the_same_after_saving(hall):
+    arrays = hall[2].arrays()
+    again = Timetable.from_arrays(arrays).arrays()
+    assert again.keys() == arrays.keys()
+    assert all(np.array_equal(again[name], arrays[name]) for name in arrays)
+
+
+@given(st.integers(0, 39), st.integers(1, 9))
+def test_the_likeliest_phase_is_the_middle_of_the_best_even_across_the_end(first, count):
+    costs = np.roll(np.arange(40) >= count, first)
+    assert likeliest_phase(costs) == ((first + (count - 1) // 2) % 40, count - 1)
+
+
+def test_keeping_time_pays_more_than_idling_hurrying_or_missing_the_lever(hall):
+    score_line = np.arange(105 * 80 * 3).reshape(105, -1)[:8].ravel()
+    reference = replace(hall[2].reference, display=score_line, display_changes=np.array([37]))
+    watched = *hall[:2], replace(hall[2], reference=reference, events=np.array([37]))
+
+    def paid(actions):
+        timed, time_steps = episodes_of(watched), pa.Game(Hall()).replay(actions, 0)
+        timed.begin(0, next(time_steps))
+        pairs = zip(actions, time_steps, strict=False)
+        return sum(timed.step([0], [action], [time_step])[0] for action, time_step in pairs)
+
+    no_lever = [STAY if (at, action) == (36, USE) else action for at, action in enumerate(WAY)]
+    assert paid(WAY) == 0
+    assert max(paid([STAY] * len(WAY)), paid([RIGHT] * len(WAY)), paid(no_lever)) <= -1
+
+
+def test_before_any_training_the_policy_copies_the_demonstration(hall, untrained):
+    state = played(hall, untrained, {})
+    assert state.has_key and state.pulled and state.lives == 3
+
+
+@pytest.mark.parametrize("delay", range(12, 12 + PERIOD, 3))
+def test_an_agent_that_is_held_up_waits_for_the_lasers_phase(hall, untrained, delay):
+    state = played(hall, untrained, dict.fromkeys(range(delay), LEFT))
+    assert state.x > LEVER and state.lives == 3
+
+
+def test_after_a_death_it_goes_on_from_the_respawn_in_phase(hall, untrained):
+    state = played(hall, untrained, dict.fromkeys(range(14), RIGHT))
+    assert state.x > LEVER and state.lives == 2
+
+
+def test_practice_begins_before_the_place_that_fails(hall):
+    practice = learner_of(hall).curriculum
+    for _ in range(100):
+        practice.take_note(Episode(frames=(0, 42), ending="life lost"))
+        practice.take_note(Episode(frames=(0, len(WAY)), ending="paused"))
+    assert practice.starts.failure_rates.argmax() == 42 // SETTINGS.practice.stretch
+    frames = np.array([practice.starts.choose().timing.frame for _ in range(300)])
+    assert frames.max() < 42 and np.mean(frames > 8) > 0.6
+
+
+def test_a_practice_episode_ends_at_a_death_which_costs_one(hall):
+    practice = learner_of(hall, envs=2).curriculum
+    practice.reset()
+    steps = [practice.step(np.array([RIGHT] * 2)) for _ in range(14)]
+    _, rewards, dones, infos = steps[-1]
+    assert not any(done[0] for _, _, done, _ in steps[:-1]) and dones[0] and rewards[0] <= -1
+    assert infos[0]["finished"].from_start and infos[0]["finished"].ending == "life lost"
+
+
+def test_time_is_kept_only_in_a_world_that_repeats_and_with_a_whole_demonstration(hall):
+    route, found, _ = hall
+
+    def keeps_time(game=Hall, found=found, **flags):
+        return GameRecipe().keeps_time(pa.Game(game()), pa.AgentSettings(**flags), route, found)
+
+    assert keeps_time() and not keeps_time(Draughty) and not keeps_time(algorithm="dqn")
+    assert not keeps_time(found=None) and not keeps_time(found=replace(found, cursors=[1]))
+
+
+@pytest.mark.expensive
+def test_a_timed_run_is_saved_resumed_started_from_and_distilled(hall, tmp_path, monkeypatch):
+    monkeypatch.setattr("playalong.agents.evaluation.LONGEST_GAME", 20)
+    options = {"steps": 256, "envs": 4, "featurizer": RedFinder, "ignore_audit": True}
+    pa.follow(hall[0], Hall, found := tmp_path / "found", steps=20_000)
+    first = pa.imitate(found, Hall, tmp_path / "first", **options)
+    assert first.reward == "timed" and first.survey_steps > 0 and np.median(first.scores) == 50
+
+    agent, game = pa.load_agent(tmp_path / "first", featurizer=RedFinder, greedy=True), Hall()
+    observation, info = game.reset()
+    for _ in range(200):
+        observation, *_, info = game.step(agent.act(observation, info))
+    assert game.state.pulled and game.state.lives == 3
+
+    options["start_from"] = tmp_path / "first"
+    assert pa.imitate(found, Hall, tmp_path / "second", **options).reward == "timed"
+    with pytest.raises(pa.InputError, match="keeps time"):
+        pa.imitate(found, Hall, tmp_path / "third", reward="checkpoints", **options)
+    assert not (tmp_path / "third").exists()
+
+    own = {"env": Hall, "featurizer": RedFinder}
+    assert pa.distil(tmp_path / "first", tmp_path / "student", steps=64, **own).steps >= 64
+
+    record = RunRecord.load(tmp_path / "first")
+    run = Run.load(tmp_path / "first", RedFinder)
+    run.record.finished = False
+    run.save()
+    del options["start_from"]
+    resumed = pa.imitate(found, Hall, tmp_path / "first", **options | {"steps": 1024})
+    assert record.steps < 1024 <= resumed.steps and resumed.survey_steps == first.survey_steps
+
+
+def test_the_noop_protocol_leaves_only_the_late_start():
+    def ends(protocol):
+        game = GameMaker("montezuma").under(protocol)()
+        actions = [0] * 10 + [3, 0, 4, 0, 3] * 3 + [0] * 4
+        runs = (list(game.replay(actions, seed)) and game.member("ale") for seed in range(8))
+        return game.member("protocol"), len({int(ale.getRAM()[42]) for ale in runs})
+
+    assert ends("noop") == ("noop", 1) and ends("sticky")[1] > 1
+    with pytest.raises(pa.InputError, match="Atari"):
+        GameMaker(Hall).under("noop")
+
+
+def test_montezumas_reference_waits_out_the_no_ops_and_still_leaves_the_room(demo_route):
+    route, found, maker = pa.Route.load(demo_route), load_beside(demo_route), GameMaker("montezuma")
+    reference = make_timetable(route, found, maker, 1, SETTINGS.timing)[0].reference
+    assert not reference.actions[:MOST_NO_OPS].any()
+    time_steps = replay(maker(exact=True), reference.actions.tolist(), found.seed)
+    assert sum(time_step.reward for time_step in time_steps) == 400
