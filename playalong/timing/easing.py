@@ -1,8 +1,11 @@
-"""Making room for an Atari game's no-op start.
+"""Making a demonstration easy to follow, by changing where and for how long it waits.
 
-A game begins with up to 30 frames of no-ops. If the demonstration moves sooner than that, the
-agent is late from its first step, and meets every hazard in another phase. So the demonstration is
-searched again for a run that begins by standing still, and then passes the same places.
+- An Atari game begins with up to 30 frames of no-ops. If the demonstration moves sooner than that,
+  the agent is late from its first step, and meets every hazard in another phase.
+- Sticky actions make an agent a few frames late. A run that slips past a hazard at the last moment
+  then cannot be copied, so it should wait for the hazard's next opening, and go in its middle.
+
+Either change puts later hazards out of phase, and each of those is mended by another wait.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,6 +21,8 @@ from playalong.timing.sight import Sight
 MOST_NO_OPS = 30
 _IDLE = 0
 _CHECK_EVERY, _SAVE_EVERY = 4, 16  # frames
+_SETTLED = 16  # frames, after which an avatar that is falling or carried has moved
+_PLACES_COMPARED = 3
 
 
 class Retimed(NamedTuple):
@@ -25,9 +30,15 @@ class Retimed(NamedTuple):
     sources: list[int]  # for each action, the original's frame at which it is taken
 
 
+class _Wait(NamedTuple):
+    frame: int  # of the original
+    length: int
+    state: Snapshot  # after it
+
+
 class _Outcome(NamedTuple):
     frame: int  # of the original, at which the run parted from it, or was stopped
-    missed: bool = False  # it is in the right place, but the score line did not change
+    missed: bool = False  # it is in the right place, but the score line is wrong
 
 
 class Retiming:
@@ -46,6 +57,8 @@ class Retiming:
         self._end, self._required = len(self._actions), set(events.tolist())
         self._states = np.zeros((self._end, len(emulator.state_key())), np.uint8)
         self._saved: dict[int, Snapshot] = {}
+        self._waits: dict[int, int] = {}
+        self._shown: list[int] = []  # the original's score lines, while the run must have the same
 
     def with_a_late_start(self) -> Retimed | None:
         """None if the original waits long enough already, or no such run is found."""
@@ -61,10 +74,21 @@ class Retiming:
             if self._follow(late, order).frame == self._end:
                 actions = [self._actions[at] for at in order]
                 return Retimed([_IDLE] * MOST_NO_OPS + actions, opening + order)
-        if (waits := self._waits_after(late, lead)) is None:
+        waits = self._waits_after(late, lead)
+        return None if waits is None else self._with(waits, lead, opening)
+
+    def with_margins(self) -> Retimed | None:
+        """None if it can be late everywhere already, or no better run is found."""
+        # Without a score line, nothing would show that the new run has lost its points.
+        if not (self._settings.lateness and len(self._reference.display)):
             return None
-        run = Retimed([_IDLE] * MOST_NO_OPS, opening)
-        for frame in range(lead, self._end):
+        self._emulator.reset()
+        waits = self._waits_after(self._emulator.snapshot(), 0, adds_margins=True)
+        return self._with(waits, 0, []) if waits else None
+
+    def _with(self, waits: dict[int, int], first: int, opening: list[int]) -> Retimed:
+        run = Retimed([_IDLE] * len(opening), opening)
+        for frame in range(first, self._end):
             run.actions.extend([*[_IDLE] * waits.get(frame, 0), self._actions[frame]])
             run.sources.extend([frame] * (1 + waits.get(frame, 0)))
         return run
@@ -78,68 +102,149 @@ class Retiming:
         for first in pauses[pauses + lost <= len(idle)][: self._settings.pauses]:
             yield np.setdiff1d(frames, idle[first : first + lost]).tolist()
 
-    def _waits_after(self, start: Snapshot, frame: int) -> dict[int, int] | None:
+    def _waits_after(
+        self, start: Snapshot, frame: int, adds_margins: bool = False
+    ) -> dict[int, int] | None:
         """The frames to wait, by the frame of the original, that mend each parting in turn."""
         emulator, settings = self._emulator, self._settings
         emulator.reset()
         for at, action in enumerate(self._actions):
             self._states[at] = np.frombuffer(emulator.state_key(), np.uint8)
             emulator.step(action)
-        waits: dict[int, int] = {}
+            self._shown.append(self._score_line())
         limit = emulator.frames + settings.effort[0] * self._end + settings.effort[1]
         spare = settings.missed_share * len(self._required)
-        self._saved = {frame: start}
-        while (
-            parting := self._follow(start, range(frame, self._end), saves=True)
-        ).frame < self._end:
-            if emulator.frames > limit:
-                return None
-            if (mend := self._mend(parting.frame)) is not None:
-                frame, wait, start = mend
-                waits = {at: each for at, each in waits.items() if at <= frame}
-                waits[frame] = waits.get(frame, 0) + wait
-                self._saved = {at: each for at, each in self._saved.items() if at < frame}
-                self._saved[frame] = start
-                continue
-            # Points that come by chance cannot be had again, here or anywhere in this room.
-            visits = self._reference.visits
-            lost = {at for at in self._required if visits[at] == visits[parting.frame]}
-            self._required, spare = self._required - lost, spare - len(lost)
-            if not (parting.missed and lost) or spare < 0:
-                return None
-        return waits
+        self._waits, self._saved = {}, {frame: start}
+        before_margins, checked = [], frame
+        while emulator.frames <= limit:
+            added, (frames, share) = sum(self._waits.values()), settings.most_added
+            if adds_margins and added > frames + share * frame:
+                break
+            stop = min(frame + settings.horizon, self._end)
+            parting = self._follow(self._saved[frame], range(frame, stop), saves=True)
+            tight = None
+            if adds_margins:
+                tight = self._first_tight(max(checked, *self._waits, 0), parting.frame)
+            if tight is not None:
+                checked = tight
+                if (wait := self._wait_for_an_opening(tight)) is not None:
+                    before_margins.append((self._waits, self._saved, frame))
+                    frame = self._put_in(wait)
+            elif parting.frame == self._end:
+                return self._waits
+            elif parting.frame == stop:
+                checked = frame = max(at for at in self._saved if at < stop - settings.reach)
+            elif wait := self._mend(parting.frame) or self._wait_for_an_opening(parting.frame):
+                frame = self._put_in(wait)
+            elif before_margins:
+                self._waits, self._saved, frame = before_margins.pop()
+            else:
+                # Points that come by chance cannot be had again, here or anywhere in this room.
+                visits = self._reference.visits
+                lost = {at for at in self._required if visits[at] == visits[parting.frame]}
+                self._required, spare, self._shown = self._required - lost, spare - len(lost), []
+                if adds_margins or not (parting.missed and lost) or spare < 0:
+                    return None
+        return None
 
-    def _mend(self, parting: int) -> tuple[int, int, Snapshot] | None:
-        """The frame and the length of the wait that gets furthest, and the state after it."""
+    def _put_in(self, wait: _Wait) -> int:
+        """Later waits and snapshots are dropped. Returns the frame from which to go on."""
+        frame = wait.frame
+        self._waits = {at: each for at, each in self._waits.items() if at <= frame}
+        self._waits[frame] = self._waits.get(frame, 0) + wait.length
+        self._saved = {at: each for at, each in self._saved.items() if at < frame}
+        self._saved[frame] = wait.state
+        return frame
+
+    def _first_tight(self, first: int, stop: int) -> int | None:
+        """The first frame at which the run fails if it is a little late."""
+        settings = self._settings
+        for frame in sorted(at for at in self._saved if first <= at < stop):
+            waits = dict(self._standing(self._saved[frame], frame, _SETTLED))
+            if _SETTLED in waits:
+                reach = min(frame + settings.reach, stop)
+                late = self._follow(waits[settings.lateness], range(frame, reach))
+                if frame < late.frame < reach:
+                    return late.frame
+        return None
+
+    def _wait_for_an_opening(self, tight: int) -> _Wait | None:
+        """At the middle of the last stretch before `tight` from which there is a wide opening."""
+        emulator, earliest = self._emulator, max([tight - self._settings.reach, *self._waits])
+        first = min((at for at in self._saved if at >= earliest), default=tight)
+        states, found = [], list[_Wait]()
+        for frame in range(first, tight, _CHECK_EVERY):
+            if frame in self._saved:
+                emulator.restore(self._saved[frame])
+            states.append((frame, emulator.snapshot()))
+            for action in self._actions[frame : frame + _CHECK_EVERY]:
+                emulator.step(action)
+        for frame, state in reversed(states):
+            wait = self._opening(state, frame, min(tight + self._settings.clearance, self._end))
+            found += [wait] if wait else []
+            if found and (wait is None or len(found) == _PLACES_COMPARED):
+                break
+        return found[len(found) // 2] if found else None
+
+    def _opening(self, state: Snapshot, frame: int, stop: int) -> _Wait | None:
+        """The middle of the first wide range of waits after which the run gets to `stop`."""
+        settings, passing = self._settings, list[_Wait]()
+        least, enough = (each // _CHECK_EVERY for each in settings.opening)
+        waits = list(self._standing(state, frame, settings.longest_margin_wait, _CHECK_EVERY))
+        for length, waited in waits if len(waits) * _CHECK_EVERY >= _SETTLED else ():
+            if self._follow(waited, range(frame, stop)).frame == stop:
+                passing.append(_Wait(frame, length, waited))
+            elif len(passing) <= least:
+                passing = []
+            else:
+                break
+            if len(passing) > enough:
+                break
+        return passing[len(passing) // 2] if len(passing) > least else None
+
+    def _standing(
+        self, state: Snapshot, frame: int, longest: int, every: int = 1
+    ) -> Iterator[tuple[int, Snapshot]]:
+        """The state after each length of wait, for as long as the avatar lives and stays put."""
+        emulator = self._emulator
+        emulator.restore(state)
+        lives = emulator.lives()
+        for length in range(1, longest + 1):
+            emulator.step(_IDLE)
+            if emulator.lives() < lives or (length == _SETTLED and not self._is_at(frame)):
+                return
+            if length % every == 0:
+                yield length, emulator.snapshot()
+
+    def _mend(self, parting: int) -> _Wait | None:
+        """The wait that gets furthest."""
         settings, best, furthest = self._settings, None, parting + self._settings.least_gain
         horizon = min(parting + settings.horizon, self._end)
         furthest = min(furthest, horizon - 1)
         saved = np.array(sorted(self._saved))
         places = np.searchsorted(saved, parting - np.array(settings.steps_back), "right") - 1
         for frame in saved[np.unique(places.clip(0))[::-1]].tolist():
-            for wait, state in self._likely_waits(frame):
-                if (reached := self._follow(state, range(frame, horizon)).frame) > furthest:
-                    best, furthest = (frame, wait, state), reached
+            for wait in self._likely_waits(frame):
+                if (reached := self._follow(wait.state, range(frame, horizon)).frame) > furthest:
+                    best, furthest = wait, reached
                 if furthest == horizon:
                     return best
         return best
 
-    def _likely_waits(self, frame: int) -> list[tuple[int, Snapshot]]:
+    def _likely_waits(self, frame: int) -> list[_Wait]:
         """Those after which the emulator's state is most like the original's at this frame.
 
         States are compared as opaque bytes, whose shared low bits bring counters back into phase.
         """
         emulator, found = self._emulator, []
-        emulator.restore(self._saved[frame])
-        lives = emulator.lives()
-        for wait in range(1, self._settings.longest_wait):
-            emulator.step(_IDLE)
-            if emulator.lives() < lives or (wait == _SAVE_EVERY and not self._is_at(frame)):
-                break
+        for length, state in self._standing(self._saved[frame], frame, self._settings.longest_wait):
             differences = np.frombuffer(emulator.state_key(), np.uint8) ^ self._states[frame]
             bits = 8 - np.log2(differences[differences > 0] & -differences[differences > 0])
-            found.append((float(bits.sum()), wait, emulator.snapshot()))
-        return [each[1:] for each in sorted(found)[: self._settings.waits]]
+            found.append((float(bits.sum()), _Wait(frame, length, state)))
+        return [wait for _, wait in sorted(found)[: self._settings.waits]]
+
+    def _score_line(self) -> int:
+        return hash(self._emulator.screen().take(self._reference.display).tobytes())
 
     def _is_at(self, frame: int) -> bool:
         place = self._reference.positions[[frame]]
@@ -161,7 +266,9 @@ class Retiming:
                 continue
             if emulator.lives() < reference.lives[min(frame + slack, self._end)]:
                 return _Outcome(frame)
-            before, shown = shown, emulator.screen().take(reference.display).tobytes()
+            before, shown = shown, self._score_line()
+            if self._shown and shown not in self._shown[max(frame - slack, 0) : frame + slack]:
+                return _Outcome(frame, missed=True)
             changed_at = changed_at if before in (None, shown) else frame
             astray = (
                 astray + 1 if reference.is_seen[frame + 1] and not self._is_at(frame + 1) else 0

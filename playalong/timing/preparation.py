@@ -16,11 +16,13 @@ from playalong.routes.route import Route
 from playalong.timing.cycles import Cycle, Survey
 from playalong.timing.easing import Retiming
 from playalong.timing.reference import Reference
+from playalong.timing.score_line import score_line_of
 from playalong.timing.settings import TimingSettings
 from playalong.timing.sight import Sight
 from playalong.timing.timetable import Timetable
 
 _PALETTE_PICTURES = 1500
+_NOWHERE = np.empty(0, int)
 _EVENT_STEPS = 12  # between a required change in the route and the reference's own
 
 
@@ -35,21 +37,22 @@ def make_timetable(
         actions = np.repeat(found.actions, 1 if found.is_finer else skip).tolist()
         steps = islice(found.replay(game), 0, None, 1 + len(actions) // skip // _PALETTE_PICTURES)
         sight = Sight.learned(route.featurizer, (each.picture for each in steps), settings.sight)
-        display, gates = _display_of(route, game.reset(seed).picture.shape)
-        film = partial(Reference.filmed, game, seed=seed, sight=sight, display=display)
-        reference, slack = film(actions, settings=settings.clock), _EVENT_STEPS * skip
-        played = 2 * len(reference)
+        film = partial(Reference.filmed, game, seed=seed, sight=sight, settings=settings.clock)
+        display, changes = score_line_of(route, found, film(actions, display=_NOWHERE), game)
+        reference, slack = film(actions, display=display), _EVENT_STEPS * skip
+        played = 4 * len(reference)
 
         cursors = np.maximum.accumulate([0, *(found.cursors or ())])
         cursors = cursors[np.minimum(np.arange(len(reference)) // skip, len(cursors) - 1)]
-        events = _events(reference, np.searchsorted(cursors, gates, "right"), slack)
-        if has_no_ops:
+        events = _events(reference, changes, slack)
+        for ease in (Retiming.with_a_late_start, Retiming.with_margins) if has_no_ops else ():
             emulator = game.emulator()
-            run = Retiming(emulator, reference, events, sight, settings).with_a_late_start()
-            played += emulator.frames
+            before = emulator.frames
+            run = ease(Retiming(emulator, reference, events, sight, settings))
+            played += emulator.frames - before
             if run is not None:
                 cursors = cursors[[*run.sources, -1]]
-                reference = film(run.actions, settings=settings.clock)
+                reference = film(run.actions, display=display)
                 events = _events(reference, np.searchsorted(run.sources, events), slack)
                 played += len(reference)
         surveying = partial(Survey, reference=reference, seed=seed, sight=sight, idle=idle)
@@ -62,7 +65,7 @@ def make_timetable(
 
         with working(workers - 1, help_survey) as pipes:
             survey = surveying(game)
-            last = survey.quiet_end(int(events.max(initial=0)) + slack)
+            last = survey.quiet_end(int(reference.display_changes.max(initial=0)) + slack)
             opening = survey.opening()
             own = _cycles(survey, tqdm(visits[::workers], desc="Timing hazards", unit="room"))
             parts = [own, *(pipe.receive() for pipe in pipes)]
@@ -79,23 +82,6 @@ def make_timetable(
 def _cycles(survey: Survey, visits: Iterable[int]) -> tuple[dict[int, Cycle], int]:
     found = {visit: cycle for visit in visits if (cycle := survey.cycle(visit)) is not None}
     return found, survey.frames_played
-
-
-def _display_of(route: Route, shape: tuple[int, ...]) -> tuple[np.ndarray, list[int]]:
-    """The bytes of a picture that show the score line, and the checkpoints that change it."""
-    size, gates = route.featurizer.frame_format, route.course.gates
-    displays = [
-        at
-        for at, (pixels, _, _) in gates.items()
-        if not route.matcher.is_at_hand(at, size.width)
-        and np.ptp(pixels % size.width) <= size.width / 2
-    ]
-    small = np.zeros(size.height * size.width, bool)
-    for at in displays:
-        small[gates[at][0]] = True
-    down, across = (np.arange(n) * m // n for n, m in zip(shape, size.shape[:2], strict=False))
-    mask = small.reshape(size.height, size.width)[np.ix_(down, across)]
-    return np.flatnonzero(mask[:, :, None].repeat(shape[2], axis=2)), displays
 
 
 def _events(reference: Reference, frames: np.ndarray, slack: int) -> np.ndarray:

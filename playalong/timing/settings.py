@@ -40,6 +40,18 @@ class EasingSettings(Settings):
     least_gain: int = 48
     horizon: int = 2000
     """A wait that gets this far past the parting is taken at once."""
+    lateness: int = 4
+    """A place is tight if the run fails there when it is this late. 0 leaves such places alone."""
+    reach: int = 96
+    """The most by which a wait for an opening comes before the tight place."""
+    clearance: int = 32
+    """An opening must let the run get this far past the tight place."""
+    opening: tuple[int, int] = (8, 24)
+    """The narrowest range of waits that is an opening, and the widest that is looked for."""
+    longest_margin_wait: int = 400
+    most_added: tuple[int, float] = (1500, 0.25)
+    """Margins are given up if their waits come to so many frames, and this share of the run so far.
+    Where every hazard is tight, each wait makes others, and the game's own clock runs down."""
     effort: tuple[int, int] = (25, 300_000)
     """The search gives up after so many frames for each of the original's, and so many more."""
 

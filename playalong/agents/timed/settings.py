@@ -44,7 +44,7 @@ class TimedNetworkSettings(Settings):
     """Multiplies those vectors, so that they learn quickly although each is seldom used."""
     nudge_gain: float = 2
     """Multiplies the part that is added to the outputs once more."""
-    stretch_epsilon: float = 1e-5
+    stretch_epsilon: float = 1e-3
     """Adam's epsilon for those vectors. Adam would otherwise move a vector as far for noise as
     for a failure, since most batches give it no gradient."""
     first_mixture: tuple[float, ...] = (0.02, 0.3, 0.6, 0.03, 0.01, 0.04)
@@ -53,6 +53,8 @@ class TimedNetworkSettings(Settings):
     floor: float = 0.001
     """The chance, at first, of each action that the demonstration does not take near there."""
     value_weight: float = 0.5
+    risk_power: float = 2
+    """The entropy bonus is scaled by the expected cost of what lies ahead, to this power."""
 
 
 @dataclass(frozen=True)
