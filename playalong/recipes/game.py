@@ -70,6 +70,6 @@ class GameRecipe(Recipe):
         return is_allowed and is_possible and takes_chances and _repeats(game, found)
 
     def timed_settings(self, flags: AgentSettings) -> AgentSettings:
-        # The network is small, so larger batches save more time. It explores little, since it
+        # The network is small, so larger batches save more time. It has no entropy bonus, since it
         # begins near a good policy, and one stray action can cost a life.
-        return flags.with_defaults(envs=64, batch_size=1024, gamma=0.96, entropy=0.003)
+        return flags.with_defaults(envs=64, batch_size=1024, gamma=0.96, entropy=0.0)

@@ -227,12 +227,14 @@ class Clock:
         look = thumbnails(picture[None], RoomSettings())
         unlike = changed_share(reference.rooms[first:stop], look, RoomSettings())
         visits = reference.visits[frames]
+        pending = min(self._events[timing.events :], default=self._last)
         costs = (
             np.linalg.norm(reference.positions[frames] - position, axis=1) / self.sight.size
             + settings.room_cost * unlike[visits - first]
             + settings.visit_cost * np.abs(visits - visit)
             + settings.step_cost * np.abs(frames - timing.furthest) / self._skip
             + settings.leap * ~reference.is_seen[frames]
+            + settings.skipping_cost * (frames > max(pending, timing.furthest))
             - settings.stop_bonus
             * (self.timetable.next_stops[frames[0] : frames[-1] + 1] == frames)
         )

@@ -91,6 +91,9 @@ class Retiming:
         for frame in range(first, self._end):
             run.actions.extend([*[_IDLE] * waits.get(frame, 0), self._actions[frame]])
             run.sources.extend([frame] * (1 + waits.get(frame, 0)))
+        if self._reference.ends_game:  # it may come to the finishing line a little later
+            run.actions.extend([_IDLE] * 2 * self._settings.event_slack)
+            run.sources.extend([self._end] * 2 * self._settings.event_slack)
         return run
 
     def _catching_up(self, lead: int) -> Iterator[list[int]]:
@@ -112,6 +115,7 @@ class Retiming:
             self._states[at] = np.frombuffer(emulator.state_key(), np.uint8)
             emulator.step(action)
             self._shown.append(self._score_line())
+        self._shown.append(self._last_line())
         limit = emulator.frames + settings.effort[0] * self._end + settings.effort[1]
         spare = settings.missed_share * len(self._required)
         self._waits, self._saved = {}, {frame: start}
@@ -246,6 +250,12 @@ class Retiming:
     def _score_line(self) -> int:
         return hash(self._emulator.screen().take(self._reference.display).tobytes())
 
+    def _last_line(self) -> int:
+        """The score line once the last points are counted. A game may end before it shows them."""
+        for _ in range(2 * self._settings.event_slack):
+            self._emulator.step(_IDLE)
+        return hash((self._score_line(), self._emulator.game_over()))
+
     def _is_at(self, frame: int) -> bool:
         place = self._reference.positions[[frame]]
         found = self._sight.find([self._emulator.screen()], place)
@@ -275,4 +285,6 @@ class Retiming:
             )
             if astray > self._settings.checks_astray:
                 return _Outcome(frame - astray * _CHECK_EVERY)
+        if order[-1] + 1 == self._end and self._shown and self._last_line() != self._shown[-1]:
+            return _Outcome(self._end - 1, missed=True)
         return _Outcome(order[-1] + 1)

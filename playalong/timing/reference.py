@@ -34,6 +34,7 @@ class Reference:
     rooms: np.ndarray  # (visits, cells), a thumbnail of each visit
     display: np.ndarray  # flat places, in a picture's bytes, of its score line and inventory
     display_changes: np.ndarray  # the frames at which those change
+    ends_game: np.ndarray  # whether the game is over at the last frame
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -68,9 +69,8 @@ class Reference:
         ]
         played = np.array(actions[: len(positions) - 1])
         changes = 1 + np.flatnonzero(np.not_equal(shown[1:], shown[:-1]))
-        return cls(
-            played, positions, is_seen, np.array(lives), visits, np.array(rooms), display, changes
-        )
+        seen = positions, is_seen, np.array(lives), visits, np.array(rooms)
+        return cls(played, *seen, display, changes, np.array(time_step.terminated))
 
     def until(self, last: int) -> Self:
         """The frames up to and including this one."""

@@ -94,6 +94,8 @@ class ClockSettings(Settings):
     visit_cost: float = 1
     """It costs this too for each visit, and `step_cost` for each step, from the furthest frame."""
     step_cost: float = 0.002
+    skipping_cost: float = 3
+    """For a frame past the next change to the score line, such as on the way back from a key."""
     stop_bonus: float = 0.5
     """A frame at which the agent may wait costs this much less."""
 

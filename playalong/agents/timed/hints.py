@@ -27,7 +27,9 @@ class Hints:
         # Padded with standing still, so that no time near either end needs a check.
         self._pad = pad = 2 * int(np.abs([*self._lags, *self._shown, *self._edges, skip]).max())
         self._path = np.pad(reference.path, ((pad, pad), (0, 0)), "edge").astype(np.float32)
-        pressed = np.pad(reference.actions, (pad, pad + 1), constant_values=timetable.idle)
+        # An agent that comes late to the game's finishing line must go on, and cross it.
+        after = reference.actions[-1] if reference.ends_game else timetable.idle
+        pressed = np.pad(reference.actions, (pad, pad + 1), constant_values=(timetable.idle, after))
         self._one_hot = np.eye(len(actions), dtype=np.float32)
         self._choices = {action: choice for choice, action in enumerate(actions)}
         self._idle = self._one_hot[actions.index(timetable.idle)]

@@ -84,12 +84,3 @@ class TimedPolicy(ActorCriticPolicy):
         shared = [each for each in self.parameters() if each is not own]
         groups: Any = [{"params": shared}, {"params": [own], "eps": self._settings.stretch_epsilon}]
         self.optimizer = torch.optim.Adam(groups, lr_schedule(1), **self.optimizer_kwargs)
-
-    def evaluate_actions(self, obs: Any, actions: torch.Tensor) -> tuple[Any, Any, Any]:
-        """The entropy bonus counts only where the critic expects a failure, whose cost is 1.
-
-        Elsewhere a stray action can only do harm.
-        """
-        values, log_chances, entropy = super().evaluate_actions(obs, actions)
-        risk = (-values.detach()[:, 0]).clamp(0, 1)
-        return values, log_chances, entropy * risk**self._settings.risk_power

@@ -60,6 +60,7 @@ class Practice(DummyVecEnv):
         super().__init__([partial(spaces_alone, timed.observer.space, choices)] * len(games))
         timetable, whole = timed.clock.timetable, settings.true_start_share * len(games)
         self._last, self._skip = len(timetable.reference) - 1, timetable.skip
+        self._ends_game = bool(timetable.reference.ends_game)
         self._slots = [
             _Slot(game, deque(maxlen=settings.trail) if index < whole else None)
             for index, game in enumerate(games)
@@ -89,7 +90,7 @@ class Practice(DummyVecEnv):
             slot.is_clean &= not timing.has_setback
             episode.ending = self._ending(index, time_step)
             if episode.ending:
-                rewards[index] -= episode.ending == GAME_OVER
+                rewards[index] -= episode.ending in (GAME_OVER, STALLED) and not timing.has_failed
                 ended.append(index)
             elif episode.steps % self._settings.save_every == 0:
                 self._save(index)
@@ -136,7 +137,7 @@ class Practice(DummyVecEnv):
             is_lost = is_early if episode.won is None else not episode.won
             return GAME_OVER if is_lost else ROUTE_COMPLETE
         if timing.frame == self._last and timing.steps_since_checkpoint >= settings.last_steps:
-            return ROUTE_COMPLETE
+            return STALLED if self._ends_game else ROUTE_COMPLETE
         is_due = slot.trail is None and episode.steps >= settings.steps
         return PAUSED if is_due and not timing.steps_astray else ""
 

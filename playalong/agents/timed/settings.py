@@ -53,8 +53,6 @@ class TimedNetworkSettings(Settings):
     floor: float = 0.001
     """The chance, at first, of each action that the demonstration does not take near there."""
     value_weight: float = 0.5
-    risk_power: float = 2
-    """The entropy bonus is scaled by the expected cost of what lies ahead, to this power."""
 
 
 @dataclass(frozen=True)
