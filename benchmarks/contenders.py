@@ -191,23 +191,36 @@ bare_16_envs = partial(bare_vector_env, count=16)
 rewarded_16_envs = partial(rewarded_vector_env, count=16)
 
 
-def train_agent(folder: Path, size: int, workers: int | None = None) -> float:
+def training_rate(route: Path, steps: int, **options: Any) -> float:
     from playalong.agents.run import Run
 
     with TemporaryDirectory() as scratch:
-        long_route(folder, size).save(route := Path(scratch, "route"))
-        run = Path(scratch, "run")
-        pa.imitate(route, "montezuma", run, steps=AGENT_STEPS, workers=workers)
+        pa.imitate(route, "montezuma", run := Path(scratch, "run"), steps=steps, **options)
         # The first stretch includes loading the games, which the baseline does before its clock.
         stretches = Run.load(run).record.history[1:]
     return len(stretches) / sum(1 / stretch["steps_per_second"] for stretch in stretches)
 
 
-one_worker = partial(train_agent, workers=1)
+def train_agent(folder: Path, size: int) -> float:
+    """The default agent, which keeps time."""
+    return training_rate(folder / "route", 4 * AGENT_STEPS)
+
+
+def bare_emulators(folder: Path, size: int) -> float:
+    """As many games as `train_agent` plays, on both cores, with random actions."""
+    (envs := vector_env(64)).reset(seed=0)
+    return play_at_random(envs, np.random.default_rng(0), AGENT_STEPS)
+
+
+def one_worker(folder: Path, size: int) -> float:
+    """The agent that is rewarded for checkpoints, as in a user's own loop."""
+    with TemporaryDirectory() as scratch:
+        long_route(folder, size).save(route := Path(scratch, "route"))
+        return training_rate(route, AGENT_STEPS, workers=1, reward="checkpoints")
 
 
 def own_loop(folder: Path, size: int) -> float:
-    """As examples/own_loop.py, over the same stretch of training as `train_agent`."""
+    """As examples/own_loop.py, over the same stretch of training as `one_worker`."""
     from stable_baselines3.common.env_util import make_vec_env
 
     games = make_vec_env(lambda: pa.make_game("montezuma"), ENVS)

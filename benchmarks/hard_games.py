@@ -2,39 +2,92 @@
 
 python benchmarks/hard_games.py [--only NAME ...]
 
-Budgets are in minutes, so it needs the machine alone, for about five hours.
+`follow` first recovers each video's demonstration, and the minutes run from that to the saved
+agent. Each agent is judged under both protocols. Budgets are in minutes, so it needs the machine
+alone, for about seven hours.
 """
 
+import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import imitation
 import tyro
+from footage import video_for
 from harness import ROOT, Row, measure, playalong, table, wanted
-from imitation import Case
+from imitation import HARDEST_STRETCHES, failed
 
-TEACHER = Case("kerkhoff.gif", 15, seed=1)
-AIMS = {
-    **{Case("kerkhoff.gif", 15, seed): 7000 for seed in range(3)},
-    Case("montezuma-71500.skip1", 90): 20_000,
-    Case("private-eye-100400.skip4", 30): 69_571,
-    Case("pitfall-48990.skip1", 30): 6464,
-    Case("thinned/venture", 15): 600,
-    Case("hauf3n.mp4", 30, flags=("--explore",)): 4743,
-    Case("kerkhoff.gif", 2): None,
-}
-DISTILLING_MINUTES = 15
+EPISODES, FOLLOWING_MINUTES, DISTILLING_MINUTES = 50, 20, 15
+PROTOCOLS = ("sticky", "noop")
+
+
+@dataclass(frozen=True)
+class Case:
+    video: str  # as `video_for` takes it
+    minutes: float
+    aim: int | None = None  # under the protocol that it is trained for
+    protocol: str = "sticky"
+    seed: int = 0
+    flags: tuple[str, ...] = ()
+
+    @property
+    def folder(self) -> str:
+        return "-".join([Path(self.video).stem, self.protocol, str(self.seed)]) + "".join(
+            self.flags
+        )
+
+
+TEACHER = Case("kerkhoff.gif", 15, 7200)
+CASES = [
+    Case("pitfall-48990.skip1", 30, 20_000),
+    Case("pitfall-48990.skip1", 30, 45_000, "noop"),
+    Case("montezuma-71500.skip1", 60, 20_000),
+    Case("montezuma-71500.skip1", 60, 35_926, "noop"),
+    Case("private-eye-100400.skip4", 15, 95_000),
+    Case("private-eye-100400.skip4", 15, 98_213, "noop"),
+    *(Case("kerkhoff.gif", 15, 7200, seed=seed) for seed in range(3)),
+    Case("pitfall-48990.skip1", 60, 53_408, "noop", flags=("--explore",)),
+    *(Case(clip, 5) for clip in ("whole/seaquest-grey", "whole/pong", "thinned/qbert")),
+]
 
 
 @dataclass
-class Options(imitation.Options):
+class Options:
     work: Path = ROOT / "runs" / "hard-games"
     results: Path = ROOT / "benchmarks" / "results" / "hard_games.json"
+    only: tuple[str, ...] = ()
+    """Run only the cases whose names contain one of these."""
 
 
 def trained(options: Options, case: Case) -> Row:
-    return {**imitation.imitation(options, case), "aim": AIMS[case]}
+    run, (video, env) = options.work / case.folder, video_for(case.video)
+    command = partial(playalong, log=run.with_suffix(".log"), jobs=1)
+    found = options.work / f"follow-{video.stem}-{case.seed}"
+    if not (figures := Path(f"{found}.json")).exists():
+        flags = ("--env", env, "--minutes", FOLLOWING_MINUTES, "--seed", case.seed)
+        figures.write_text(json.dumps(command("follow", video, *flags, "--out", found)))
+    followed = json.loads(figures.read_text())
+    flags = ("--minutes", case.minutes, "--seed", case.seed, "--protocol", case.protocol)
+    made = command("imitate", found, *flags, *case.flags, "--out", run)
+    row = {
+        **{name: getattr(case, name) for name in ("minutes", "protocol", "aim")},
+        **made["cost"],
+        "follow": {
+            name: followed[name] for name in ("minutes", "score", "search_steps", "reproduced")
+        },
+        "reward": made["reward"],
+        "agent_steps": made["steps"],
+        "survey_steps": made["survey_steps"],
+        "featurizer_game_steps": made["route"]["featurizer_game_steps"],
+        "beyond": made["route"]["source"].get("beyond"),
+        "failures": sorted(made["failures"], key=failed, reverse=True)[:HARDEST_STRETCHES],
+    }
+    for protocol in PROTOCOLS:
+        flags = ("--episodes", EPISODES, "--seed", 100 + case.seed, "--protocol", protocol)
+        judged = command("rollout", run, *flags)
+        row[protocol] = judged["mean_score"]
+        row[f"{protocol}_games"] = {name: judged[name] for name in ("cut", "scores")}
+    return row
 
 
 def distilled(options: Options) -> Row:
@@ -42,17 +95,18 @@ def distilled(options: Options) -> Row:
     command = partial(playalong, log=student.with_suffix(".log"), jobs=1)
     flags = ("--minutes", DISTILLING_MINUTES, "--out", student, "--force")
     taught = command("distil", options.work / TEACHER.folder, *flags)
-    judged = command("rollout", student, "--episodes", TEACHER.episodes, "--seed", 100)
+    judged = command("rollout", student, "--episodes", EPISODES, "--seed", 100)
     row = {"minutes": DISTILLING_MINUTES, **taught["cost"], "agent_steps": taught["steps"]}
-    return {**row, **{name: judged[name] for name in ("mean_score", "cut", "scores")}}
+    games = {name: judged[name] for name in ("cut", "scores")}
+    return {**row, "sticky": judged["mean_score"], "sticky_games": games}
 
 
 def main(options: Options) -> None:
-    cases = {case.folder: partial(trained, options, case) for case in AIMS}
+    cases = {case.folder: partial(trained, options, case) for case in CASES}
     cases["distilled"] = partial(distilled, options)
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
-    steps = ("agent_steps", "featurizer_game_steps", "scouting_game_steps")
-    table(rows, ("minutes", "mean_score", "aim", "left_room_1", *steps, "peak_megabytes"))
+    steps = ("agent_steps", "featurizer_game_steps", "survey_steps")
+    table(rows, ("minutes", *PROTOCOLS, "aim", *steps, "peak_megabytes"))
 
 
 if __name__ == "__main__":

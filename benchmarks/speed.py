@@ -19,10 +19,11 @@ STAGES = {
     "featurizer training": ("fit_featurizer", "plain_float32_loop"),
     "vector env": ("rewarded_vector_env", "bare_vector_env"),
     "16 envs": ("rewarded_16_envs", "bare_16_envs"),
-    "rl training": ("train_agent", "stock_ppo"),
+    "rl training": ("train_agent", "stock_ppo", "bare_emulators"),
     "own loop": ("own_loop", "one_worker"),
 }
 SIZES, ROUNDS = (1, 10), 3
+ONE_SIZE = ("rl training",)  # hard_games.py gives its rate on long demonstrations
 
 
 @dataclass
@@ -73,7 +74,7 @@ def main(options: Options) -> None:
     cases = {
         f"{stage} ({size}x)": partial(compare, options, contenders, size)
         for stage, contenders in STAGES.items()
-        for size in SIZES
+        for size in SIZES[: 1 if stage in ONE_SIZE else None]
     }
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
     table(lines(rows), ("ratio", "range", "our rate", "its rate", "our MB", "its MB"))

@@ -85,7 +85,7 @@ class Curriculum(VecEnvWrapper):
             ended_early = is_over and progress.cursor < last_stretch
             # The video's own deaths cost too, so that they are copied only where they save more.
             if progress.life_lost or (ended_early and not self._is_free):
-                rewards[index] -= self._settings.death_penalty
+                rewards[index] -= self._death_penalty(progress)
             if not episode.ending:
                 continue
             if not was_reset:
@@ -106,6 +106,11 @@ class Curriculum(VecEnvWrapper):
         """Count a finished episode, from this worker or another, towards the failure rates."""
         failed = episode.has_failed and episode.cursor < self._checkpoints
         self.starts.note_episode(episode.first_checkpoint, episode.cursor, failed)
+
+    def _death_penalty(self, progress: Progress) -> float:
+        """It fades where most tries fail. An agent would otherwise learn to wait, and never try."""
+        rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
+        return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
 
     def _early_ending(self, episode: Episode, progress: Progress) -> str:
         if not self._reward.pays_for_checkpoints:

@@ -131,6 +131,8 @@ class CurriculumSettings(Settings):
     steps_a_checkpoint: int = 4
     """An episode of fixed length lasts the patience plus this many steps for each checkpoint. That
     is about twice what the video takes."""
+    penalty_fading: float = 1
+    """The share of the death penalty that is let off at a checkpoint that every try fails."""
     recovery_share: float = 0.1
     """Fraction of deaths after which play goes on from the respawn, as it does in a real game."""
     snapshot_recovery_share: float = 0.25

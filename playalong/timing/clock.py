@@ -5,10 +5,11 @@ which puts it out of phase with the hazards. So it then stands still at the next
 a hazard, until the picture shows the phase that the demonstration met.
 """
 
+import bisect
 import copy
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -48,8 +49,8 @@ class Timing(Progress):
     watched: int = 0  # frames that those cover
     action: int = 0  # the last that was taken
 
-    shown: bytes | None = None  # in the score line
-    changed_at: float = -math.inf  # the frame at which that last changed
+    shown: np.ndarray | None = None  # in the score line
+    changed_at: dict[int, int] = field(default_factory=dict)  # each of its bands' latest change
     events: int = 0  # of the timetable's, that are past
     has_missed: bool = False  # one of those, at the latest step
     has_setback: bool = False  # the score line has just changed where the reference's does not
@@ -59,7 +60,7 @@ class Timing(Progress):
         return self.has_strayed or self.has_missed
 
     def copy(self) -> "Timing":
-        return copy.copy(self)  # its arrays are replaced, and never changed
+        return copy.copy(self)  # its arrays and dict are replaced, and never changed
 
 
 class Clock:
@@ -69,9 +70,10 @@ class Clock:
         self._last = len(self._reference) - 1
         # Lists, since one element of an array is slow to read.
         self._visits, self._cursors = self._reference.visits.tolist(), timetable.cursors.tolist()
-        self._is_seen, self._events = self._reference.is_seen.tolist(), timetable.events.tolist()
+        self._is_seen, self._events = self._reference.is_seen.tolist(), timetable.events[:, 0].tolist()
+        self._bands = timetable.events[:, 1].tolist()
         self._slack = settings.event_slack * self._skip
-        changes = np.bincount(self._reference.display_changes, minlength=self._last + 1)
+        changes = np.bincount(self._reference.display_changes[:, 0], minlength=self._last + 1)
         self._may_change = maximum_filter1d(changes, 2 * self._slack + 1).tolist()
 
     def at(self, frame: int) -> Timing:
@@ -82,7 +84,7 @@ class Clock:
         timing.place, timing.origin = tuple(now), tuple(reference.origins[self._visits[frame]])
         timing.velocity, timing.earlier_velocity = tuple(now - before), tuple(before - earlier)
         timing.cursor = timing.reached = self._cursors[frame]
-        timing.events = int(np.searchsorted(self.timetable.events, frame + self._skip, "right"))
+        timing.events = bisect.bisect(self._events, frame + self._skip)
         timing.action = int(reference.actions[frame - 1]) if frame else self.timetable.idle
         return timing
 
@@ -205,14 +207,18 @@ class Clock:
 
     def _watch_display(self, timing: Timing, picture: np.ndarray) -> None:
         """A key that is missed by a pixel, or a theft, shows only in the score line."""
-        shown, events = picture.take(self._reference.display).tobytes(), self._events
-        has_changed, timing.shown = timing.shown not in (None, shown), shown
+        (places, bands), events, before = self._reference.display, self._events, timing.shown
+        timing.shown = shown = picture.take(places)
+        has_changed = before is not None and before.tobytes() != shown.tobytes()
         timing.has_setback = has_changed and not self._may_change[timing.frame]
-        timing.changed_at = timing.frame if has_changed else timing.changed_at
+        if has_changed:
+            changed = dict.fromkeys(bands[before != shown].tolist(), timing.frame)
+            timing.changed_at = timing.changed_at | changed
         timing.has_missed = False
         due = math.inf if timing.furthest == self._last else timing.furthest - self._slack
         while timing.events < len(events) and events[timing.events] < due:
-            timing.has_missed |= timing.changed_at < events[timing.events] - self._slack
+            changed_at = timing.changed_at.get(self._bands[timing.events], -math.inf)
+            timing.has_missed |= changed_at < events[timing.events] - self._slack
             timing.events += 1
 
     def _lose_time(self, timing: Timing) -> None:

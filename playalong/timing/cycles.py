@@ -164,7 +164,7 @@ class Survey:
 
     def _stays_quiet(self) -> bool:
         """Whether, once it has settled, waiting leaves the score line alone and costs no life."""
-        display, settled = self._reference.display, self._waited(4 * self._settings.settling)
+        display, settled = self._reference.display[0], self._waited(4 * self._settings.settling)
         shown, later = settled.picture.take(display), self._waited(self._settings.periods[1])
         is_same = np.array_equal(later.picture.take(display), shown)
         return is_same and later.lives == settled.lives and not later.over

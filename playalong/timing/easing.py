@@ -54,7 +54,7 @@ class Retiming:
     ) -> None:
         self._emulator, self._reference, self._sight = emulator, reference, sight
         self._settings, self._actions = settings.easing, reference.actions.tolist()
-        self._end, self._required = len(self._actions), set(events.tolist())
+        self._end, self._required = len(self._actions), set(events[:, 0].tolist())
         self._states = np.zeros((self._end, len(emulator.state_key())), np.uint8)
         self._saved: dict[int, Snapshot] = {}
         self._waits: dict[int, int] = {}
@@ -80,7 +80,7 @@ class Retiming:
     def with_margins(self) -> Retimed | None:
         """None if it can be late everywhere already, or no better run is found."""
         # Without a score line, nothing would show that the new run has lost its points.
-        if not (self._settings.lateness and len(self._reference.display)):
+        if not (self._settings.lateness and self._reference.display.size):
             return None
         self._emulator.reset()
         waits = self._waits_after(self._emulator.snapshot(), 0, adds_margins=True)
@@ -248,7 +248,7 @@ class Retiming:
         return [wait for _, wait in sorted(found)[: self._settings.waits]]
 
     def _score_line(self) -> int:
-        return hash(self._emulator.screen().take(self._reference.display).tobytes())
+        return hash(self._emulator.screen().take(self._reference.display[0]).tobytes())
 
     def _last_line(self) -> int:
         """The score line once the last points are counted. A game may end before it shows them."""

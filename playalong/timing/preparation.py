@@ -22,7 +22,8 @@ from playalong.timing.sight import Sight
 from playalong.timing.timetable import Timetable
 
 _PALETTE_PICTURES = 1500
-_NOWHERE = np.empty(0, int)
+_TOGETHER = 4  # frames within which a score and an inventory are redrawn
+_NOWHERE = np.empty((2, 0), int)
 _EVENT_STEPS = 12  # between a required change in the route and the reference's own
 
 
@@ -53,7 +54,7 @@ def make_timetable(
             if run is not None:
                 cursors = cursors[[*run.sources, -1]]
                 reference = film(run.actions, display=display)
-                events = _events(reference, np.searchsorted(run.sources, events), slack)
+                events = _events(reference, np.searchsorted(run.sources, events[:, 0]), slack)
                 played += len(reference)
         surveying = partial(Survey, reference=reference, seed=seed, sight=sight, idle=idle)
         surveying = partial(surveying, settings=settings)
@@ -65,7 +66,7 @@ def make_timetable(
 
         with working(workers - 1, help_survey) as pipes:
             survey = surveying(game)
-            last = survey.quiet_end(int(reference.display_changes.max(initial=0)) + slack)
+            last = survey.quiet_end(int(reference.display_changes[:, 0].max(initial=0)) + slack)
             opening = survey.opening()
             own = _cycles(survey, tqdm(visits[::workers], desc="Timing hazards", unit="room"))
             parts = [own, *(pipe.receive() for pipe in pipes)]
@@ -86,8 +87,6 @@ def _cycles(survey: Survey, visits: Iterable[int]) -> tuple[dict[int, Cycle], in
 
 def _events(reference: Reference, frames: np.ndarray, slack: int) -> np.ndarray:
     """The reference's own changes to the score line, at or near these frames."""
-    changes = reference.display_changes
-    if not len(changes):
-        return changes
-    nearest = changes[np.abs(changes - frames[:, None]).argmin(axis=1)]
-    return np.unique(nearest[np.abs(nearest - frames) <= slack])
+    gaps = np.abs(reference.display_changes[:, :1] - frames)
+    nearest = gaps.min(axis=0, initial=slack)
+    return reference.display_changes[(gaps <= np.minimum(nearest + _TOGETHER, slack)).any(axis=1)]

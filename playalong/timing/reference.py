@@ -32,8 +32,10 @@ class Reference:
     lives: np.ndarray  # (frames,)
     visits: np.ndarray  # (frames,)
     rooms: np.ndarray  # (visits, cells), a thumbnail of each visit
-    display: np.ndarray  # flat places, in a picture's bytes, of its score line and inventory
-    display_changes: np.ndarray  # the frames at which those change
+    # The flat places, in a picture's bytes, of its score line and inventory, and the band of rows
+    # that each is in. A band counts apart, since points may come without the item that they are for.
+    display: np.ndarray  # (2, places)
+    display_changes: np.ndarray  # (changes, 2), each frame at which a band changes, and that band
     ends_game: np.ndarray  # whether the game is over at the last frame
 
     def __len__(self) -> int:
@@ -58,7 +60,7 @@ class Reference:
                 place = nowhere  # so that it cannot follow a look-alike for long
             found.append(place := sight.find([time_step.picture], place))
             lives.append(time_step.lives or 0)
-            shown.append(hash(time_step.picture.take(display).tobytes()))
+            shown.append(time_step.picture.take(display[0]))
         positions, is_seen = _held(np.concatenate(found))
         leaps = np.linalg.norm(np.diff(positions, axis=0), axis=1) > settings.leap * sight.size
         visits = np.cumsum([0, *leaps])
@@ -68,7 +70,8 @@ class Reference:
             for visit in range(visits[-1] + 1)
         ]
         played = np.array(actions[: len(positions) - 1])
-        changes = 1 + np.flatnonzero(np.not_equal(shown[1:], shown[:-1]))
+        later, places = np.nonzero(np.diff(shown, axis=0))
+        changes = np.unique(np.column_stack([1 + later, display[1, places]]), axis=0)
         seen = positions, is_seen, np.array(lives), visits, np.array(rooms)
         return cls(played, *seen, display, changes, np.array(time_step.terminated))
 
@@ -83,7 +86,7 @@ class Reference:
             lives=self.lives[kept],
             visits=self.visits[kept],
             rooms=self.rooms[: self.visits[last] + 1],
-            display_changes=self.display_changes[self.display_changes <= last],
+            display_changes=self.display_changes[self.display_changes[:, 0] <= last],
         )
 
     @cached_property

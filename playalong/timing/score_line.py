@@ -17,7 +17,7 @@ from playalong.timing.reference import Reference
 def score_line_of(
     route: Route, found: Demonstration, reference: Reference, game: Game
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The flat places of its bytes in a picture, and the frames at which it changes for good."""
+    """Its `Reference.display`, and the frames at which it changes for good."""
     assert route.avatar is not None and found.cursors is not None
     size, settings, skip = route.featurizer.frame_format, route.settings, game.frames_a_step
     shape = game.reset(found.seed).picture.shape
@@ -33,11 +33,26 @@ def score_line_of(
         settings.changes.cover,
         settings.score_line,
     )
-    # A wider change is new scenery.
-    changes = [each for each in changes if np.ptp(each.pixels % size.width) <= size.width / 2]
+    doors = np.flatnonzero(np.diff(reference.visits[frames]))
+    before, after = (small[(doors + at).clip(0, len(small) - 1)] for at in (-1, 2))
+    at_doors = (before != after).any(axis=3).reshape(len(doors), size.height * size.width)
+
+    def is_scenery(pixels: np.ndarray) -> bool:
+        """It would change with the room, and so hide a change that the agent has missed."""
+        is_wide = np.ptp(pixels % size.width) > size.width / 2
+        return (
+            is_wide
+            or at_doors[:, pixels].any(axis=1).sum()
+            > settings.score_line.door_share * len(doors) + 1
+        )
+
+    changes = [each for each in changes if not is_scenery(each.pixels)]
     is_shown = np.zeros(size.shape[:2], bool)
     for change in changes:
         is_shown.flat[change.pixels] = True
     down, across = (np.arange(n) * m // n for n, m in zip(shape, size.shape[:2], strict=False))
     mask = np.broadcast_to(is_shown[np.ix_(down, across)][:, :, None], shape)
-    return np.flatnonzero(mask), frames[[change.frame for change in changes]]
+    is_shown_in_row = mask.any(axis=(1, 2))
+    bands = np.cumsum(np.diff(is_shown_in_row, prepend=False) & is_shown_in_row) - 1
+    display = np.array([np.flatnonzero(mask), bands[np.nonzero(mask)[0]]])
+    return display, frames[[change.frame for change in changes]]

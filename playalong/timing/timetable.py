@@ -20,7 +20,7 @@ class Timetable:
     opening: Film
     cycles: dict[int, Cycle]  # by visit
     cursors: np.ndarray  # for each frame, the number of the route's checkpoints passed
-    events: np.ndarray  # the frames at which the score line must change
+    events: np.ndarray  # those of the reference's `display_changes` that the agent must make too
 
     @cached_property
     def next_stops(self) -> list[int]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hall import END, LEFT, RIGHT, STAY, USE, Hall, RedFinder, State, hall_route
+from hall import END, LEFT, RIGHT, STAY, USE, Hall, RedFinder, hall_route
 
 import playalong as pa
 from playalong.agents.guide import Guide
@@ -39,22 +39,6 @@ def test_a_change_that_it_cannot_make_is_given_up_in_the_end_and_not_paid():
     route, cursors, paid = guided([RIGHT] * 7 + [STAY] * 125)
     key = min(route.course.gates)
     assert cursors[100] <= key < cursors[-1] and not any(paid[7:])
-
-
-@pytest.mark.parametrize("reward_only", [False, True])
-def test_a_display_that_changes_where_the_videos_does_not_costs_something(reward_only):
-    route = hall_route()
-    route = replace(route, course=route.course.requiring_all_but(()))  # as a search would leave it
-    settings, halls = pa.AgentSettings(envs=1, reward_only=reward_only), []
-    maker = GameMaker(lambda: halls.append(Hall()) or halls[-1])
-    curriculum = Training(maker, pa.CheckpointReward(route), settings).learner().curriculum
-    curriculum.reset()
-    halls[0].state = State(74, 0, True, True)
-    curriculum.venv.reward.skip_to(0, len(route))
-    rewards = [curriculum.step(np.array([STAY]))[1][0] for _ in range(2)]
-    halls[0].state = State(74, 2, True, False)
-    rewards.append(curriculum.step(np.array([STAY]))[1][0])
-    assert rewards[1:] == [0, 0 if reward_only else pytest.approx(-12 * 0.2)]
 
 
 class TwoRooms(Hall):
@@ -127,33 +111,3 @@ def test_an_episode_may_wait_as_long_as_the_video_does():
 
     assert first_end([STAY] * 200) == 59
     assert 105 < first_end([RIGHT] * 5 + [STAY] * 200) < 150
-
-
-class SlowToDie(Hall):
-    """`USE` freezes the game, and some steps later costs a life."""
-
-    def __init__(self, pause):
-        super().__init__()
-        self.pause = pause
-
-    def reset(self, **options):
-        self.frozen = 0
-        return super().reset(**options)
-
-    def step(self, action):
-        self.frozen += bool(self.frozen or action == USE)
-        if 0 < self.frozen <= self.pause:
-            return self.draw(), 0, False, False, {"lives": self.state.lives}
-        self.state = self.state._replace(lives=self.state.lives - bool(self.frozen))
-        self.frozen = 0
-        return super().step(action)
-
-
-@pytest.mark.parametrize(("pause", "ending"), [(70, ("life lost", 71)), (500, ("stalled", 120))])
-def test_a_game_that_freezes_before_it_takes_a_life_is_waited_for(pause, ending):
-    maker, reward = GameMaker(lambda: SlowToDie(pause)), pa.CheckpointReward(hall_route())
-    curriculum = Training(maker, reward, pa.AgentSettings(envs=1)).learner().curriculum
-    curriculum.reset()
-    infos = (curriculum.step(np.array([USE]))[3][0] for _ in range(200))
-    episode = next(info["finished"] for info in infos if "finished" in info)
-    assert (episode.ending, episode.steps) == ending

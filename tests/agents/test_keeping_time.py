@@ -106,8 +106,9 @@ def test_the_likeliest_phase_is_the_middle_of_the_best_even_across_the_end(first
 
 def test_keeping_time_pays_more_than_idling_hurrying_or_missing_the_lever(hall):
     score_line = np.arange(105 * 80 * 3).reshape(105, -1)[:8].ravel()
-    reference = replace(hall[2].reference, display=score_line, display_changes=np.array([37]))
-    watched = *hall[:2], replace(hall[2], reference=reference, events=np.array([37]))
+    display, lever = np.array([score_line, 0 * score_line]), np.array([[37, 0]])
+    reference = replace(hall[2].reference, display=display, display_changes=lever)
+    watched = *hall[:2], replace(hall[2], reference=reference, events=lever)
 
     def paid(actions):
         timed, time_steps = episodes_of(watched), pa.Game(Hall()).replay(actions, 0)

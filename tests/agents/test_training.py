@@ -84,6 +84,14 @@ def test_a_death_costs_the_penalty_and_a_step_back_is_no_negative_failure():
     assert 0 <= curriculum.starts.survival().min() < 0.1
 
 
+def test_the_death_penalty_fades_where_nearly_every_try_fails():
+    curriculum = learner(Hall, hall_route(), death_penalty=5, reward_only=True).curriculum
+    curriculum.reset()
+    steps = [curriculum.step(np.array([RIGHT])) for _ in range(14 * 40)]
+    penalties = [-rewards[0] for _, rewards, dones, _ in steps if dones[0]]
+    assert penalties[0] == 5 and 0 < penalties[-1] < 1
+
+
 def test_training_goes_through_the_public_wrapper_and_sees_what_the_loaded_agent_does():
     route, game = hall_route(), pa.Game(Hall())
     curriculum = learner(Hall, route).curriculum

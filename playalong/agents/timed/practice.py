@@ -87,7 +87,9 @@ class Practice(DummyVecEnv):
                 rewards[index] += timing.has_failed and not timing.died_off_route
             episode.add_step(time_step.reward, rewards[index], timing, time_step.info)
             rewards[index] += self._weight * time_step.reward
-            slot.is_clean &= not timing.has_setback
+            if slot.is_clean and timing.has_setback:
+                self.starts.note_setback(timing.frame)
+                slot.is_clean = False
             episode.ending = self._ending(index, time_step)
             if episode.ending:
                 rewards[index] -= episode.ending in (GAME_OVER, STALLED) and not timing.has_failed

@@ -17,7 +17,7 @@ class TimedRewardSettings(Settings):
     """The most that one step's distance from the demonstration can cost."""
     near: float = 0.6
     """The distance that costs 63% of that."""
-    setback_cost: float = 0.1
+    setback_cost: float = 0.25
     """For a step that changes the score line where the demonstration does not."""
 
 
@@ -66,6 +66,8 @@ class PracticeSettings(Settings):
     first_failure_rate: float = 0.03
     memory: float = 0.98
     """Decay of a stretch's failure statistics each time that it is tried."""
+    setback_share: float = 0.5
+    """An episode's first setback counts as this much of a failure, in choosing what to practise."""
     highest_rate: float = 0.2
     """A stretch that fails more often gets no more practice, since it may be impossible."""
     even_share: float = 0.3

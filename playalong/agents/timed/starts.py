@@ -65,6 +65,10 @@ class Starts:
         self._failures[tried] *= memory
         self._failures[last // self._frames] += failed
 
+    def note_setback(self, frame: int) -> None:
+        """A theft ends no episode, but it may cost the game minutes later."""
+        self._failures[frame // self._frames] += self._settings.setback_share
+
     def choose(self) -> Start:
         settings, rng = self._settings, self._rng
         if not self._chosen:

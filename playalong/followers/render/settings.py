@@ -97,6 +97,10 @@ class RenderSettings(Settings):
     """Frames that one picture may stand for, where a writer merged frames and lost their time."""
     resume_pictures: int = 200
     """Decoded again on resuming, so that the error that ended a run can be repaired."""
+    long_stretch: int = 1000
+    """Pictures in a row, after which a stall is tried again with finer moves."""
+    redone_pictures: int = 700
+    """That try begins this long before the stall."""
     lost_pictures: int = 60
     """Unmatched pictures in a row after which the search stops."""
 

@@ -57,9 +57,9 @@ class Decoder:
         self.learns_colours = False
         """Off while decoders share a lens."""
         self._footage, self._cached, self._settings = footage, cached, settings
-        self._moves = Moves(camera, cached.emulator.buttons, footage.loses_time)
-        self._tree = Tree(self._moves, settings)
-        self._branching = Branching(self._tree, camera, self._moves, cached, settings)
+        self.moves = Moves(camera, cached.emulator.buttons, footage.loses_time)
+        self._tree = Tree(self.moves, settings)
+        self._branching = Branching(self._tree, camera, self.moves, cached, settings)
         self._schedule = Schedule(self._tree, camera.rate, 0, settings)
         self._tallies: dict[int, Tally] = {}  # as each layer was opened
         self._credit = 0.0  # effort that the present debt has already had
@@ -199,7 +199,7 @@ class Decoder:
             tree.frontier - math.ceil(settings.near_frames / self.camera.rate)
         )
         if settled and (node := settled.chosen) and node.parent and _changes(node):
-            self._moves.learn(node.parent.held, node.move)
+            self.moves.learn(node.parent.held, node.move)
         if shown and self.learns_colours and tree.frontier % settings.palette_pictures == 0:
             self._learn_colours(best, layer)
         self.ended = self.tally.trouble >= settings.lost_pictures or not self._open_layer()

@@ -13,6 +13,7 @@ _ODD_GAP_BITS = 8.0
 _WAIT_BITS = 4.0
 _TWO_CHANGES_BITS = 6.0
 _BUTTON_BITS = 1.3
+_PASSING_BITS = 1.5
 _MOST_EDIT_BITS = 6.0
 _MOST_DELAY_BITS = 5.5
 _REFRESH = 32  # pictures
@@ -38,6 +39,9 @@ class Moves:
 
     def __init__(self, camera: Camera, buttons: list[frozenset[str]], waits: bool) -> None:
         self.waits = waits
+        self.are_fine = False
+        """Whether an edit may add a second change between two pictures, as a person's hand does
+        when it lets go of one button just before it presses the next."""
         action_count = len(buttons)
         self._buttons = buttons
         self._unseen = _UNSEEN * _FURTHER_BUTTON ** np.array([len(keys) - 1 for keys in buttons])
@@ -86,6 +90,16 @@ class Moves:
                 )
                 for action in self._actions
                 for offset in (self._offsets if action != held else [0])
+            ]
+            edits += [
+                (
+                    _BUTTON_BITS * len(pressed ^ self._buttons[action])
+                    + float(delay[offset] + _PASSING_BITS),
+                    Move(move.action, offset, action, move.odd, move.waits),
+                )
+                for action in self._actions
+                for offset in self._offsets[1:]
+                if self.are_fine and move.action not in (held, action)
             ]
             self._edits[held, move] = sorted(e for e in edits if e[0] <= _MOST_EDIT_BITS)
         return self._edits[held, move]

@@ -17,7 +17,27 @@ Report = Callable[[int, Callable[[], Take]], None]  # pictures passed, and how t
 
 
 def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> Take:
-    """Go on from `begun`. The result has no camera if none fits."""
+    """Go on from `begun`. The result has no camera if none fits.
+
+    A stall after a long stretch shows that the camera is right, and that some move was wrong in a
+    way that no picture showed. So it goes back, and decodes again with finer moves, which
+    would slow every other repair down.
+    """
+    settings = clip.settings
+    take, is_whole = _decode(clip, begun, meter, report, False)
+    while not is_whole and not meter.is_spent():
+        if take.exact < begun.exact + settings.long_stretch:
+            break
+        begun = take.cut(take.exact - settings.redone_pictures)
+        again, is_whole = _decode(clip, begun, meter, report, True)
+        take = max(take, again, key=lambda each: each.exact)
+    return take
+
+
+def _decode(
+    clip: RegisteredClip, begun: Take, meter: Meter, report: Report, with_fine_moves: bool
+) -> tuple[Take, bool]:
+    """Also says whether it got to the clip's end."""
     settings, lens = clip.settings, clip.lens()
     footage = Footage(clip.pictures(lens), lens.exact and not clip.timing.repeats)
     cached = CachedEmulator(clip.emulator, lens, clip.opening)
@@ -30,7 +50,8 @@ def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> T
             each.start_from(clip.opening)
         decoder, fits = race(decoders, settings, meter.is_spent)
         if not fits:
-            return Take()
+            return Take(), False
+    decoder.moves.are_fine = with_fine_moves
 
     def take() -> Take:
         parts = decoder.played()
@@ -47,7 +68,7 @@ def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> T
             break
         decoder.work()
         report(furthest, take)
-    return take()
+    return take(), footage.get(decoder.tally.passed) is None
 
 
 def _resumed(
