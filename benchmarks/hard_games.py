@@ -57,21 +57,25 @@ class Options:
     results: Path = ROOT / "benchmarks" / "results" / "hard_games.json"
     only: tuple[str, ...] = ()
     """Run only the cases whose names contain one of these."""
+    one_core: bool = False
+    """Give each case one worker and one thread, so that two can run at once."""
 
 
 def trained(options: Options, case: Case) -> Row:
     run, (video, env) = options.work / case.folder, video_for(case.video)
-    command = partial(playalong, log=run.with_suffix(".log"), jobs=1)
+    command = partial(playalong, log=run.with_suffix(".log"), jobs=1 + options.one_core)
+    common = ("--seed", case.seed, *("--workers", 1) * options.one_core)
     found = options.work / f"follow-{video.stem}-{case.seed}"
     if not (figures := Path(f"{found}.json")).exists():
-        flags = ("--env", env, "--minutes", FOLLOWING_MINUTES, "--seed", case.seed)
+        flags = ("--env", env, "--minutes", FOLLOWING_MINUTES, *common)
         figures.write_text(json.dumps(command("follow", video, *flags, "--out", found)))
     followed = json.loads(figures.read_text())
-    flags = ("--minutes", case.minutes, "--seed", case.seed, "--protocol", case.protocol)
+    flags = ("--minutes", case.minutes, "--protocol", case.protocol, *common)
     made = command("imitate", found, *flags, *case.flags, "--out", run)
     row = {
         **{name: getattr(case, name) for name in ("minutes", "protocol", "aim")},
         **made["cost"],
+        "cores": 2 - options.one_core,
         "follow": {
             name: followed[name] for name in ("minutes", "score", "search_steps", "reproduced")
         },
@@ -106,7 +110,7 @@ def main(options: Options) -> None:
     cases["distilled"] = partial(distilled, options)
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
     steps = ("agent_steps", "featurizer_game_steps", "survey_steps")
-    table(rows, ("minutes", *PROTOCOLS, "aim", *steps, "peak_megabytes"))
+    table(rows, ("cores", "minutes", *PROTOCOLS, "aim", *steps, "peak_megabytes"))
 
 
 if __name__ == "__main__":

@@ -72,4 +72,6 @@ class GameRecipe(Recipe):
     def timed_settings(self, flags: AgentSettings) -> AgentSettings:
         # The network is small, so larger batches save more time. It has no entropy bonus, since it
         # begins near a good policy, and one stray action can cost a life.
-        return flags.with_defaults(envs=64, batch_size=1024, gamma=0.96, entropy=0.0)
+        # A missed event shows some fifteen steps after the jump that missed it.
+        credit = {"gamma": 0.96, "gae_lambda": 0.94, "learning_rate": 1.5e-3}
+        return flags.with_defaults(envs=64, batch_size=1024, entropy=0.0, **credit)

@@ -70,7 +70,10 @@ class Clock:
         self._last = len(self._reference) - 1
         # Lists, since one element of an array is slow to read.
         self._visits, self._cursors = self._reference.visits.tolist(), timetable.cursors.tolist()
-        self._is_seen, self._events = self._reference.is_seen.tolist(), timetable.events[:, 0].tolist()
+        self._is_seen, self._events = (
+            self._reference.is_seen.tolist(),
+            timetable.events[:, 0].tolist(),
+        )
         self._bands = timetable.events[:, 1].tolist()
         self._slack = settings.event_slack * self._skip
         changes = np.bincount(self._reference.display_changes[:, 0], minlength=self._last + 1)

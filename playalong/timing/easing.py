@@ -131,7 +131,8 @@ class Retiming:
                 tight = self._first_tight(max(checked, *self._waits, 0), parting.frame)
             if tight is not None:
                 checked = tight
-                if (wait := self._wait_for_an_opening(tight)) is not None:
+                wait = self._wait_for_an_opening(tight)
+                if wait is not None and wait.length >= settings.margin_waits[0]:
                     before_margins.append((self._waits, self._saved, frame))
                     frame = self._put_in(wait)
             elif parting.frame == self._end:
@@ -194,7 +195,7 @@ class Retiming:
         """The middle of the first wide range of waits after which the run gets to `stop`."""
         settings, passing = self._settings, list[_Wait]()
         least, enough = (each // _CHECK_EVERY for each in settings.opening)
-        waits = list(self._standing(state, frame, settings.longest_margin_wait, _CHECK_EVERY))
+        waits = list(self._standing(state, frame, settings.margin_waits[1], _CHECK_EVERY))
         for length, waited in waits if len(waits) * _CHECK_EVERY >= _SETTLED else ():
             if self._follow(waited, range(frame, stop)).frame == stop:
                 passing.append(_Wait(frame, length, waited))

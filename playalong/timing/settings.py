@@ -48,7 +48,9 @@ class EasingSettings(Settings):
     """An opening must let the run get this far past the tight place."""
     opening: tuple[int, int] = (8, 24)
     """The narrowest range of waits that is an opening, and the widest that is looked for."""
-    longest_margin_wait: int = 400
+    margin_waits: tuple[int, int] = (48, 400)
+    """The shortest and longest. Where a shorter one would do, no gate is closing, and the wait
+    would only disturb what follows."""
     most_added: tuple[int, float] = (1500, 0.25)
     """Margins are given up if their waits come to so many frames, and this share of the run so far.
     Where every hazard is tight, each wait makes others, and the game's own clock runs down."""
