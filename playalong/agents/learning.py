@@ -108,7 +108,8 @@ class LeaderCallback(LearnerCallback):
             f"{self._checkpoints}, {steps:,} steps, {speed:,} steps/s"
         )
         stall = stalled_at(self._history, self._checkpoints)
-        is_telling = self._learner.reward.pays_for_checkpoints
+        # An agent that keeps time goes on learning far past its games' first failures.
+        is_telling = self._learner.reward.pays_for_checkpoints and self._training.timetable is None
         if is_telling and stall is not None and steps - self._warned_at >= STALL_STEPS:
             self._warned_at = steps
             warnings.warn(

@@ -16,6 +16,7 @@ from playalong.agents.start_states import Start, StartStates
 from playalong.agents.timed.episodes import TimedEpisodes
 from playalong.agents.timed.practice import Practice
 from playalong.agents.timed.starts import Starts
+from playalong.agents.tracking_env import TrackingEnv
 from playalong.agents.tuning import AgentTuning
 from playalong.agents.vector_env import AgentObservations, paid_games
 from playalong.agents.video_starts import VideoStarts
@@ -31,7 +32,7 @@ _LAG = 3  # checkpoints that a replay may fall behind the search
 @dataclass(frozen=True)
 class Learner:
     model: BaseAlgorithm
-    curriculum: Curriculum | VideoStarts | Practice
+    curriculum: Curriculum | TrackingEnv
     reward: Reward
     cloning: Cloning | None = None
 

@@ -5,31 +5,26 @@ the end of a task, or a gait at full speed, before it can get there by itself.
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import DummyVecEnv
 
 from playalong.agents.episodes import Episode
 from playalong.agents.interface import Interface
-from playalong.agents.models import spaces_alone
 from playalong.agents.observations import StateObserver
 from playalong.agents.settings import AgentSettings
+from playalong.agents.tracking_env import TrackingEnv
 from playalong.agents.tuning import AgentTuning
 from playalong.envs.endings import GAME_OVER, PAUSED, TIME_LIMIT
-from playalong.games.adapter import Game
+from playalong.games.adapter import Game, TimeStep
 from playalong.games.states import flat_state
 from playalong.rewards.base import Reward
 from playalong.routes.layouts import Layouts, Resets
+from playalong.routes.progress import Progress
 
 
-class VideoStarts(DummyVecEnv):
-    """The games, the reward and the policy's observations as one vector env.
-
-    A finished episode is in `info["finished"]`. The reward learns after each rollout.
-    """
+class VideoStarts(TrackingEnv):
+    """The reward learns after each rollout."""
 
     def __init__(
         self,
@@ -41,13 +36,13 @@ class VideoStarts(DummyVecEnv):
         rng: np.random.Generator,
     ) -> None:
         self.reward, route = reward.fresh(), reward.route
-        self._games, self._interface, self._settings, self._rng = games, interface, settings, rng
+        self._interface, self._settings, self._rng = interface, settings, rng
         self._tuning = tuning.video_starts
         self._observer = StateObserver(
             route, interface.state, tuning.observation, reward.needs_hints
         )
         choices = interface.space(games[0].actions)
-        super().__init__([partial(spaces_alone, self._observer.space, choices)] * len(games))
+        super().__init__(games, self._observer.space, choices, settings.game_reward_weight)
 
         reader, videos = route.reader, route.state_videos(settable=True)
         assert reader is not None
@@ -62,53 +57,42 @@ class VideoStarts(DummyVecEnv):
         needed = getattr(reward, "steps_needed", max(map(len, videos)))
         steps = max(self._tuning.least_steps, self._tuning.spare_time * needed // interface.hold)
         self._longest = {True: steps, False: min(steps, self._tuning.steps)}
-        self._open = ExitStack()
         for game in games:
-            self._open.enter_context(game)
             self._open.enter_context(game.undrawn())
-        self._episodes = [Episode() for _ in games]
+        self._states = [np.empty(0)] * len(games)
         self._steps = 0
 
-    def reset(self) -> Any:
-        return self._observe(np.array([self._begin(index) for index in range(self.num_envs)]))
-
     def step_wait(self) -> Any:
-        interface, everyone = self._interface, range(self.num_envs)
-        time_steps = [
-            game.hold(action, interface.hold, draw=False)
-            for game, action in zip(self._games, self._actions_of(self.actions), strict=True)
-        ]
-        states = np.array([flat_state(time_step.observation) for time_step in time_steps])
-        paid = self.reward.step(everyone, states, [time_step.lives for time_step in time_steps])
-        rewards, infos = np.array(paid, np.float32), [dict[str, Any]() for _ in everyone]
-        for index, (episode, time_step) in enumerate(zip(self._episodes, time_steps, strict=True)):
-            progress = self.reward.progress(index)
-            episode.add_step(time_step.reward, paid[index], progress, time_step.info)
-            rewards[index] += self._settings.game_reward_weight * time_step.reward
-            if time_step.over:
-                episode.ending = GAME_OVER if time_step.terminated else TIME_LIMIT
-            elif episode.steps >= self._longest[episode.from_start]:
-                episode.ending = PAUSED
-            else:
-                continue
-            rewards[index] += self.reward.end(progress, not time_step.terminated)
-            last = self._observer.of_states(states[[index]], [progress])
-            infos[index] = {
-                "finished": episode,
-                "terminal_observation": {"state": last["state"][0]},
-                "TimeLimit.truncated": not time_step.terminated,
-            }
-            states[index] = self._begin(index)
+        stepped = super().step_wait()
         self._steps += 1
         if self._steps % (self._settings.steps_per_update or 1) == 0:
             self.reward.learn()
-        return self._observe(states), rewards, np.array([bool(info) for info in infos]), infos
+        return stepped
 
-    def _actions_of(self, choices: np.ndarray) -> list[Any]:
-        return [self._interface.action(choice, self._games[0].actions) for choice in choices]
+    def _play(self, choices: np.ndarray) -> tuple[list[TimeStep], Sequence[float]]:
+        interface, actions = self._interface, self._games[0].actions
+        time_steps = [
+            game.hold(interface.action(choice, actions), interface.hold, draw=False)
+            for game, choice in zip(self._games, choices, strict=True)
+        ]
+        states = np.array([flat_state(time_step.observation) for time_step in time_steps])
+        self._states, lives = list(states), [time_step.lives for time_step in time_steps]
+        return time_steps, self.reward.step(self._everyone, states, lives)
 
-    def _begin(self, index: int) -> np.ndarray:
-        """Start game `index`'s next episode, and return its first state."""
+    def _progress(self, index: int) -> Progress:
+        return self.reward.progress(index)
+
+    def _ending(self, index: int, time_step: TimeStep) -> tuple[str, float]:
+        episode = self._episodes[index]
+        if time_step.over:
+            ending = GAME_OVER if time_step.terminated else TIME_LIMIT
+        elif episode.steps >= self._longest[episode.from_start]:
+            ending = PAUSED
+        else:
+            return "", 0
+        return ending, self.reward.end(self._progress(index), not time_step.terminated)
+
+    def _begin(self, index: int) -> None:
         game, rng = self._games[index], self._rng
         # By games, and not by episodes, since those from the true start last longer.
         from_start = (
@@ -124,15 +108,8 @@ class VideoStarts(DummyVecEnv):
             if (time_step := game.step(game.actions[0], draw=False)).over:  # to see the state
                 time_step, from_start = game.reset(seed, draw=False), True
             state = flat_state(time_step.observation)
-        self._episodes[index] = Episode(from_start=from_start)
-        return state
+        self._episodes[index], self._states[index] = Episode(from_start=from_start), state.copy()
 
-    def _observe(self, states: np.ndarray) -> dict[str, np.ndarray]:
-        progress = [self.reward.progress(index) for index in range(self.num_envs)]
-        return self._observer.of_states(states, progress)
-
-    def take_note(self, episode: Episode) -> None:
-        """Other workers' episodes do not change where these begin."""
-
-    def close(self) -> None:
-        self._open.close()
+    def _observe(self, indices: Sequence[int]) -> dict[str, np.ndarray]:
+        states = np.array([self._states[index] for index in indices])
+        return self._observer.of_states(states, [self._progress(index) for index in indices])

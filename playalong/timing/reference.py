@@ -33,7 +33,7 @@ class Reference:
     visits: np.ndarray  # (frames,)
     rooms: np.ndarray  # (visits, cells), a thumbnail of each visit
     # The flat places, in a picture's bytes, of its score line and inventory, and the band of rows
-    # that each is in. A band counts apart, since points may come without the item that they are for.
+    # that each is in. Bands count apart, since points may come without their item.
     display: np.ndarray  # (2, places)
     display_changes: np.ndarray  # (changes, 2), each frame at which a band changes, and that band
     ends_game: np.ndarray  # whether the game is over at the last frame

@@ -20,9 +20,10 @@ from playalong.games.maker import GameMaker
 from playalong.recipes.game import GameRecipe
 from playalong.rewards.trials import run_trial
 from playalong.timing.cycles import likeliest_phase
-from playalong.timing.easing import MOST_NO_OPS
+from playalong.timing.easing import MOST_NO_OPS, Retiming
 from playalong.timing.preparation import make_timetable
-from playalong.timing.reference import replay
+from playalong.timing.reference import Reference, replay
+from playalong.timing.sight import Sight
 from playalong.timing.timetable import Timetable
 
 SETTINGS, PERIOD = TimedSettings(), 32
@@ -216,3 +217,36 @@ def test_montezumas_reference_waits_out_the_no_ops_and_still_leaves_the_room(dem
     assert not reference.actions[:MOST_NO_OPS].any()
     time_steps = replay(maker(exact=True), reference.actions.tolist(), found.seed)
     assert sum(time_step.reward for time_step in time_steps) == 400
+
+
+# A searched run, with a letter for each action. It crosses three lasers as they come back on.
+NARROW_ESCAPE = (
+    "qhhohpddibbbiijjjbkkkkkkkjjjjjdiiiiicccfoobfffffffiifffnnbbbbbnpppcccceeeiiiiiiiiiiiiiiiii"
+    "iiiiiiijjiiiqeeeeeeeeeeeemmmejjaaaaaaaaaaafffoooooooooooeeeeejeeerrkkkkjjjjjjjjmmmkkkkkklp"
+    "allcccqqkqqoookcbgggggmeooooooodffnhhhpppkkqnnnnnnnnnloooooffffffffkmqqqqqqllhhhllaaaaacmm"
+    "ddjoooooaaollllhhmggqiifkkkkkkkkkchdbbgggglllqqfgggggggldqiiiibbbbqqqkkkkkkkkkkemmmaaaakkp"
+    "aaaaagggggcffbjjjjjmnnnfccrmoooodddddcccbbbbbbbcccqqqqqbkkkkkhheehhmmmmmmmmmmhjjjgggeeeeee"
+    "eebbbbkkkkkkjjjjjjjjjjjjjjjjeajj"
+)
+
+
+def test_a_run_that_dies_if_it_is_late_gets_a_margin(demo_route):
+    route, game = pa.Route.load(demo_route), GameMaker("montezuma")(exact=True)
+    actions, timing = (
+        np.repeat([ord(each) - ord("a") for each in NARROW_ESCAPE], 4),
+        SETTINGS.timing,
+    )
+    pictures = (each.picture for each in game.replay(actions[::4], 0))
+    sight = Sight.learned(route.featurizer, pictures, timing.sight)
+    score = np.arange(6 * 480, 14 * 480)
+    reference = Reference.filmed(
+        game, actions, 0, sight, np.array([score, 0 * score]), timing.clock
+    )
+    run = Retiming(game.emulator(), reference, np.empty((0, 2)), sight, timing).with_margins()
+
+    def lives_if_late(actions, frame):
+        *_, last = replay(game, [*actions[:frame], 0, 0, 0, 0, *actions[frame:]], 0)
+        return last.lives
+
+    assert lives_if_late(actions, 1808) == 5
+    assert lives_if_late(run.actions, run.sources.index(1808)) == 6
