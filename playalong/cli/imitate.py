@@ -40,11 +40,14 @@ def run(options: Options) -> dict[str, Any]:
 
 def describe(figures: dict[str, Any]) -> str:
     helps = {**figures["used"], "the game's reward": figures["game_reward_weight"]}
+    policy = "takes " + figures["observes"].replace("state", "the state vector")
+    if figures["reward"] == "timed":
+        policy = "keeps time with the demonstration"
     used = [name.replace("_", " ") for name, was_used in helps.items() if was_used]
     return (
         f"{figures['run']}: {figures['steps']:,} agent steps in {figures['minutes']:.1f} minutes\n"
         f"Recipe: {figures['recipe']}. "
-        f"The policy takes {figures['observes'].replace('state', 'the state vector')}. "
+        f"The policy {policy}. "
         f"Beside the reward it used: {', '.join(used) or 'nothing'}\n"
         f"{describe_scores(figures)}\nReport: {figures['report']}"
     )
