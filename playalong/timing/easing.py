@@ -223,9 +223,9 @@ class Retiming:
 
     def _mend(self, parting: int) -> _Wait | None:
         """The wait that gets furthest."""
-        settings, best, furthest = self._settings, None, parting + self._settings.least_gain
+        settings, best = self._settings, None
         horizon = min(parting + settings.horizon, self._end)
-        furthest = min(furthest, horizon - 1)
+        furthest = min(parting + settings.least_gain, horizon - 1)
         saved = np.array(sorted(self._saved))
         places = np.searchsorted(saved, parting - np.array(settings.steps_back), "right") - 1
         for frame in saved[np.unique(places.clip(0))[::-1]].tolist():

@@ -1,7 +1,6 @@
 """From a demonstration and its route to a timetable."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -10,6 +9,7 @@ from tqdm import tqdm
 
 from playalong.core.workers import Pipe, working
 from playalong.demos.demonstration import Demonstration
+from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
 from playalong.games.probing import idle_action
 from playalong.routes.route import Route
@@ -56,9 +56,10 @@ def make_timetable(
                 reference = film(run.actions, display=display)
                 events = _events(reference, np.searchsorted(run.sources, events[:, 0]), slack)
                 played += len(reference)
-        surveying = partial(Survey, reference=reference, seed=seed, sight=sight, idle=idle)
-        surveying = partial(surveying, settings=settings)
         visits = range(len(reference.rooms))
+
+        def surveying(own: Game) -> Survey:
+            return Survey(own, reference, seed, sight, idle, settings)
 
         def help_survey(number: int, pipe: Pipe) -> None:
             with maker(exact=True) as own:
@@ -75,8 +76,8 @@ def make_timetable(
         for visit, cycle in sorted(item for part, _ in parts for item in part.items())
     }
     cursors[last] = cursors[-1]
-    whole = Timetable(reference, skip, idle, sight.palette, opening, cycles, cursors, events)
-    timetable = replace(whole, reference=reference.until(last), cursors=cursors[: last + 1])
+    kept, cursors = reference.until(last), cursors[: last + 1]
+    timetable = Timetable(kept, skip, idle, sight.palette, opening, cycles, cursors, events)
     return timetable, (played + sum(frames for _, frames in parts)) // skip
 
 

@@ -40,11 +40,8 @@ def score_line_of(
     def is_scenery(pixels: np.ndarray) -> bool:
         """It would change with the room, and so hide a change that the agent has missed."""
         is_wide = np.ptp(pixels % size.width) > size.width / 2
-        return (
-            is_wide
-            or at_doors[:, pixels].any(axis=1).sum()
-            > settings.score_line.door_share * len(doors) + 1
-        )
+        changed_at = at_doors[:, pixels].any(axis=1).sum()
+        return is_wide or changed_at > settings.score_line.door_share * len(doors) + 1
 
     changes = [each for each in changes if not is_scenery(each.pixels)]
     is_shown = np.zeros(size.shape[:2], bool)

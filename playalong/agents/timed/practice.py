@@ -131,10 +131,8 @@ class Practice(TrackingEnv):
         if slot.trail is not None:
             can_go_on = timing.has_strayed and not time_step.over
             if can_go_on and self._rng.random() < self._settings.recovery_share:
-                self._episodes[index], slot.grace = (
-                    Episode(False, timing.cursor),
-                    self._settings.grace,
-                )
+                self._episodes[index] = Episode(False, timing.cursor)
+                slot.grace = self._settings.grace
                 return
             slot.rewind = 2 * slot.rewind if timing.furthest <= slot.failed_at else 1
             slot.failed_at = timing.furthest + self._settings.save_every * self._skip
