@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from playalong.core.errors import InputError, require_positive
 from playalong.core.settings import Settings
+from playalong.games.protocols import Protocol
 
 _STEPS_PER_UPDATE = {"ppo": 32, "recurrent-ppo": 32, "a2c": 5, "dqn": 2, "sac": 1}
 
@@ -37,9 +38,11 @@ class AgentSettings(Settings):
     buffer_size: int = 50_000
     """For dqn and sac: steps kept for replay. They are not saved with the run."""
     patience: int = 60
-    """A training episode ends after this many steps without a checkpoint."""
+    """A training episode ends after this many steps without a checkpoint. Not for an agent that
+    keeps time, whose episodes end when it strays."""
     death_penalty: float = 2.0
-    """Taken off for a death that the video does not have."""
+    """Taken off for a death that the video does not have. Not for an agent that keeps time, whose
+    every failure costs 1."""
     game_reward_weight: float = 0.0
     """How much of the game's own reward is added to the imitation reward."""
     true_start_only: bool = False
@@ -51,7 +54,7 @@ class AgentSettings(Settings):
     explore: bool = False
     """Search on from the route's end, by novelty and the game's reward, and train on the longer
     route that this gives."""
-    protocol: Literal["sticky", "noop"] = "sticky"
+    protocol: Protocol = "sticky"
     """Atari's randomness, in training and judging: sticky actions and no-op starts, or no-op starts
     alone, as in the paper."""
     observe: Literal["auto", "pictures", "state"] = "auto"

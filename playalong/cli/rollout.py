@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tyro
 
 from playalong.cli.env_options import EnvArgs, keywords_of
 from playalong.cli.route_options import SetFlags
+from playalong.games.protocols import Protocol
 
 _PROTOCOLS = {"sticky": " with sticky actions", "noop": " with no-op starts and no sticky actions"}
 
@@ -30,7 +31,7 @@ class Options:
     """module:name of your own featurizer, if that is what it was made with."""
     reward: str | None = None
     """module:name of your own reward, if that is what the run was made with."""
-    protocol: Literal["sticky", "noop"] = "sticky"
+    protocol: Protocol = "sticky"
     """Atari's randomness: sticky actions and no-op starts, or no-op starts alone."""
     greedy: bool = False
     """Always take the likeliest action, rather than sampling."""

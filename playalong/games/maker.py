@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import gymnasium as gym
 
@@ -15,10 +15,10 @@ from playalong.core.plugins import label
 from playalong.games.adapter import ADDED_BY_MAKE, Game
 from playalong.games.names import ATARI_ID, make_game, remake_game
 from playalong.games.probing import keeps_state, replays_exactly
+from playalong.games.protocols import Protocol
 from playalong.games.snapshots import CopiedSnapshots, ReplayedSnapshots, layers_of
 
 GameSource = str | gym.Env | Callable[[], gym.Env]
-Protocol = Literal["sticky", "noop"]
 _ACCEPTED = "a game's name, a Gymnasium env, or a function that makes one"
 
 

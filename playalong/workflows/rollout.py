@@ -27,7 +27,8 @@ from playalong.games.lineage import (
     require_related,
     require_same_game,
 )
-from playalong.games.maker import GameMaker, GameSource, Protocol
+from playalong.games.maker import GameMaker, GameSource
+from playalong.games.protocols import Protocol
 from playalong.rewards.registry import RewardSource
 from playalong.visualize.window import Window
 from playalong.workflows.result import Result
