@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EXTRAS := box2d,coinrun,dev,dinov2,download,hdf5,lerobot,minari,minigrid,mujoco,ray,recurrent,window
+EXTRAS := box2d,coinrun,dev,dinov2,download,hdf5,lerobot,minari,minigrid,mujoco,ray,recurrent,retro,window
 ONE_THREAD := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 # In the files' own order, one worker makes the shared route before the other needs it.
 TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder

@@ -12,5 +12,6 @@ def register_envs() -> None:
     gym.register(
         "playalong/ZeldaImitation-v0", entry_point="playalong.envs.zelda.imitation:ZeldaImitation"
     )
+    gym.register("playalong/Retro-v0", entry_point="playalong.games.retro.game:RetroGame")
     gym.register("playalong/MiniGrid-v0", entry_point="playalong.games.minigrid:MiniGridGame")
     gym.register("playalong/CoinRun-v0", entry_point="playalong.games.coinrun:CoinRunGame")

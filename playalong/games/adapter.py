@@ -61,7 +61,7 @@ class Game:
     - `route_picture()`, what the game shows, if neither its observation nor `render()` will do;
     - `make_exact()`, which turns off sticky actions and the like, so that actions replay;
     - `frameskip`, the emulator frames that a step lasts;
-    - `emulator()` and `step_frames(actions)`, which play an Atari game a frame at a time;
+    - `emulator()` and `step_frames(actions)`, which play a console's game a frame at a time;
     - `get_state_vector()` and `set_state_vector(vector)`, the positions and speeds that decide
       what is drawn and what happens next, and `state_limits()`, their lows and highs;
     - `cameras`, a list of names, and `drawing_with(camera, width, height)`, a context manager;
@@ -275,7 +275,8 @@ class Game:
     def require_frames(self, what: str) -> None:
         if not self.has_frames:
             raise InputError(
-                f"{self.name}: {what} needs an Atari game, with a fixed frame skip and no wrappers"
+                f"{self.name}: {what} needs an Atari or stable-retro game, with a fixed frame "
+                "skip and no wrappers"
             )
 
     def emulator(self) -> "Emulator":

@@ -10,8 +10,9 @@ import numpy as np
 from ale_py import roms
 
 from playalong.core.errors import InputError, require_count
+from playalong.games.atari_emulator import AtariEmulator
 from playalong.games.controls import Controls
-from playalong.games.emulator import Emulator
+from playalong.games.sticky import StickyActions
 
 FRAMES_PER_SECOND = 60
 SAMPLE_RATE = 512 * FRAMES_PER_SECOND
@@ -35,7 +36,7 @@ def _actions_and_shape(rom: str, every_action: bool) -> tuple[list[ale_py.Action
     return actions, ale.getScreenRGB().shape
 
 
-class AtariGame(gym.Env):
+class AtariGame(StickyActions, gym.Env):
     """Observations are the full colour screen; rewards are the game's own, unclipped.
 
     The arguments mean what they do for ALE's own env. So a `frameskip` of (low, high) is drawn
@@ -67,19 +68,15 @@ class AtariGame(gym.Env):
         require_count(frameskip=frameskip, max_num_frames_per_episode=max_num_frames_per_episode)
         if game not in roms.get_all_rom_ids():
             raise InputError(f"{game}: ALE has no such game")
-        if not 0 <= repeat_action_probability <= 1:
-            raise InputError(
-                f"repeat_action_probability must be from 0 to 1, not {repeat_action_probability}"
-            )
+        StickyActions.__init__(self, repeat_action_probability)
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": FRAMES_PER_SECOND / frameskip}
         self.frameskip, self.score_only_rises = frameskip, game in _SCORE_ONLY_RISES
         self._game, self._mode, self._difficulty = game, mode, difficulty
         self._is_full = full_action_space
-        self._noop_max, self._stickiness = noop_max, repeat_action_probability
+        self._noop_max = noop_max
         self._most_frames = max_num_frames_per_episode
         self._heard: list[np.ndarray] | None = [] if sound else None
-        self._held = ale_py.Action.NOOP
         self._start_emulator()
         self._actions, shape = _actions_and_shape(self._rom, full_action_space)
         self._screen = np.zeros(shape, np.uint8)
@@ -130,11 +127,13 @@ class AtariGame(gym.Env):
         """The name of its randomness, as `--protocol` has it. None if it has none."""
         return "sticky" if self._stickiness else "noop" if self._noop_max else None
 
+    @property
+    def has_no_op_starts(self) -> bool:
+        return self._noop_max > 0
+
     def turn_off_sticky_actions(self) -> None:
-        self._stickiness = 0.0
+        super().turn_off_sticky_actions()
         self.ale.setFloat("repeat_action_probability", 0.0)
-        if self.spec is not None:
-            self.spec.kwargs["repeat_action_probability"] = 0.0
 
     def make_exact(self) -> None:
         self.turn_off_sticky_actions()
@@ -153,7 +152,7 @@ class AtariGame(gym.Env):
             self._load()
             self.np_random.integers(2**31 - 1)  # so that each seed keeps its no-ops
         self.ale.reset_game()
-        self._held = ale_py.Action.NOOP
+        self._held = self.idle_action
         for _ in range(self.np_random.integers(1, self._noop_max + 1) if self._noop_max else 0):
             self.ale.act(ale_py.Action.NOOP)
         self._screen = self.ale.getScreenRGB()
@@ -171,14 +170,9 @@ class AtariGame(gym.Env):
         if self._heard is not None:
             self._heard.clear()
         for frame, action in enumerate(actions):
-            pressed = self._actions[action]
-            if pressed is not self._held and (
-                not self._stickiness or self.np_random.random() >= self._stickiness
-            ):
-                self._held = pressed
             if frame and frame == len(actions) - 1:
                 earlier = ale.getScreenRGB()
-            reward += ale.act(self._held)
+            reward += ale.act(self._actions[self._pressed(action)])
             if self._heard is not None:
                 self._heard.append(ale.getAudio())
         self._screen = ale.getScreenRGB()
@@ -187,8 +181,8 @@ class AtariGame(gym.Env):
         over = ale.game_over(with_truncation=False)
         return self._screen, float(reward), over, ale.game_truncated(), {"lives": ale.lives()}
 
-    def emulator(self) -> Emulator:
-        return Emulator(self._game, self._mode, self._difficulty, self._is_full)
+    def emulator(self) -> AtariEmulator:
+        return AtariEmulator(self._game, self._mode, self._difficulty, self._is_full)
 
     def last_sound(self) -> np.ndarray:
         """The last step's float32 samples at `SAMPLE_RATE`. Empty without `sound=True`."""
@@ -209,10 +203,10 @@ class AtariGame(gym.Env):
     def render(self) -> Any:
         return self._screen.copy() if self.render_mode == "rgb_array" else None
 
-    def clone_state(self) -> tuple[ale_py.ALEState, ale_py.Action]:
+    def clone_state(self) -> tuple[ale_py.ALEState, int]:
         return self.ale.cloneState(), self._held
 
-    def restore_state(self, state: tuple[ale_py.ALEState, ale_py.Action]) -> None:
+    def restore_state(self, state: tuple[ale_py.ALEState, int]) -> None:
         if not self._has_begun:
             self._load()
         self.ale.restoreState(state[0])
@@ -242,10 +236,10 @@ class StockAtari:
         if isinstance(env._frameskip, int) and env._obs_type == "rgb" and not env.continuous:
             self.emulator = self._emulator
 
-    def _emulator(self) -> Emulator:
+    def _emulator(self) -> AtariEmulator:
         env = self._env
         is_full = len(env._action_set) > len(env.ale.getMinimalActionSet())
-        return Emulator(env._game, env._game_mode, env._game_difficulty, is_full)
+        return AtariEmulator(env._game, env._game_mode, env._game_difficulty, is_full)
 
     def step_frames(
         self, actions: Sequence[int]

@@ -1,89 +1,53 @@
-"""An Atari game, one frame at a time."""
+"""A console's game, one frame at a time. Decoding a video needs no more than this."""
 
-import zlib
+from abc import ABC, abstractmethod
 from typing import Any
 
-import ale_py
 import numpy as np
-from ale_py import roms
 
-Snapshot = ale_py.ALEState
-_BUTTONS = ("UP", "DOWN", "LEFT", "RIGHT", "FIRE")
-_PADDLE_BYTES = 8  # ALE keeps the paddles' positions outside RAM, at the head of a snapshot
+Snapshot = Any
+DIRECTIONS = frozenset(("UP", "DOWN", "LEFT", "RIGHT"))
 
 
-class Emulator:
-    """Plays as `gym.make("ALE/X-v5", frameskip=1, repeat_action_probability=0)` does.
+class Emulator(ABC):
+    """It has no randomness of its own. A copy starts from a reset."""
 
-    Actions index the game's action set, and 0 is idle. `buttons` names what each one presses.
-    `frames` counts every step ever taken. A copy starts from a reset.
-    """
+    game: str
+    buttons: list[frozenset[str]]
+    """What each of the game's actions presses. Action 0 is idle."""
+    frames = 0
+    """Counts every step ever taken."""
 
-    def __init__(
-        self,
-        game: str,
-        mode: int | None = None,
-        difficulty: int | None = None,
-        full_action_space: bool = False,
-    ) -> None:
-        self.game, self.frames = game, 0
-        self._mode, self._difficulty, self._is_full = mode, difficulty, full_action_space
-        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-        self._ale = ale = ale_py.ALEInterface()
-        ale.setFloat("repeat_action_probability", 0.0)
-        ale.setInt("random_seed", 0)
-        ale.loadROM(str(roms.get_rom_path(game)))
-        if mode is not None:
-            ale.setMode(mode)
-        if difficulty is not None:
-            ale.setDifficulty(difficulty)
-        self._power_on = ale.cloneState(include_rng=True)
-        self.reset()
-        self._actions = ale.getLegalActionSet() if full_action_space else ale.getMinimalActionSet()
-        self.action_count = len(self._actions)
-        self.buttons = [frozenset(b for b in _BUTTONS if b in a.name) for a in self._actions]
-        self._indices, centred = ale.getScreen(), self._paddles()
-        ale.act(ale_py.Action.LEFT)
-        self._has_paddles = self._paddles() != centred
-        self.reset()
+    @property
+    def action_count(self) -> int:
+        return len(self.buttons)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Emulator, (self.game, self._mode, self._difficulty, self._is_full)
+    @abstractmethod
+    def reset(self) -> None: ...
 
-    def reset(self) -> None:
-        """Start the first episode after power-on. Later episodes can differ."""
-        self._ale.restoreState(self._power_on)
-        self._ale.reset_game()
+    @abstractmethod
+    def step(self, action: int) -> None: ...
 
-    def step(self, action: int) -> None:
-        self.frames += 1
-        self._ale.act(self._actions[action])
-
+    @abstractmethod
     def screen(self) -> np.ndarray:
         """The last frame drawn, as RGB. `restore` does not redraw it."""
-        return self._ale.getScreenRGB()
 
+    @abstractmethod
     def screen_key(self) -> int:
-        """Equal for equal screens, and much cheaper than `screen`."""
-        self._ale.getScreen(self._indices)
-        return zlib.crc32(self._indices.data)
+        """Equal for equal screens."""
 
+    @abstractmethod
     def state_key(self) -> bytes:
         """Opaque. States with equal keys all but always have the same future."""
-        memory = self._ale.getRAM().tobytes()
-        return memory + self._paddles() if self._has_paddles else memory
 
-    def lives(self) -> int:
-        return self._ale.lives()
+    @abstractmethod
+    def lives(self) -> int: ...
 
-    def game_over(self) -> bool:
-        return self._ale.game_over(with_truncation=False)
+    @abstractmethod
+    def game_over(self) -> bool: ...
 
-    def snapshot(self) -> Snapshot:
-        return self._ale.cloneState()
+    @abstractmethod
+    def snapshot(self) -> Snapshot: ...
 
-    def restore(self, snapshot: Snapshot) -> None:
-        self._ale.restoreState(snapshot)
-
-    def _paddles(self) -> bytes:
-        return self._ale.cloneState().serialize()[:_PADDLE_BYTES]
+    @abstractmethod
+    def restore(self, snapshot: Snapshot) -> None: ...

@@ -1,6 +1,6 @@
 """Telling another level of a game from another game.
 
-A game's lineage is its Atari title, or else the names of its env's classes. Levels of one game
+A game's lineage is its title on a console, or else the names of its env's classes. Levels of one game
 share a class, or at least a base class.
 """
 
@@ -30,7 +30,7 @@ def _lineage(kind: type, title: str | None) -> list[str]:
     names = [base.__name__ for base in kind.__mro__]
     if "PaidGame" in names:  # a wrapper in an env's clothes, which has checked its own game
         return []
-    if title and {"AtariEnv", "AtariGame"}.intersection(names):
+    if title and {"AtariEnv", "AtariGame", "RetroGame"}.intersection(names):
         return [_STOCK + title]
     if {"MiniGridEnv", "MiniGridGame"}.intersection(names):
         return [_STOCK + "MiniGrid"]

@@ -13,7 +13,7 @@ import gymnasium as gym
 from playalong.core.errors import InputError, wrong_kind
 from playalong.core.plugins import label
 from playalong.games.adapter import ADDED_BY_MAKE, Game
-from playalong.games.names import ATARI_ID, make_game, remake_game
+from playalong.games.names import ATARI_ID, RETRO_ID, make_game, remake_game
 from playalong.games.probing import keeps_state, replays_exactly
 from playalong.games.protocols import Protocol
 from playalong.games.snapshots import CopiedSnapshots, ReplayedSnapshots, layers_of
@@ -54,6 +54,7 @@ class GameMaker:
         if isinstance(source, str):
             self.name, self._make = source, partial(make_game, source, **arguments)
         elif isinstance(source, gym.Env):
+            _refuse_stock_retro(source)
             self.name, self._make = Game(source).name, _copier(source)
         elif callable(source):
             self.name, self._make = label(source), source
@@ -130,6 +131,7 @@ class GameMaker:
             raise InputError(f"env must be {_ACCEPTED} with no arguments ({error})") from error
         if not isinstance(env, gym.Env):
             raise wrong_kind(f"what {self.name} returns", "one Gymnasium env", env)
+        _refuse_stock_retro(env, then=env.close)
         if env.unwrapped.spec is not None:
             self._spec = gym.registry.get(env.unwrapped.spec.id)
         return Game(env)
@@ -154,6 +156,10 @@ class GameMaker:
     def is_atari(self) -> bool:
         return self.description is not None and self.description["id"] == ATARI_ID
 
+    @property
+    def can_change_frameskip(self) -> bool:
+        return self.description is not None and self.description["id"] in (ATARI_ID, RETRO_ID)
+
     def with_arguments(self, **arguments: Any) -> "GameMaker":
         assert self.description is not None
         changed = {**self.description, "arguments": {**self.description["arguments"], **arguments}}
@@ -168,6 +174,16 @@ def opened(source: "GameSource | GameMaker | None") -> Iterator[Game | None]:
         return
     with GameMaker.of(source)() as game:
         yield game
+
+
+def _refuse_stock_retro(env: gym.Env, then: Callable[[], None] = lambda: None) -> None:
+    if type(env.unwrapped).__name__ == "RetroEnv":
+        then()
+        name = f"retro@{env.unwrapped.gamename}"  # type: ignore[attr-defined]
+        raise InputError(
+            "stable-retro allows one emulator a process, and this job needs several games. "
+            f"Close yours, and give {name!r} as the env, or wrap playalong.make_game({name!r})"
+        )
 
 
 def _copier(env: gym.Env) -> Callable[[], gym.Env]:

@@ -20,6 +20,7 @@ from playalong.games.mujoco import choose_renderer
 ATARI_ID = "playalong/Atari-v0"
 ZELDA_ID = "playalong/Zelda-v0"
 MINIGRID_ID = "playalong/MiniGrid-v0"
+RETRO_ID = "playalong/Retro-v0"
 COINRUN_ID = "playalong/CoinRun-v0"
 SHORT_NAMES: dict[str, tuple[str, dict[str, Any]]] = {
     "montezuma": (ATARI_ID, {"game": "montezuma_revenge"}),
@@ -47,8 +48,8 @@ _USUAL_FOR_ATARI = {
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
     """Make a game from a short name such as "montezuma", a Gymnasium id, or `module:name`.
 
-    "zelda@FILE" is Zelda on a level file, "coinrun@N" is level N, and "ID@N" is layout N of a
-    MiniGrid or BabyAI id.
+    "zelda@FILE" is Zelda on a level file, "coinrun@N" is level N, "ID@N" is layout N of a
+    MiniGrid or BabyAI id, and "retro@GAME" is a game of stable-retro's.
     `exact` turns off an Atari game's sticky actions and no-op starts, so that actions replay.
     """
     if not isinstance(name, str):
@@ -126,6 +127,8 @@ def _resolve(name: str) -> tuple[str | EnvSpec, dict[str, Any]]:
             raise InputError(f"{name}: a level file must follow the @")
         # Shells leave a ~ after @ alone, and Path.expanduser raises on an unknown user.
         return ZELDA_ID, {"level": Path(os.path.expanduser(variant))}  # noqa: PTH111
+    if at and game == "retro":
+        return RETRO_ID, {"game": variant}
     is_grid = game.startswith(("MiniGrid-", "BabyAI-"))
     if at and (is_grid or game == "coinrun") and not re.fullmatch(r"[0-9]{1,18}", variant):
         raise InputError(
@@ -140,7 +143,7 @@ def _resolve(name: str) -> tuple[str | EnvSpec, dict[str, Any]]:
     if ":" in name:
         return name, {}
     if not _is_registered(name):
-        known = ", ".join([*SHORT_NAMES, *GAMES.names])
+        known = ", ".join([*SHORT_NAMES, *GAMES.names, "retro@GAME"])
         raise InputError(
             f"{name}: no such game; give {known}, a Gymnasium id or module:name. "
             "If a package registers it, write module:Id, as in metaworld:Meta-World/MT1"

@@ -32,7 +32,7 @@ def make_timetable(
 ) -> tuple[Timetable, int]:
     """Also returns the number of game steps that it took. `found` must have cursors."""
     with maker() as game:
-        has_no_ops = game.has_frames and game.member("protocol") is not None
+        has_no_ops = game.has_frames and game.member("has_no_op_starts", False)
     with maker(exact=True) as game:
         skip, idle, seed = game.frames_a_step, idle_action(game), found.seed
         actions = np.repeat(found.actions, 1 if found.is_finer else skip).tolist()

@@ -87,7 +87,7 @@ class _Player:
         if (maker := self.maker) is None:
             raise InputError(f"{path}: the route names no game to play it in; give --env")
         per_step, seed = 1, seed_for(path)
-        if maker.is_atari and (frameskip := self.frameskip or frameskip_for(path)):
+        if maker.can_change_frameskip and (frameskip := self.frameskip or frameskip_for(path)):
             with maker() as game:
                 per_step = max(1, round(game.frameskip / frameskip))
             maker = maker.with_arguments(frameskip=frameskip)

@@ -69,7 +69,7 @@ def export(
     wanted = [each for each in found if include_unreproduced or each.figures.get("reproduced")]
     maker = GameMaker.for_saved(found[0].game, env)
     frameskip = math.gcd(*(each.figures["frameskip"] for each in wanted or found))
-    if maker.is_atari:
+    if maker.can_change_frameskip:
         maker = maker.with_arguments(frameskip=frameskip)
     with sole_use_of(out), maker.bare() as game:
         require_related(found[0].folder, lineage_of_saved(found[0].game), lineage_of(game.env))

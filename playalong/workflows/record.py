@@ -159,9 +159,13 @@ def _with_options(maker: GameMaker, frameskip: int | None, sound: bool) -> GameM
         return maker
     if maker.is_atari:
         return maker.with_arguments(sound=sound, **{"frameskip": frameskip} if frameskip else {})
+    if sound:
+        raise InputError(f"{maker.name}: only Atari games have sound")
+    if maker.can_change_frameskip:
+        return maker.with_arguments(frameskip=frameskip)
     with maker() as game:
-        if sound or frameskip != game.frameskip:
-            raise InputError(f"{maker.name}: only Atari games have sound and a frame skip")
+        if frameskip != game.frameskip:
+            raise InputError(f"{maker.name}: only a console's games have a frame skip")
     return maker
 
 

@@ -26,7 +26,7 @@ from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.take import Take
 from playalong.followers.render.timing import Counter, timing_of
 from playalong.followers.render.whole_steps import grey, leading_steps
-from playalong.games.emulator import Emulator
+from playalong.games.atari_emulator import AtariEmulator
 from playalong.games.maker import GameMaker
 
 pytestmark = pytest.mark.expensive
@@ -59,7 +59,7 @@ def play():
 
 def test_the_emulator_plays_as_stock_ale_does_whatever_it_did_before():
     actions = np.random.default_rng(0).integers(9, size=60)
-    game = Emulator("asterix")
+    game = AtariEmulator("asterix")
     game.step(3)
     game.reset()
     for action in actions:
@@ -69,7 +69,7 @@ def test_the_emulator_plays_as_stock_ale_does_whatever_it_did_before():
 
 
 def test_a_state_key_tells_apart_paddles_that_memory_does_not_show_yet():
-    game = Emulator("breakout")
+    game = AtariEmulator("breakout")
     start, keys = game.snapshot(), []
     for action in (2, 3, 2):
         game.restore(start)

@@ -1,11 +1,14 @@
 """What may be played between two pictures, likeliest first."""
 
 import math
+from functools import cache
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from playalong.followers.render.optics.camera import Camera
+from playalong.games.emulator import DIRECTIONS
 
 _UNSEEN = 2.0  # counts given to what has not happened yet
 _FURTHER_BUTTON = 0.7  # how much less likely each makes an action
@@ -34,6 +37,14 @@ class Move(NamedTuple):
 Ranked = list[tuple[float, Move]]  # with bits
 
 
+@cache
+def _two_changes(actions: int, frames: int) -> Ranked:
+    """Every move that changes the action twice. They are rare, and there are very many."""
+    bits = _TWO_CHANGES_BITS + 2 * math.log2(actions)
+    pairs = list(permutations(range(actions), 2))
+    return [(bits, Move(one, offset, other)) for offset in range(1, frames) for one, other in pairs]
+
+
 class Moves:
     """Learns the player's habits, and how late in a gap actions change: sticky actions do."""
 
@@ -46,7 +57,8 @@ class Moves:
         self._buttons = buttons
         self._unseen = _UNSEEN * _FURTHER_BUTTON ** np.array([len(keys) - 1 for keys in buttons])
         self.released = [
-            buttons.index(keys - {"FIRE"}) if keys - {"FIRE"} in buttons else 0 for keys in buttons
+            buttons.index(keys & DIRECTIONS) if keys & DIRECTIONS in buttons else 0
+            for keys in buttons
         ]
         """For each action, the same without fire."""
         self._edits: dict[tuple[int, Move], Ranked] = {}
@@ -56,13 +68,6 @@ class Moves:
         self._delays = 4.0 ** -np.array(self._offsets) * 4
         self._seen = 0
         self._ranked: dict[tuple[int, bool], Ranked] = {}
-        self._rare = [
-            (_TWO_CHANGES_BITS + 2 * math.log2(action_count), Move(first, offset, action))
-            for offset in self._offsets[1:]
-            for first in self._actions
-            for action in self._actions
-            if first != action
-        ]
 
     def learn(self, held: int, move: Move) -> None:
         self._follows[held, move.action] += 1
@@ -131,4 +136,4 @@ class Moves:
         ranked += [(bits + _ODD_GAP_BITS, move._replace(odd=True)) for bits, move in plain]
         if self.waits:
             ranked += [(bits + _WAIT_BITS, move._replace(waits=True)) for bits, move in plain]
-        return sorted(ranked) + self._rare
+        return sorted(ranked) + _two_changes(len(self._actions), len(self._offsets))

@@ -1,0 +1,1 @@
+"""Games of other consoles, through stable-retro."""
