@@ -3,8 +3,8 @@
 python benchmarks/hard_games.py [--only NAME ...]
 
 `follow` first recovers each video's demonstration, and the minutes run from that to the saved
-agent. Each agent is judged under both protocols. Budgets are in minutes, so it needs the machine
-alone, for about seven hours.
+agent. One that is trained under sticky actions is judged under both protocols. Budgets are in
+minutes, so it needs the machine alone, for about seven hours.
 """
 
 import json
@@ -59,6 +59,8 @@ class Options:
     """Run only the cases whose names contain one of these."""
     one_core: bool = False
     """Give each case one worker and one thread, so that two can run at once."""
+    share: float = 1
+    """Of each case's minutes."""
 
 
 def trained(options: Options, case: Case) -> Row:
@@ -70,10 +72,13 @@ def trained(options: Options, case: Case) -> Row:
         flags = ("--env", env, "--minutes", FOLLOWING_MINUTES, *common)
         figures.write_text(json.dumps(command("follow", video, *flags, "--out", found)))
     followed = json.loads(figures.read_text())
-    flags = ("--minutes", case.minutes, "--protocol", case.protocol, *common)
+    minutes = round(options.share * case.minutes, 2)
+    flags = ("--minutes", minutes, "--protocol", case.protocol, *common)
     made = command("imitate", found, *flags, *case.flags, "--out", run)
     row = {
-        **{name: getattr(case, name) for name in ("minutes", "protocol", "aim")},
+        "minutes": minutes,
+        "protocol": case.protocol,
+        "aim": case.aim,
         **made["cost"],
         "cores": 2 - options.one_core,
         "follow": {
@@ -82,11 +87,12 @@ def trained(options: Options, case: Case) -> Row:
         "reward": made["reward"],
         "agent_steps": made["steps"],
         "survey_steps": made["survey_steps"],
+        "rehearsal_steps": made["rehearsal_steps"],
         "featurizer_game_steps": made["route"]["featurizer_game_steps"],
         "beyond": made["route"]["source"].get("beyond"),
         "failures": sorted(made["failures"], key=failed, reverse=True)[:HARDEST_STRETCHES],
     }
-    for protocol in PROTOCOLS:
+    for protocol in PROTOCOLS if case.protocol == "sticky" else [case.protocol]:
         flags = ("--episodes", EPISODES, "--seed", 100 + case.seed, "--protocol", protocol)
         judged = command("rollout", run, *flags)
         row[protocol] = judged["mean_score"]
@@ -109,7 +115,7 @@ def main(options: Options) -> None:
     cases = {case.folder: partial(trained, options, case) for case in CASES}
     cases["distilled"] = partial(distilled, options)
     rows = measure(options.results, wanted(cases, options.only), jobs=1)
-    steps = ("agent_steps", "featurizer_game_steps", "survey_steps")
+    steps = ("agent_steps", "featurizer_game_steps", "survey_steps", "rehearsal_steps")
     table(rows, ("cores", "minutes", *PROTOCOLS, "aim", *steps, "peak_megabytes"))
 
 

@@ -41,6 +41,7 @@ from playalong.timing.timetable import Timetable
 
 AGENT_FILE, REPORT_FILE, LOG_FOLDER = "agent.safetensors", "report.html", "tensorboard"
 _REWARD_FILE, _TIMETABLE_FILE = "reward.safetensors", "timetable.safetensors"
+_REHEARSAL_FILE = "rehearsal.safetensors"
 
 
 @dataclass
@@ -61,6 +62,7 @@ class RunRecord:
     rereadings: int = 0  # of the video, after the featurizer has seen the agent's episodes
     keeps_time: bool = False
     survey_steps: int = 0  # that making the timetable took
+    rehearsal_steps: int = 0
     finished: bool = False
     minutes: float = 0.0
     steps: int = 0
@@ -83,6 +85,7 @@ class Run:
     demonstration: Demonstration | None = None
     timetable: Timetable | None = None
     """If the agent keeps time. The reward then serves only the audit."""
+    rehearsed: dict[int, int] | None = None
 
     @property
     def route(self) -> Route:
@@ -125,6 +128,11 @@ class Run:
             with reading(path, "run"):
                 arrays = safetensors.numpy.load(Path(path, _TIMETABLE_FILE).read_bytes())
                 run.timetable = Timetable.from_arrays(arrays)
+        if _REHEARSAL_FILE in record.files:
+            with reading(path, "run"):
+                run.rehearsed = dict(
+                    load(Path(path, _REHEARSAL_FILE).read_bytes())["pairs"].tolist()
+                )
         return run
 
     def keep_time(self, timetable: Timetable) -> None:
@@ -132,6 +140,11 @@ class Run:
         self._write(
             _TIMETABLE_FILE, {k: torch.from_numpy(v) for k, v in timetable.arrays().items()}
         )
+        self.save()
+
+    def remember(self, rehearsed: dict[int, int]) -> None:
+        self.rehearsed = rehearsed
+        self._write(_REHEARSAL_FILE, {"pairs": torch.tensor(list(rehearsed.items()))})
         self.save()
 
     def claim(self, name: str) -> Path:
@@ -171,7 +184,9 @@ class Run:
             observer = make_observer(self.reward, choices, interface, tuning.observation)
             episodes = Episodes(self.reward, observer)
         else:
-            episodes = TimedEpisodes(self.timetable, self.route.featurizer, actions, tuning.timed)
+            episodes = TimedEpisodes(
+                self.timetable, self.route.featurizer, actions, tuning.timed, self.rehearsed
+            )
         model = untrained_model(episodes.observer.space, choices, self.record.settings, tuning)
         load_weights(self.folder, model)
         play = tuning.play if sharpen and tuning.play != UNAIDED_PLAY else None

@@ -1,7 +1,7 @@
 """Telling another level of a game from another game.
 
-A game's lineage is its title on a console, or else the names of its env's classes. Levels of one game
-share a class, or at least a base class.
+A game's lineage is its title on a console, or else the names of its env's classes. Levels of one
+game share a class, or at least a base class.
 """
 
 from collections.abc import Collection, Mapping

@@ -42,12 +42,15 @@ class Timing(Progress):
     distance: float = 0  # from the reference, in avatar sizes
     steps_astray: int = 0
     has_strayed: bool = False  # at the latest step, so that the clock was set
+    gap: float = 0  # the distance from the path that was left when the clock was last set
+    wandering: int | None = None  # the choice that a lost agent is trying
     # The time lost is a multiple of this: 0 if none has been lost, and 1 if nothing is known.
     lost_multiple: int = 0
     lost_in: int = -1  # the visit whose own hazards are out of phase
     costs: np.ndarray | None = None  # of each phase, or at the start each number of no-ops
     watched: int = 0  # frames that those cover
     action: int = 0  # the last that was taken
+    sight: int = 0  # a checksum of the clock and the picture, if the agent has rehearsed
 
     shown: np.ndarray | None = None  # in the score line
     changed_at: dict[int, int] = field(default_factory=dict)  # each of its bands' latest change
@@ -237,17 +240,19 @@ class Clock:
         unlike = changed_share(reference.rooms[first:stop], look, RoomSettings())
         visits = reference.visits[frames]
         pending = min(self._events[timing.events :], default=self._last)
+        gaps = np.linalg.norm(reference.positions[frames] - position, axis=1) / self.sight.size
+        steps_on = (frames - timing.furthest) / self._skip
         costs = (
-            np.linalg.norm(reference.positions[frames] - position, axis=1) / self.sight.size
+            gaps
             + settings.room_cost * unlike[visits - first]
             + settings.visit_cost * np.abs(visits - visit)
-            + settings.step_cost * np.abs(frames - timing.furthest) / self._skip
+            + np.maximum(settings.step_costs[0] * -steps_on, settings.step_costs[1] * steps_on)
             + settings.leap * ~reference.is_seen[frames]
             + settings.skipping_cost * (frames > max(pending, timing.furthest))
             - settings.stop_bonus
             * (self.timetable.next_stops[frames[0] : frames[-1] + 1] == frames)
         )
-        timing.frame = int(frames[costs.argmin()])
+        timing.frame, timing.gap = int(frames[costs.argmin()]), float(gaps[costs.argmin()])
         origin = reference.origins[self._visits[timing.frame]]
         timing.place, timing.origin = tuple(position + origin), tuple(origin)
         timing.velocity = timing.earlier_velocity = (0, 0)

@@ -51,10 +51,13 @@ class Retiming:
         events: np.ndarray,
         sight: Sight,
         settings: TimingSettings,
+        may_cut: bool = False,
     ) -> None:
         self._emulator, self._reference, self._sight = emulator, reference, sight
         self._settings, self._actions = settings.easing, reference.actions.tolist()
         self._end, self._required = len(self._actions), set(events[:, 0].tolist())
+        self._may_cut = may_cut
+        self._spare_events = self._settings.missed_share * len(self._required)
         self._states = np.zeros((self._end, len(emulator.state_key())), np.uint8)
         self._saved: dict[int, Snapshot] = {}
         self._waits: dict[int, int] = {}
@@ -74,8 +77,7 @@ class Retiming:
             if self._follow(late, order).frame == self._end:
                 actions = [self._actions[at] for at in order]
                 return Retimed([_IDLE] * MOST_NO_OPS + actions, opening + order)
-        waits = self._waits_after(late, lead)
-        return None if waits is None else self._with(waits, lead, opening)
+        return self._with_waits(lead, opening) if self._finds_waits(late, lead) else None
 
     def with_margins(self) -> Retimed | None:
         """None if it can be late everywhere already, or no better run is found."""
@@ -83,15 +85,16 @@ class Retiming:
         if not (self._settings.lateness and self._reference.display.size):
             return None
         self._emulator.reset()
-        waits = self._waits_after(self._emulator.snapshot(), 0, adds_margins=True)
-        return self._with(waits, 0, []) if waits else None
+        is_found = self._finds_waits(self._emulator.snapshot(), 0, adds_margins=True)
+        return self._with_waits(0, []) if is_found and self._waits else None
 
-    def _with(self, waits: dict[int, int], first: int, opening: list[int]) -> Retimed:
-        run = Retimed([_IDLE] * len(opening), opening)
+    def _with_waits(self, first: int, opening: list[int]) -> Retimed:
+        run, waits = Retimed([_IDLE] * len(opening), opening), self._waits
         for frame in range(first, self._end):
             run.actions.extend([*[_IDLE] * waits.get(frame, 0), self._actions[frame]])
             run.sources.extend([frame] * (1 + waits.get(frame, 0)))
-        if self._reference.ends_game:  # it may come to the finishing line a little later
+        # It may come to the finishing line a little later.
+        if self._reference.ends_game and self._end == len(self._actions):
             run.actions.extend([_IDLE] * 2 * self._settings.event_slack)
             run.sources.extend([self._end] * 2 * self._settings.event_slack)
         return run
@@ -105,28 +108,20 @@ class Retiming:
         for first in pauses[pauses + lost <= len(idle)][: self._settings.pauses]:
             yield np.setdiff1d(frames, idle[first : first + lost]).tolist()
 
-    def _waits_after(
-        self, start: Snapshot, frame: int, adds_margins: bool = False
-    ) -> dict[int, int] | None:
-        """The frames to wait, by the frame of the original, that mend each parting in turn."""
+    def _finds_waits(self, start: Snapshot, frame: int, adds_margins: bool = False) -> bool:
+        """Fill `_waits`, by the frame of the original, so as to mend each parting in turn."""
         emulator, settings = self._emulator, self._settings
-        emulator.reset()
-        for at, action in enumerate(self._actions):
-            self._states[at] = np.frombuffer(emulator.state_key(), np.uint8)
-            emulator.step(action)
-            self._shown.append(self._score_line())
-        self._shown.append(self._last_line())
+        self._note_the_original()
         limit = emulator.frames + settings.effort[0] * self._end + settings.effort[1]
-        spare = settings.missed_share * len(self._required)
         self._waits, self._saved = {}, {frame: start}
-        before_margins, checked = [], frame
+        before_margins, checked, troubled = [], frame, set()
         while emulator.frames <= limit:
             added, (frames, share) = sum(self._waits.values()), settings.most_added
             if adds_margins and added > frames + share * frame:
                 break
             stop = min(frame + settings.horizon, self._end)
             parting = self._follow(self._saved[frame], range(frame, stop), saves=True)
-            tight = None
+            visit, tight = self._reference.visits[parting.frame], None
             if adds_margins:
                 tight = self._first_tight(max(checked, *self._waits, 0), parting.frame)
             if tight is not None:
@@ -136,21 +131,37 @@ class Retiming:
                     before_margins.append((self._waits, self._saved, frame))
                     frame = self._put_in(wait)
             elif parting.frame == self._end:
-                return self._waits
+                return True
             elif parting.frame == stop:
                 checked = frame = max(at for at in self._saved if at < stop - settings.reach)
             elif wait := self._mend(parting.frame) or self._wait_for_an_opening(parting.frame):
                 frame = self._put_in(wait)
-            elif before_margins:
+            elif before_margins and visit not in troubled:
+                troubled.add(visit)
                 self._waits, self._saved, frame = before_margins.pop()
-            else:
-                # Points that come by chance cannot be had again, here or anywhere in this room.
-                visits = self._reference.visits
-                lost = {at for at in self._required if visits[at] == visits[parting.frame]}
-                self._required, spare, self._shown = self._required - lost, spare - len(lost), []
-                if adds_margins or not (parting.missed and lost) or spare < 0:
-                    return None
-        return None
+            elif not (parting.missed and self._gives_up_the_points_of(visit)):
+                return self._ends_before(visit)
+        return False
+
+    def _note_the_original(self) -> None:
+        self._emulator.reset()
+        for at, action in enumerate(self._actions):
+            self._states[at] = np.frombuffer(self._emulator.state_key(), np.uint8)
+            self._emulator.step(action)
+            self._shown.append(self._score_line())
+        self._shown.append(self._last_line())
+
+    def _gives_up_the_points_of(self, visit: int) -> bool:
+        """Points that come by chance cannot be had again, anywhere in their room."""
+        lost = {at for at in self._required if self._reference.visits[at] == visit}
+        self._required, self._shown = self._required - lost, []
+        self._spare_events -= len(lost)
+        return bool(lost) and self._spare_events >= 0
+
+    def _ends_before(self, visit: int) -> bool:
+        """Cut the run short, if it is so long that an agent would seldom get further anyway."""
+        self._end = int(self._reference.entries[visit])
+        return self._may_cut and self._end >= self._settings.least_kept
 
     def _put_in(self, wait: _Wait) -> int:
         """Later waits and snapshots are dropped. Returns the frame from which to go on."""
@@ -178,7 +189,7 @@ class Retiming:
         emulator, earliest = self._emulator, max([tight - self._settings.reach, *self._waits])
         first = min((at for at in self._saved if at >= earliest), default=tight)
         states, found = [], list[_Wait]()
-        for frame in range(first, tight, _CHECK_EVERY):
+        for frame in range(first, tight - 1, _CHECK_EVERY):
             if frame in self._saved:
                 emulator.restore(self._saved[frame])
             states.append((frame, emulator.snapshot()))
@@ -266,16 +277,17 @@ class Retiming:
         """Take the original's actions at these frames."""
         emulator, reference, slack = self._emulator, self._reference, self._settings.event_slack
         emulator.restore(start)
-        shown, changed_at, astray = None, order[0], 0
+        shown, changed_at, astray = None, -2 * slack, 0
         for frame in order:
             if saves and frame % _SAVE_EVERY == 0:
                 self._saved[frame] = emulator.snapshot()
             emulator.step(self._actions[frame])
-            if frame - slack in self._required and changed_at < frame - 2 * slack:
-                return _Outcome(frame - slack, missed=True)
-            if frame % _CHECK_EVERY:
+            event = frame - slack
+            if event in self._required and event > order[0] + 1 and changed_at < event - slack:
+                return _Outcome(event, missed=True)
+            if frame % _CHECK_EVERY and shown is not None:
                 continue
-            if emulator.lives() < reference.lives[min(frame + slack, self._end)]:
+            if emulator.lives() < reference.lives[max(frame - slack, 0) : frame + slack + 1].min():
                 return _Outcome(frame)
             before, shown = shown, self._score_line()
             if self._shown and shown not in self._shown[max(frame - slack, 0) : frame + slack]:

@@ -32,7 +32,9 @@ def make_timetable(
 ) -> tuple[Timetable, int]:
     """Also returns the number of game steps that it took. `found` must have cursors."""
     with maker() as game:
-        has_no_ops = game.has_frames and game.member("has_no_op_starts", False)
+        is_late = game.has_frames and game.member("has_no_op_starts", False)
+        is_sticky = game.has_frames and game.member("protocol") == "sticky"
+    eases = [Retiming.with_a_late_start] * is_late + [Retiming.with_margins] * is_sticky
     with maker(exact=True) as game:
         skip, idle, seed = game.frames_a_step, idle_action(game), found.seed
         actions = np.repeat(found.actions, 1 if found.is_finer else skip).tolist()
@@ -46,13 +48,13 @@ def make_timetable(
         cursors = np.maximum.accumulate([0, *(found.cursors or ())])
         cursors = cursors[np.minimum(np.arange(len(reference)) // skip, len(cursors) - 1)]
         events = _events(reference, changes, slack)
-        for ease in (Retiming.with_a_late_start, Retiming.with_margins) if has_no_ops else ():
+        for ease in eases:
             emulator = game.emulator()
             before = emulator.frames
-            run = ease(Retiming(emulator, reference, events, sight, settings))
+            run = ease(Retiming(emulator, reference, events, sight, settings, may_cut=is_sticky))
             played += emulator.frames - before
             if run is not None:
-                cursors = cursors[[*run.sources, -1]]
+                cursors = cursors[[*run.sources, min(run.sources[-1] + 1, len(cursors) - 1)]]
                 reference = film(run.actions, display=display)
                 events = _events(reference, np.searchsorted(run.sources, events[:, 0]), slack)
                 played += len(reference)

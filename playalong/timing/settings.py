@@ -30,6 +30,8 @@ class EasingSettings(Settings):
     """It must change the score line within this time of the original."""
     missed_share: float = 0.2
     """The fraction of those changes that it may lose, where no wait brings them back."""
+    least_kept: int = 20_000
+    """Under sticky actions, a run that can be retimed only in part is cut, if this much is left."""
     pauses: int = 6
     """The original's first pauses, in each of which the late start is tried to be made up."""
     steps_back: tuple[int, ...] = (24, 56, 120, 250, 500, 1000)
@@ -94,8 +96,9 @@ class ClockSettings(Settings):
     """In setting it, a frame costs its distance, and this times the share of the room's thumbnail
     that differs."""
     visit_cost: float = 1
-    """It costs this too for each visit, and `step_cost` for each step, from the furthest frame."""
-    step_cost: float = 0.002
+    """It costs this too for each visit from the furthest frame."""
+    step_costs: tuple[float, float] = (0.002, 0.03)
+    """For each step before that frame, and after it. Leaping ahead may skip what a door needs."""
     skipping_cost: float = 3
     """For a frame past the next change to the score line, such as on the way back from a key."""
     stop_bonus: float = 0.5

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from playalong import __version__
 from playalong.agents.averaging import learn_in_worker
 from playalong.agents.episodes import summarise
@@ -25,6 +27,7 @@ from playalong.agents.run import (
     require_agent,
 )
 from playalong.agents.settings import AgentSettings
+from playalong.agents.timed.rehearsal import Rehearsal
 from playalong.agents.training import Learner, Training
 from playalong.agents.tuning import AgentTuning
 from playalong.core.budget import Budget
@@ -33,7 +36,7 @@ from playalong.core.locks import sole_use_of
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved, write_page
-from playalong.core.workers import standing_by, worker_count, working
+from playalong.core.workers import one_thread, standing_by, worker_count, working
 from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.loop import choose_device
@@ -157,7 +160,12 @@ def imitate(
                 part = budget.part(share, run.record.steps)
                 learner = _train(run, inputs, part, device, start_from, trial)
                 run = reread(run, learner.model, inputs, budget)
-            learner = _train(run, inputs, budget, device, start_from, trial)
+            rehearses = run.record.keeps_time and protocol != "sticky"
+            kept_back = rehearses * run.record.tuning.timed.rehearsal.share
+            part = budget.less(kept_back * 60 * (budget.rest().minutes or 0))
+            learner = _train(run, inputs, part, device, start_from, trial)
+        if rehearses:
+            _rehearse(run, inputs, budget.less(_closing_seconds(budget)))
         _judge(run, inputs, budget.less(_REPORT_SECONDS))
         _write_report(run, trial)
         run.record.finished, run.record.minutes = True, budget.seconds_spent / 60
@@ -172,6 +180,7 @@ def imitate(
         protocol=protocol,
         reward="timed" if run.record.keeps_time else run.record.reward.name,
         survey_steps=run.record.survey_steps,
+        rehearsal_steps=run.record.rehearsal_steps,
         used=run.record.used,
         observes=run.record.interface.observes,
         hold=run.record.interface.hold,
@@ -302,8 +311,8 @@ def _make_timetable(run: Run, inputs: Inputs, budget: Budget) -> None:
     record, route, found = run.record, run.route, run.demonstration
     assert found is not None
     workers = worker_count(record.settings.workers, inputs.game, route.featurizer)
-    settings = record.tuning.timed.timing
-    timetable, record.survey_steps = make_timetable(route, found, inputs.game, workers, settings)
+    settings, maker = record.tuning.timed.timing, inputs.game.under(record.settings.protocol)
+    timetable, record.survey_steps = make_timetable(route, found, maker, workers, settings)
     record.minutes = budget.seconds_spent / 60
     run.keep_time(timetable)
 
@@ -374,7 +383,7 @@ def _train(
                 record.failures = diagnose(leader.latest, run.route)
             run.save(model)
 
-        learning = budget.less(min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0)))
+        learning = budget.less(_closing_seconds(budget))
         log = ScalarLog(run.folder / LOG_FOLDER)
         leader = LeaderCallback(training, learner, lines, learning, record.history, save, log)
         try:
@@ -388,6 +397,19 @@ def _train(
             curriculum.close()
             log.close()
     return learner
+
+
+def _closing_seconds(budget: Budget) -> float:
+    return min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0))
+
+
+def _rehearse(run: Run, inputs: Inputs, budget: Budget) -> None:
+    record, rng = run.record, np.random.default_rng(inputs.seed)
+    with inputs.game.under(record.settings.protocol)() as game, one_thread():
+        rehearsal = Rehearsal(run.agent(game.actions), game, rng, record.tuning.timed.rehearsal)
+        rehearsal.run(lambda: budget.is_spent(rehearsal.steps))
+    record.rehearsal_steps = rehearsal.steps
+    run.remember(rehearsal.choices)
 
 
 def _judge(run: Run, inputs: Inputs, budget: Budget) -> None:

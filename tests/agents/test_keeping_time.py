@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hall import LASER, LEFT, LEVER, RIGHT, STAY, USE, WAY, Hall, RedFinder, hall_route
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,8 +14,10 @@ from playalong.agents.agent import Agent
 from playalong.agents.episodes import Episode
 from playalong.agents.run import Run, RunRecord
 from playalong.agents.timed.episodes import TimedEpisodes
+from playalong.agents.timed.rehearsal import Rehearsal
 from playalong.agents.timed.settings import TimedSettings
 from playalong.agents.training import Training
+from playalong.agents.tuning import AgentTuning, PlaySettings
 from playalong.demos.saved import load_beside
 from playalong.games.maker import GameMaker
 from playalong.recipes.game import GameRecipe
@@ -138,6 +141,57 @@ def test_after_a_death_it_goes_on_from_the_respawn_in_phase(hall, untrained):
     assert state.x > LEVER and state.lives == 2
 
 
+class Pitted(Hall):
+    """It begins by falling into a pit, and climbs out only by USE."""
+
+    depth = 0
+
+    def draw(self):
+        frame, x = super().draw(), self.state.x
+        frame[58:68, x - 2 : x + 2] = 0
+        frame[58 + self.depth : 68 + self.depth, x - 2 : x + 2] = (255, 0, 0)
+        return frame
+
+    def step(self, action):
+        self.depth = 30 if self.state.time == 2 else max(self.depth - 2 * (action == USE), 0)
+        return super().step(STAY if self.depth > 6 else action)
+
+
+@pytest.mark.parametrize(("stalled", "gets_out"), [(40, True), (10_000, False)])
+def test_an_agent_in_a_pit_wanders_until_it_is_out(hall, untrained, stalled, gets_out):
+    torch.manual_seed(0)
+    settings = replace(SETTINGS, wandering=replace(SETTINGS.wandering, stalled=stalled))
+    timed = TimedEpisodes(hall[2], hall[0].featurizer, range(4), settings)
+    agent, game = Agent(untrained, timed, range(4), greedy=True), Pitted()
+    observation, info = game.reset()
+    for _ in range(400):
+        observation, *_, info = game.step(agent.act(observation, info))
+    assert (game.state.x > LEVER) == gets_out
+
+
+def test_a_clumsy_policy_repeats_the_run_that_it_rehearsed(hall):
+    clumsy = replace(SETTINGS, network=replace(SETTINGS.network, floor=0.3))
+    terms = {"demonstration": hall[1], "timetable": hall[2], "tuning": AgentTuning(timed=clumsy)}
+    policy = Training(GameMaker(Hall), pa.CheckpointReward(hall[0]), **terms).learner().model.policy
+
+    def ends(rehearsed):
+        timed = TimedEpisodes(hall[2], hall[0].featurizer, range(4), SETTINGS, rehearsed)
+        agent, game = Agent(policy, timed, range(4)), Hall()
+        observation, info = game.reset()
+        for _ in WAY:
+            observation, *_, info = game.step(agent.act(observation, info))
+        return game.state
+
+    torch.manual_seed(0)
+    agent = Agent(policy, episodes_of(hall), range(4), play=PlaySettings())
+    rehearsal = Rehearsal(agent, pa.Game(Hall()), np.random.default_rng(0), SETTINGS.rehearsal)
+    rehearsal.run(lambda: False)
+    (end,) = {ends(rehearsal.choices) for _ in range(5)}
+    assert end.x > LEVER and end.lives == 3
+    assert len({ends(None) for _ in range(5)}) > 1
+    assert rehearsal.steps < 2000  # the other resets are seen to begin in the same state
+
+
 def test_practice_begins_before_the_place_that_fails(hall):
     practice = learner_of(hall).curriculum
     for _ in range(100):
@@ -174,6 +228,8 @@ def test_a_timed_run_is_saved_resumed_started_from_and_distilled(hall, tmp_path,
     pa.follow(hall[0], Hall, found := tmp_path / "found", steps=20_000)
     first = pa.imitate(found, Hall, tmp_path / "first", **options)
     assert first.reward == "timed" and first.survey_steps > 0 and np.median(first.scores) == 50
+
+    assert first.rehearsal_steps > 0 and Run.load(tmp_path / "first", RedFinder).rehearsed
 
     agent, game = pa.load_agent(tmp_path / "first", featurizer=RedFinder, greedy=True), Hall()
     observation, info = game.reset()
@@ -217,6 +273,20 @@ def test_montezumas_reference_waits_out_the_no_ops_and_still_leaves_the_room(dem
     assert not reference.actions[:MOST_NO_OPS].any()
     time_steps = replay(maker(exact=True), reference.actions.tolist(), found.seed)
     assert sum(time_step.reward for time_step in time_steps) == 400
+
+
+def test_a_life_that_is_about_to_be_won_is_not_taken_for_one_lost(demo_route):
+    route, found, maker = pa.Route.load(demo_route), load_beside(demo_route), GameMaker("montezuma")
+    game, timing = maker(exact=True), SETTINGS.timing
+    pictures = (each.picture for each in found.replay(game))
+    sight = Sight.learned(route.featurizer, pictures, timing.sight)
+    actions = [3] * 4 + [0] * 400
+    reference = Reference.filmed(game, actions, 0, sight, np.empty((2, 0), int), timing.clock)
+    lives = np.minimum(reference.lives, 5 + (np.arange(len(reference)) >= 200))
+    emulator = game.emulator()
+    emulator.lives = lambda: 5 + (emulator._ale.getEpisodeFrameNumber() >= 200)
+    retiming = Retiming(emulator, replace(reference, lives=lives), np.empty((0, 2)), sight, timing)
+    assert retiming.with_a_late_start() is not None
 
 
 # A searched run, with a letter for each action. It crosses three lasers as they come back on.

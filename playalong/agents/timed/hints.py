@@ -41,9 +41,13 @@ class Hints:
             hints=gym.spaces.Box(-np.inf, np.inf, (2 * len(self._shown) + 12 + len(actions),)),
             actions=gym.spaces.Box(0, 1, (len(self._edges), len(actions))),
             time=gym.spaces.Box(-1, len(reference) / skip, (1,)),
+            forced=gym.spaces.Box(-1, len(actions), (1,)),
         )
 
-    def observe(self, episodes: Sequence[Timing]) -> dict[str, np.ndarray]:
+    def observe(
+        self, episodes: Sequence[Timing], forced: Sequence[int | None]
+    ) -> dict[str, np.ndarray]:
+        """`forced` has, for each episode, any choice that the policy must make."""
         count, path, pad = len(episodes), self._path, self._pad
         pairs = [(e.place, e.velocity, e.earlier_velocity, e.origin) for e in episodes]
         numbers = [(e.frame + pad, e.is_waiting, e.steps_unseen, e.lost_multiple) for e in episodes]
@@ -77,4 +81,5 @@ class Hints:
             "hints": np.hstack(hints, dtype=np.float32),
             "actions": spans,
             "time": time[:, None].astype(np.float32),
+            "forced": np.array([[-1 if each is None else each] for each in forced], np.float32),
         }

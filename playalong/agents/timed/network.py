@@ -11,6 +11,8 @@ from torch import nn
 
 from playalong.agents.timed.settings import TimedNetworkSettings
 
+_CERTAIN = 1000  # a logit that outweighs all others
+
 
 class _Unchanged(BaseFeaturesExtractor):
     def __init__(self, observation_space: gym.Space) -> None:
@@ -62,7 +64,9 @@ class _Network(nn.Module):
         chosen = self.policy(hidden) + settings.nudge_gain * nudges
         mixture, corrections = chosen.split([self._spans, self._actions], 1)
         copied = (mixture.softmax(1)[:, :, None] * spans).sum(1)
-        return (settings.floor + copied).log() + corrections, self.value(hidden)
+        is_forced = seen["forced"] == torch.arange(self._actions, device=at.device)
+        logits = (settings.floor + copied).log() + corrections + _CERTAIN * is_forced
+        return logits, self.value(hidden)
 
     def forward_actor(self, seen: dict[str, torch.Tensor]) -> torch.Tensor:
         return self(seen)[0]

@@ -93,9 +93,38 @@ class PracticeSettings(Settings):
 
 
 @dataclass(frozen=True)
+class WanderingSettings(Settings):
+    stalled: int = 40
+    """Steps without progress, after which an agent that is off the path tries random actions."""
+    gain: float = 0.1
+    """It keeps to an action for as long as each look finds it this much nearer to the path."""
+
+
+@dataclass(frozen=True)
+class RehearsalSettings(Settings):
+    share: float = 0.4
+    """Fraction of the minutes that training leaves for it. It ends sooner if it is done."""
+    resets: int = 150
+    """Enough to meet each of Atari's 30 no-op starts."""
+    opening: int = 80
+    """For this long, each state is compared with those of the runs from other starts."""
+    mark_every: int = 8
+    clearance: int = 24
+    """Failures within this time of one another are tries at the same obstacle."""
+    tries: tuple[int, int, int] = (12, 60, 150)
+    """At one obstacle, before putting up with a setback, a slip or a missed event, and a death."""
+    sharpness: tuple[float, float] = (0.5, 3)
+    """The range of the factor on the policy's logits when it tries again."""
+    stalled: int = 100
+    """A run ends after this many steps without progress."""
+
+
+@dataclass(frozen=True)
 class TimedSettings(Settings):
     timing: TimingSettings = TimingSettings()
     reward: TimedRewardSettings = TimedRewardSettings()
     hints: HintSettings = HintSettings()
     network: TimedNetworkSettings = TimedNetworkSettings()
     practice: PracticeSettings = PracticeSettings()
+    wandering: WanderingSettings = WanderingSettings()
+    rehearsal: RehearsalSettings = RehearsalSettings()

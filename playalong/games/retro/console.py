@@ -66,7 +66,11 @@ class Console:
     def snapshot(self) -> SavedState:
         if Console._user is not self and self._saved is not None:
             return self._saved
-        state = self._take_over().em.get_state()
+        emulator = self._take_over().em
+        # A core leaves the end of its buffer as it finds it. Freeing zeros of that size first
+        # usually makes that end zeros too, which keeps the snapshot small.
+        bytes(len(self._first_state))
+        state = emulator.get_state()
         words = _words(state)
         places = np.flatnonzero(words != self._base(len(state)))
         return SavedState(len(state), places.astype(np.int32), words[places])
