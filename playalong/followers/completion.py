@@ -18,6 +18,7 @@ from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Verdict
 from playalong.followers.follower import Follower, FollowTask, Planner
+from playalong.followers.render.opening import playing
 from playalong.followers.render.whole_steps import leading_steps
 from playalong.games.adapter import Game, TimeStep
 from playalong.rewards.base import Reward
@@ -58,8 +59,8 @@ def _up_to_the_games_end(found: Demonstration, game: Game) -> Demonstration:
     fine = list(found.frame_actions)
     if fine:
         emulator = game.emulator()
-        ends = (emulator.step(action) or emulator.game_over() for action in fine)  # type: ignore[func-returns-value]
-        fine = fine[: next((at for at, is_over in enumerate(ends, 1) if is_over), len(fine))]
+        ends = (time for time in playing(emulator, bytes(fine)) if time and emulator.game_over())
+        fine = fine[: next(ends, len(fine))]
     count = len(fine or found.actions)
     if not found.is_finer:
         undrawn = game.replay(found.actions, found.seed, draw_from=None)

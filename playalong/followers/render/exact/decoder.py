@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass, replace
 
 import cv2
+import numpy as np
 
 from playalong.followers.render.exact.branching import Branching
 from playalong.followers.render.exact.cached_emulator import CachedEmulator, shot_key
@@ -89,13 +90,17 @@ class Decoder:
             node = Node(None, hold, trail, moment.snapshot, moment.key, shot, look, held)
             node.state = moment.state_key
             starts.append((miss, time, node))
-        for rank, (miss, _, node) in enumerate(sorted(starts)):
+        # Whatever moves by itself will have moved on by the end of a move.
+        gap = round(self.camera.rate)
+        later = [min(miss, starts[min(time + gap, len(starts) - 1)][0]) for miss, time, _ in starts]
+        ranks = np.argsort(later, kind="stable").argsort().tolist()
+        for rank, (miss, time, node) in enumerate(sorted(starts)):
             node.bits = math.log2(1 + rank)
             if tree.has_room(layer, node.key, miss):
                 shown = replace(node, parent=node, trail=Trail(node.trail, b""), at_start=True)
                 shown.mismatch = shown.debt = miss
                 tree.admit(1, shown)
-            node.followed = True
+            node.followed, node.bits = True, math.log2(1 + ranks[time])
             tree.admit(0, node)
         self._starts = list(layer.nodes.values())[::-1]
 

@@ -17,6 +17,7 @@ _WAIT_BITS = 4.0
 _TWO_CHANGES_BITS = 6.0
 _BUTTON_BITS = 1.3
 _PASSING_BITS = 1.5
+_UNUSED_BITS = 7.0  # for a button that the player has not used, once another has been
 _MOST_EDIT_BITS = 6.0
 _MOST_DELAY_BITS = 5.5
 _REFRESH = 32  # pictures
@@ -66,7 +67,8 @@ class Moves:
         self._offsets = range(max(camera.gaps))
         self._follows = np.zeros((action_count, action_count))
         self._delays = 4.0 ** -np.array(self._offsets) * 4
-        self._seen = 0
+        self._seen, self._used = 0, frozenset[str]()
+        self._unused_bits = [0.0] * action_count
         self._ranked: dict[tuple[int, bool], Ranked] = {}
 
     def learn(self, held: int, move: Move) -> None:
@@ -74,7 +76,11 @@ class Moves:
         if move.action != held:
             self._delays[move.offset] += 1
         self._seen += 1
-        if self._seen % _REFRESH == 0:
+        if is_new := bool(self._buttons[move.action] - DIRECTIONS - self._used):
+            self._used |= self._buttons[move.action] - DIRECTIONS
+            unused = (keys - DIRECTIONS - self._used for keys in self._buttons)
+            self._unused_bits = [_UNUSED_BITS * bool(keys) for keys in unused]
+        if is_new or self._seen % _REFRESH == 0:
             self._ranked, self._edits = {}, {}
 
     def after(self, held: int, late_only: bool = False) -> Ranked:
@@ -90,6 +96,7 @@ class Moves:
             edits = [
                 (
                     _BUTTON_BITS * len(pressed ^ self._buttons[action])
+                    + self._unused_bits[action]
                     + (offset != move.offset) * float(delay[offset] + 0.5),
                     Move(held if offset else action, offset, action, move.odd, move.waits),
                 )
@@ -99,6 +106,7 @@ class Moves:
             edits += [
                 (
                     _BUTTON_BITS * len(pressed ^ self._buttons[action])
+                    + self._unused_bits[action]
                     + float(delay[offset] + _PASSING_BITS),
                     Move(move.action, offset, action, move.odd, move.waits),
                 )
@@ -118,7 +126,7 @@ class Moves:
         odds = self._follows[held] + len(changes) * changes / changes.sum()
         odds[held] = 0
         change = -np.log2((odds + 1e-9) / (odds.sum() + 1e-9) * changes.sum())
-        change += math.log2(changes.sum() + holds)
+        change += math.log2(changes.sum() + holds) + np.array(self._unused_bits)
         delay = self._delay_bits()
         ranked = [
             (
