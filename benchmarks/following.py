@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import tyro
 from filming import HELD_OUT, TUNING, filmed, stock_id, stock_score
-from footage import ATARI_CLIPS, FINAL_SCORES, SHARED, video_for
+from footage import ATARI_CLIPS, FINAL_SCORES, video_for
 from harness import ROOT, Row, measure, playalong, table, wanted
 
 LOGS = {
@@ -83,8 +83,7 @@ def all_cases(options: Options) -> dict[str, Callable[[], Row]]:
         control = ("--steps", options.control_steps, "--shuffle-checkpoints")
         cases[case] = partial(follow, options, case := f"shuffled/{name}", *clip, *control)
     for case, known in ATARI_CLIPS.items():
-        video = SHARED / "footage" / "atari" / f"{case}.gif"
-        cases[case] = partial(follow, options, case, video, *known)
+        cases[case] = partial(follow, options, case, video_for(case)[0], *known)
     for group, games in (("tuning", TUNING), ("held-out", HELD_OUT * options.held_out)):
         for game in games:
             cases[case] = partial(follow_filmed, options, case := f"{group}/{game}", game)

@@ -22,9 +22,11 @@ FINAL_SCORES = {
 ATARI_CLIPS = {
     "whole/alien": ("alien", 100),
     "whole/asterix": ("asterix", 300),
+    "whole/breakout-60fps": ("breakout", 402),
     "whole/hero": ("hero", 75),
     "whole/ms-pacman": ("ms_pacman", 120),
     "whole/pong": ("pong", 20),
+    "whole/pong-60fps": ("pong", 19),
     "whole/riverraid": ("riverraid", 540),
     "whole/seaquest": ("seaquest", 80),
     "whole/seaquest-grey": ("seaquest", 1480),
@@ -51,7 +53,7 @@ def video_for(name: str) -> tuple[Path, str]:
         return SHARED / "footage" / "montezuma" / name, "montezuma"
     if name in ATARI_CLIPS:
         game = ATARI_CLIPS[name][0].title().replace("_", "")
-        return SHARED / "footage" / "atari" / f"{name}.gif", f"ALE/{game}-v5"
+        return next((SHARED / "footage" / "atari").glob(f"{name}.*")), f"ALE/{game}-v5"
     video, env = RECORDED / f"{name}.mp4", RECORDINGS.get(name, name)
     player = (
         ("--actions", SHARED / "actions" / f"{name}.txt") if name in RECORDINGS else ("--solver",)

@@ -110,6 +110,24 @@ def test_an_agents_pooled_grey_view_with_a_late_start_is_followed(play, tmp_path
     assert score_of(found) == score
 
 
+def test_frames_that_are_blended_as_on_a_television_are_followed(play, tmp_path):
+    screens, score = play
+    earlier, later = screens[3::4], screens[4::4]
+    blends = 0.77 * np.maximum(earlier, later) + 0.23 * np.minimum(earlier, later)
+    write_video(tmp_path / "a.mp4", blends.round().astype(np.uint8), 15)
+    found = decode(tmp_path / "a.mp4")
+    assert found.reproduced and score_of(found) == score
+    assert found.figures["camera"]["pooling"] == "phosphor"
+
+
+def test_a_clip_that_runs_on_into_another_game_is_followed_to_the_first_ones_end(play, tmp_path):
+    screens, score = play
+    both = save_gif(tmp_path / "a.gif", [*screens[::4], *screens[:100:4]])
+    found = decode(both, settings=replace(QUICK, next_game_effort=500))
+    assert found.reproduced and score_of(found) == score
+    assert found.figures["next_game_at"] == 61 and "first game" in found.reason
+
+
 def uploaded(screen):
     picture = np.full((340, 400, 3), 20, np.uint8)
     picture[10:325, 50:370] = cv2.resize(screen, (320, 315)) * 0.85 + 12

@@ -9,6 +9,13 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import playalong as pa
+from playalong.core.budget import Budget
+from playalong.datasets.video.clip import Clip
+from playalong.datasets.video.encode import write_video
+from playalong.followers.follower import FollowTask, SharedTask
+from playalong.followers.render.follower import Renderer
+from playalong.followers.render.settings import RenderSettings
+from playalong.games.maker import GameMaker
 
 pytest.importorskip("stable_retro", reason="needs the retro extra")
 
@@ -67,6 +74,18 @@ def test_action_ids_replay_in_the_stock_env():
         "print(sum(step[1] for step in steps), steps[-1][0].sum())"
     )
     assert stock == f"{sum(each.reward for each in time_steps)} {last.picture.sum()}"
+
+
+@pytest.mark.expensive
+def test_a_compressed_clip_that_begins_one_move_in_is_decoded(tmp_path):
+    played = [6, *ACTIONS[:70]]
+    game = pa.Game(pa.make_game(NAME, exact=True, frameskip=2))
+    _, *time_steps = game.replay(np.repeat(played, 2), 0)
+    write_video(tmp_path / "a.mp4", [each.picture for each in time_steps], 30)
+    task = FollowTask(GameMaker(NAME), None, Budget(steps=20_000), 0, Clip(tmp_path / "a.mp4"), 1)
+    found = Renderer.required(SharedTask(task), RenderSettings(idle_frames=60)).exactly()
+    score = sum(each.reward for each in found.replay(exact_game()))
+    assert found.reproduced and score == sum(each.reward for each in time_steps) > 0
 
 
 @pytest.mark.expensive

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from itertools import islice
 
 import numpy as np
 from tqdm import tqdm
@@ -207,7 +208,8 @@ class Renderer:
         with one_thread():
             if take.camera is not None and take.camera.gaps:
                 lens, pooling = clip.lens(), take.camera.pooling
-                shown = (take.parts, clip.pictures(lens), pooling, lens, self._settings)
+                pictures = islice(clip.pictures(lens), len(take.parts) if take.next_game else None)
+                shown = (take.parts, pictures, pooling, lens, self._settings)
                 verdict, kept = frame_by_frame.judge(clip.emulator, *shown)
                 if verdict.reproduced or not loosely:
                     return self._demonstration(take.cut(kept), verdict)
@@ -230,13 +232,20 @@ class Renderer:
         camera = {**(take.camera.describe() if take.camera else {}), **clip.registration.describe()}
         is_short = len(parts) < len(clip.survey[0])
         stopped, reason = ("budget", "Its budget ran out.") if is_short else ("finished", "")
+        if take.next_game is not None:
+            frame, seconds = take.next_game
+            stopped = "finished"
+            reason = (
+                f"This is the clip's first game. Another begins at frame {frame:,}, "
+                f"{seconds:.2f} s in; use --start to follow that one."
+            )
         return Demonstration(
             steps if is_whole else list(actions),
             task.seed,
             stopped,
             reason,
             video_frames=(video_frames[step - 1 :: step] if is_whole else video_frames).tolist(),
-            figures={"camera": camera},
+            figures={"camera": camera, "next_game_at": take.next_game and take.next_game[0]},
             verdict=verdict,
             frame_actions=list(actions),
             is_finer=not is_whole,

@@ -104,6 +104,11 @@ class RenderSettings(Settings):
     lost_pictures: int = 60
     """Unmatched pictures in a row after which the search stops."""
 
+    next_game_effort: int = 5_000
+    """Effort without a further picture shown, after which it looks for the start of a new game."""
+    next_game_frames: tuple[int, int] = (16, 600)
+    """How far ahead it looks: while its own game goes on, and once that is over."""
+
     # Choosing the camera
     race_pictures: int = 50
     """Changing pictures that a camera must pass. A wrong one rarely passes 20."""

@@ -1,6 +1,6 @@
 """A run, cut into one part for each of a clip's pictures."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ class Take:
     """With no `gaps`, it gives only the pace of a clip that could not be decoded."""
     exact: int = 0
     """How many of the first parts were decoded frame by frame."""
+    next_game: tuple[int, float] | None = None
+    """The clip's frame, and its time, at which another game begins just after the last part."""
 
     @property
     def actions(self) -> bytes:
@@ -43,7 +45,8 @@ class Take:
 
     def cut(self, pictures: int) -> "Take":
         pictures = max(0, pictures)
-        return replace(self, parts=self.parts[:pictures], exact=min(self.exact, pictures))
+        next_game = self.next_game if pictures >= len(self.parts) else None
+        return Take(self.parts[:pictures], self.camera, min(self.exact, pictures), next_game)
 
     def saved(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """As arrays, and JSON."""
@@ -51,11 +54,13 @@ class Take:
             "frame_actions": np.frombuffer(self.actions, np.uint8),
             "part_lengths": np.array([len(part) for part in self.parts], np.int32),
         }
-        return arrays, {"camera": self.camera and self.camera.describe(), "exact": self.exact}
+        camera = self.camera and self.camera.describe()
+        return arrays, {"camera": camera, "exact": self.exact, "next_game": self.next_game}
 
     @classmethod
     def restored(cls, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> "Take":
         if not notes.get("camera"):
             return cls()
         parts = np.split(arrays["frame_actions"], arrays["part_lengths"].cumsum())[:-1]
-        return cls(tuple(map(bytes, parts)), Camera.described(notes["camera"]), notes["exact"])
+        camera, next_game = Camera.described(notes["camera"]), notes.get("next_game")
+        return cls(tuple(map(bytes, parts)), camera, notes["exact"], next_game and tuple(next_game))

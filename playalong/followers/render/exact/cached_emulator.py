@@ -5,7 +5,7 @@ from collections import OrderedDict
 import numpy as np
 
 from playalong.followers.render.opening import Instant, state_key
-from playalong.followers.render.optics.camera import pooled
+from playalong.followers.render.optics.camera import POOLINGS, pooled
 from playalong.followers.render.optics.lens import Lens
 from playalong.games.emulator import Emulator, Snapshot
 
@@ -111,4 +111,4 @@ class CachedEmulator:
 def shot_key(pooling: str, earlier: int, screen: int) -> int:
     if pooling == "none" or earlier == screen:
         return screen
-    return hash((earlier, screen, len(pooling)))
+    return hash((earlier, screen, POOLINGS.index(pooling)))

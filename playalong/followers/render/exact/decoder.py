@@ -133,6 +133,14 @@ class Decoder:
         idle, first, *rest = node.trail.unwound()
         return [idle + first, *rest]
 
+    def is_over_at(self, pictures: int) -> bool:
+        """Whether the best run's game is over once it has passed so many."""
+        layer = self._tree.layers.get(pictures)
+        if layer is None or layer.chosen is None:
+            return False
+        self._cached.emulator.restore(layer.chosen.snapshot)
+        return self._cached.emulator.game_over()
+
     def work(self) -> None:
         """Try one more move, or go on to the next picture."""
         if self._tree.mended is not None:

@@ -1,15 +1,18 @@
 """Decoding as much of a clip as can be: choose the camera, then go on until it ends or stalls."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from playalong.followers.render.exact.cached_emulator import CachedEmulator
 from playalong.followers.render.exact.decoder import Decoder
 from playalong.followers.render.exact.race import race
 from playalong.followers.render.exact.verdict import replay
-from playalong.followers.render.footage import Footage
+from playalong.followers.render.footage import Footage, Picture
 from playalong.followers.render.meter import Meter
 from playalong.followers.render.opening import instant
 from playalong.followers.render.optics.camera import likely_cameras
+from playalong.followers.render.optics.lens import Lens, mismatch
 from playalong.followers.render.registered import RegisteredClip
 from playalong.followers.render.take import Take
 
@@ -37,7 +40,7 @@ def decode(clip: RegisteredClip, begun: Take, meter: Meter, report: Report) -> T
 def _decode(
     clip: RegisteredClip, begun: Take, meter: Meter, report: Report, with_fine_moves: bool
 ) -> tuple[Take, bool]:
-    """Also says whether it got to the clip's end."""
+    """Also says whether it got to the end of the clip's game."""
     settings, lens = clip.settings, clip.lens()
     footage = Footage(clip.pictures(lens), lens.exact and not clip.timing.repeats)
     cached = CachedEmulator(clip.emulator, lens, clip.opening)
@@ -58,17 +61,45 @@ def _decode(
         return Take(tuple(parts), decoder.camera, len(parts) - decoder.tally.trouble)
 
     least, share, most = settings.stall
-    decoder.learns_colours, furthest, deadline = True, -1, 0.0
+    decoder.learns_colours, furthest, deadline, look_ahead_at = True, -1, 0.0, math.inf
     while not decoder.ended and not meter.is_spent():
         if (shown := decoder.tally.passed - decoder.tally.trouble) > furthest:
             patience = min(most, max(least, share * meter.frames_left()))
             furthest, deadline = shown, decoder.effort + patience
+            look_ahead_at = decoder.effort + settings.next_game_effort
             footage.forget_before(decoder.tally.passed - settings.window)
         elif decoder.effort > deadline:
             break
+        elif decoder.effort > look_ahead_at:
+            look_ahead_at = math.inf
+            if first := _next_game(clip, decoder, footage, lens, shown):
+                start = first.frame, (clip.clip.start or 0) + first.seconds
+                return replace(take().cut(shown), next_game=start), True
         decoder.work()
         report(furthest, take)
     return take(), footage.get(decoder.tally.passed) is None
+
+
+def _next_game(
+    clip: RegisteredClip, decoder: Decoder, footage: Footage, lens: Lens, shown: int
+) -> Picture | None:
+    """The picture, soon after those that were shown, at which the clip is back at the opening.
+
+    The score and the lives must be back too, so a respawn does not count.
+    """
+    screens = {each.screen_key: each.screen for each in clip.opening}
+    openings, settings = [lens.of_game(screen) for screen in screens.values()], clip.settings
+
+    def is_opening(picture: Picture) -> bool:
+        differences = (lens.difference(picture.look, look) for look in openings)
+        misses = (mismatch(difference, decoder.noise.tolerance) for difference in differences)
+        return min(misses) <= settings.lasting_mismatch
+
+    if (last := footage.get(shown - 1)) is None or is_opening(last):
+        return None
+    frames = settings.next_game_frames[decoder.is_over_at(shown)]
+    coming = map(footage.get, range(shown, shown + math.ceil(frames / decoder.camera.rate)))
+    return next(filter(is_opening, filter(None, coming)), None)
 
 
 def _resumed(

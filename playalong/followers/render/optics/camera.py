@@ -7,14 +7,16 @@ import cv2
 import numpy as np
 
 GAME_RATE = 60
+POOLINGS = ("none", "colour", "grey", "phosphor")
+_GLOW = 0.77  # the brighter frame's weight in the colour averaging of ALE, and of Stella before it
 
 
 @dataclass(frozen=True)
 class Camera:
     """`gaps` are the numbers of frames that may pass between pictures, and `rate` is their mean.
 
-    `pooling` is "none", or the maximum of the last two frames in "colour" or in "grey". `random`
-    gaps are drawn afresh each time; others keep in step with the rate.
+    `pooling` is "none", or the maximum of the last two frames in "colour" or in "grey", or their
+    "phosphor" blend. `random` gaps are drawn afresh each time; others keep in step with the rate.
     """
 
     gaps: tuple[int, ...]
@@ -37,6 +39,10 @@ def pooled(pooling: str, earlier: np.ndarray, screen: np.ndarray) -> np.ndarray:
         return screen
     if pooling == "colour":
         return cv2.max(earlier, screen)
+    if pooling == "phosphor":
+        return cv2.addWeighted(
+            cv2.max(earlier, screen), _GLOW, cv2.min(earlier, screen), 1 - _GLOW, 0
+        )
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (earlier, screen)]
     return cv2.cvtColor(cv2.max(greys[0], greys[1]), cv2.COLOR_GRAY2RGB)
 
@@ -46,6 +52,7 @@ def likely_cameras(framerates: list[float], grey: bool) -> list[Camera]:
     poolings = ("none", "colour", "grey") if grey else ("none", "colour")
     cameras = [Camera((4,), 4, pooling) for pooling in poolings]
     cameras += [Camera((1,), 1), Camera((2, 3, 4), 3, random=True)]
+    cameras.append(Camera((4,), 4, "phosphor"))
     cameras += [Camera((skip,), skip, pooling) for skip in (3, 2) for pooling in poolings]
     cameras.append(Camera((1, 3), 2))  # the two frames that an agent pools, filmed separately
     for framerate in framerates:
