@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import tyro
 from filming import HELD_OUT, TUNING, filmed, stock_id, stock_score
-from footage import ATARI_CLIPS, FINAL_SCORES, video_for
-from harness import ROOT, Row, measure, playalong, table, wanted
+from footage import ATARI_CLIPS, FINAL_SCORES, SHARED, video_for
+from harness import ROOT, Row, measure, playalong, python, table, wanted
 
 LOGS = {
     "montezuma-71500.skip1": ("montezuma_revenge", 71_500),
@@ -21,6 +21,7 @@ LOGS = {
     "private-eye-100400.skip4": ("private_eye", 100_400),
 }
 MINUTES = {"montezuma": 10, "whole": 4, "thinned": 10, "tuning": 4, "held-out": 4, "log": 20}
+MINUTES["television"], TELEVISED_MINUTES = 10, 5
 FEWER_MINUTES = dict.fromkeys(
     (f"thinned/{game}" for game in ("space-invaders", "freeway", "boxing", "breakout", "pong")), 3
 )
@@ -75,6 +76,17 @@ def follow_log(options: Options, case: str, name: str) -> Row:
     return follow(options, case, video_for(name)[0], *LOGS[name])
 
 
+def follow_televised(options: Options, case: str, name: str) -> Row:
+    """The log's first minutes, as Stella draws them."""
+    game, log = LOGS[name][0], SHARED / "actions" / f"{name}.txt"
+    if not (video := options.work / "clips" / f"television-{game}.mp4").exists():
+        script = ROOT / "benchmarks" / "television.py"
+        filming = (script, game, log, video, "--minutes", TELEVISED_MINUTES)
+        assert not python(*filming, log=video.with_suffix(".log"), jobs=2)["bytes_unlike_ales"]
+    actions = map(int, log.read_text().split()[: 3600 * TELEVISED_MINUTES])
+    return follow(options, case, video, game, stock_score(game, actions, 1))
+
+
 def all_cases(options: Options) -> dict[str, Callable[[], Row]]:
     cases: dict[str, Callable[[], Row]] = {}
     for name, score in FINAL_SCORES.items():
@@ -89,6 +101,8 @@ def all_cases(options: Options) -> dict[str, Callable[[], Row]]:
             cases[case] = partial(follow_filmed, options, case := f"{group}/{game}", game)
     for name in LOGS:
         cases[case] = partial(follow_log, options, case := f"log/{name}", name)
+        if name.endswith("skip1"):
+            cases[case] = partial(follow_televised, options, case := f"television/{name}", name)
     return cases
 
 

@@ -22,7 +22,8 @@ class AutoSettings(Settings):
     """Go-Explore's first turn. It gets more for as long as the verdict bears its progress out."""
     borne_out: float = 0.7
     long_run: int = 7200
-    """Decoded frames that are not worth finding again, so the beam goes on with all the budget."""
+    """Decoded frames that are not worth finding again, so the beam goes on with all the budget.
+    Nor is such a run tried again in whole steps, which takes minutes and seldom works."""
     route_share: float = 0.5
     """A long run that shows this fraction of the video is enough for a route."""
     retrace_share: float = 0.4
@@ -49,11 +50,10 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
         if is_done or (task.is_for_a_route and explored.standing >= best.standing):
             return shared_task.closed(explored)
         best = max(explored, best, key=lambda each: each.standing)
-    # Training clones a finer run just as well, and has plenty to learn from a long one.
-    will_do = task.is_for_a_route and is_long
-    if not best.reproduced and not (will_do and best.followed >= settings.route_share):
+    will_do = task.is_for_a_route and is_long and best.followed >= settings.route_share
+    if not (best.reproduced or will_do):
         best = renderer.loosely(best, in_one_pass=is_long)
-    if best.is_finer and not will_do:
+    if best.is_finer and not is_long:
         best = _in_whole_steps(shared_task, renderer, best, settings)
     return shared_task.closed(best)
 

@@ -15,8 +15,9 @@ It is for games in which the player steers an avatar, and the emulator has snaps
    demonstration's next positions and actions, and begins by copying those actions. Most episodes
    start from a snapshot just before a place that it fails. After a death or a slip, it waits until
    the picture shows the phase that the demonstration met.
+6. Rehearsal. Without sticky actions, the agent then finds a run from each start, and memorises it.
 
-Keeping time needs a world that repeats. Where enemies move at random, as in Zelda, steps 4 and 5
+Keeping time needs a world that repeats. Where enemies move at random, as in Zelda, steps 4 to 6
 give way to a reward of 1 for each checkpoint, and a policy that sees small views around the avatar.
 That policy first clones the demonstration. Without snapshots there is no search, and it learns
 from the video's checkpoints alone. The game's own reward is never used.

@@ -78,6 +78,7 @@ class _Asked(NamedTuple):
     settings: AgentSettings
     tuning: AgentTuning
     start_from: PathLike | None
+    earlier: RunRecord | None  # of the run to start from
     ignore_audit: bool
     recipe: str
 
@@ -137,7 +138,8 @@ def imitate(
         if Path(out).resolve() == Path(start_from).resolve():
             raise InputError(f"{out}: a run cannot replace the one that it starts from")
     request = inputs.request(start_from, **({} if recipe == AUTO else {"recipe": recipe}))
-    asked = _Asked(request, settings, tuning, start_from, ignore_audit, recipe)
+    earlier = None if start_from is None else RunRecord.load(start_from)
+    asked = _Asked(request, settings, tuning, start_from, earlier, ignore_audit, recipe)
     with sole_use_of(out):
         run = None if force else _unfinished_run(out, inputs, request, settings)
         if run is None:
@@ -239,15 +241,13 @@ def _new_run(
         )
     keeps_time = _keeps_time(recipe, inputs, asked, Planned(route, found))
     # Find out now, before a folder is written, whether an agent to start from fits.
-    if asked.start_from is not None and keeps_time:
-        earlier = RunRecord.load(asked.start_from)
+    if (earlier := asked.earlier) is not None and keeps_time:
         if (earlier.actions, earlier.settings.algorithm) != (list(actions), settings.algorithm):
             raise InputError(f"{asked.start_from}: {DOES_NOT_FIT}")
         shapes = earlier.tuning.timed
         timed = replace(tuning.timed, hints=shapes.hints, network=shapes.network)
         tuning = replace(tuning, timed=timed)
-    elif asked.start_from is not None:
-        earlier = RunRecord.load(asked.start_from)
+    elif earlier is not None and asked.start_from is not None:
         tuning = replace(tuning, observation=earlier.tuning.observation)
         if interface.state and earlier.interface.state:
             interface = replace(interface, state=earlier.interface.state)
@@ -295,7 +295,7 @@ def _explored(run: Run, inputs: Inputs, whole: Budget, asked: _Asked) -> tuple[R
 
 def _keeps_time(recipe: Recipe, inputs: Inputs, asked: _Asked, planned: Planned) -> bool:
     """A named reward rules it out, and an agent to start from keeps its own design."""
-    is_timed = asked.start_from is not None and RunRecord.load(asked.start_from).keeps_time
+    is_timed = asked.earlier is not None and asked.earlier.keeps_time
     if inputs.reward is None and (is_timed or asked.start_from is None):
         with inputs.game(exact=True) as game:
             if recipe.keeps_time(game, asked.settings, *planned):

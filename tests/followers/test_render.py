@@ -128,6 +128,20 @@ def test_a_clip_that_runs_on_into_another_game_is_followed_to_the_first_ones_end
     assert found.figures["next_game_at"] == 61 and "first game" in found.reason
 
 
+def test_a_game_that_begins_after_the_end_of_another_is_followed_from_there(play, tmp_path):
+    screens, score = play
+    found = decode(save_gif(tmp_path / "a.gif", [*screens[-80::4], *screens[::4]]))
+    assert found.reproduced and score_of(found) == score
+    assert 20 <= found.figures["camera"]["first_frame"] <= 36
+
+
+def test_the_first_moments_of_a_next_game_do_not_pass_for_the_whole_clip(play, tmp_path):
+    screens, _ = play
+    assert not decode(
+        save_gif(tmp_path / "a.gif", [*screens[-80::4], *screens[:20:4]]), settings=EAGER
+    ).reproduced
+
+
 def uploaded(screen):
     picture = np.full((340, 400, 3), 20, np.uint8)
     picture[10:325, 50:370] = cv2.resize(screen, (320, 315)) * 0.85 + 12

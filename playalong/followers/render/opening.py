@@ -1,12 +1,13 @@
 """Every instant at which a clip may start: the idle game's, or those along an earlier run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle, islice
 from random import Random
 
 import numpy as np
 
+from playalong.followers.render.optics.lens import Lens, mismatch
 from playalong.followers.render.settings import RenderSettings
 from playalong.games.emulator import Emulator, Snapshot
 
@@ -28,6 +29,23 @@ class Instant:
     @property
     def held(self) -> int:
         return self.played[-1] if self.played else 0
+
+
+class OpeningLooks:
+    """What the idle game shows in its first moments, score and lives included."""
+
+    def __init__(self, lens: Lens, screens: Iterable[np.ndarray]) -> None:
+        self._lens, self._looks = lens, np.array([lens.of_game(screen) for screen in screens])
+        self._range = self._looks.min(axis=0), self._looks.max(axis=0)
+
+    def show(self, look: np.ndarray, tolerance: float, most: float) -> bool:
+        """Whether `look` is within the mismatch `most` of one of them."""
+
+        def is_near(other: np.ndarray) -> bool:
+            return mismatch(self._lens.difference(look, other), tolerance) <= most
+
+        # Most pictures have something that no moment of the opening has, which is quick to see.
+        return is_near(look.clip(*self._range)) and any(map(is_near, self._looks))
 
 
 def state_key(emulator: Emulator, screen_key: int) -> int:

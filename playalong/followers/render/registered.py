@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.followers.render.footage import Picture, pictures
 from playalong.followers.render.loose.cost import Cost
-from playalong.followers.render.opening import Instant, instants, lead_ins, playing
+from playalong.followers.render.opening import Instant, OpeningLooks, instants, lead_ins, playing
 from playalong.followers.render.optics.lens import Lens
 from playalong.followers.render.optics.registration import Registration, register
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.timing import timing_of
 from playalong.games.emulator import Emulator
 
+_RESET_PICTURES = 16
 _EARLY_SHARE = 0.25  # of the instants along an earlier run, that come before its best match
 
 
@@ -51,6 +53,10 @@ class RegisteredClip:
             return None
         found, first = cls(clip, emulator, registration, [], settings), 0
         found._require_movement()
+        if not after and (start := found._later_start(list(screens.values()))) is not None:
+            found.registration = (
+                register(clip, list(screens.values()), settings, start) or registration
+            )
         if after:
             first = max(0, found._best_time(actions) - int(_EARLY_SHARE * settings.idle_frames))
         found.opening = instants(emulator, actions[: first + settings.idle_frames], first)
@@ -90,6 +96,26 @@ class RegisteredClip:
         first = next(looks).copy()
         if not any(cost.apart(look, first) for look in looks):
             raise InputError(f"{self.clip.path}: shows no movement, so there is nothing to follow")
+
+    def _later_start(self, screens: list[np.ndarray]) -> int | None:
+        """The frame at which the game begins, after a power-on screen or the end of another game.
+
+        None if the first picture will do, or if no picture in the clip's first half is the opening.
+        """
+        lens, settings = self.lens(), self.settings
+        tolerance = settings.exact_tolerance if lens.exact else settings.opening_tolerance
+        opening = OpeningLooks(lens, screens)
+        early = islice(
+            self.pictures(lens), min((self.timing.pictures or 0) // 2, settings.start_pictures)
+        )
+        for number, picture in enumerate(early):
+            most = settings.lasting_mismatch if number else settings.shown_mismatch
+            if opening.show(picture.look, tolerance, most):
+                # While the reset switch is held, the game starts again and again.
+                soon = islice(early, _RESET_PICTURES)
+                shown = [each for each in soon if opening.show(each.look, tolerance, most)]
+                return [picture, *shown][-1].frame if number else None
+        return None
 
     def _cost_of_starting(self) -> Callable[[np.ndarray], float]:
         lens, cost = self.lens(), self.cost()

@@ -19,6 +19,10 @@ class RenderSettings(Settings):
     """Where no idle instant looks like the first picture: actions tried, and frames of each."""
     opening_pictures: int = 600
     """How far into the clip the game's opening may lie: room for a title card."""
+    start_pictures: int = 3600
+    """How far into the clip a game may begin, after pictures that only look like its opening."""
+    opening_tolerance: float = 30.0
+    """For telling those apart in a lossy clip."""
     opening_shots: int = 6
     """Shots searched for the screen, at about a second each."""
     sure_correlation: float = 0.9

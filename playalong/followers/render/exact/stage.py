@@ -10,9 +10,9 @@ from playalong.followers.render.exact.race import race
 from playalong.followers.render.exact.verdict import replay
 from playalong.followers.render.footage import Footage, Picture
 from playalong.followers.render.meter import Meter
-from playalong.followers.render.opening import instant
+from playalong.followers.render.opening import OpeningLooks, instant
 from playalong.followers.render.optics.camera import likely_cameras
-from playalong.followers.render.optics.lens import Lens, mismatch
+from playalong.followers.render.optics.lens import Lens
 from playalong.followers.render.registered import RegisteredClip
 from playalong.followers.render.take import Take
 
@@ -83,17 +83,11 @@ def _decode(
 def _next_game(
     clip: RegisteredClip, decoder: Decoder, footage: Footage, lens: Lens, shown: int
 ) -> Picture | None:
-    """The picture, soon after those that were shown, at which the clip is back at the opening.
-
-    The score and the lives must be back too, so a respawn does not count.
-    """
-    screens = {each.screen_key: each.screen for each in clip.opening}
-    openings, settings = [lens.of_game(screen) for screen in screens.values()], clip.settings
+    """The picture, soon after those that were shown, at which the clip is back at the opening."""
+    opening, settings = OpeningLooks(lens, (each.screen for each in clip.opening)), clip.settings
 
     def is_opening(picture: Picture) -> bool:
-        differences = (lens.difference(picture.look, look) for look in openings)
-        misses = (mismatch(difference, decoder.noise.tolerance) for difference in differences)
-        return min(misses) <= settings.lasting_mismatch
+        return opening.show(picture.look, decoder.noise.tolerance, settings.lasting_mismatch)
 
     if (last := footage.get(shown - 1)) is None or is_opening(last):
         return None

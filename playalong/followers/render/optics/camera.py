@@ -1,5 +1,6 @@
 """How a clip's pictures were taken from the game's frames."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,9 @@ import cv2
 import numpy as np
 
 GAME_RATE = 60
-POOLINGS = ("none", "colour", "grey", "phosphor")
-_GLOW = 0.77  # the brighter frame's weight in the colour averaging of ALE, and of Stella before it
+POOLINGS = ("none", "colour", "grey", "phosphor", "glow")
+_BRIGHTER = 0.77  # the brighter frame's weight in ALE's colour averaging
+_GLOW = 0.5  # what is left of a frame at the next, in Stella's television effects
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,8 @@ class Camera:
     """`gaps` are the numbers of frames that may pass between pictures, and `rate` is their mean.
 
     `pooling` is "none", or the maximum of the last two frames in "colour" or in "grey", or their
-    "phosphor" blend. `random` gaps are drawn afresh each time; others keep in step with the rate.
+    "phosphor" blend, or the last with the "glow" of the one before. `random` gaps are drawn afresh
+    each time; others keep in step with the rate.
     """
 
     gaps: tuple[int, ...]
@@ -41,8 +44,10 @@ def pooled(pooling: str, earlier: np.ndarray, screen: np.ndarray) -> np.ndarray:
         return cv2.max(earlier, screen)
     if pooling == "phosphor":
         return cv2.addWeighted(
-            cv2.max(earlier, screen), _GLOW, cv2.min(earlier, screen), 1 - _GLOW, 0
+            cv2.max(earlier, screen), _BRIGHTER, cv2.min(earlier, screen), 1 - _BRIGHTER, 0
         )
+    if pooling == "glow":
+        return cv2.max(cv2.convertScaleAbs(earlier, alpha=_GLOW), screen)
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in (earlier, screen)]
     return cv2.cvtColor(cv2.max(greys[0], greys[1]), cv2.COLOR_GRAY2RGB)
 
@@ -63,6 +68,8 @@ def likely_cameras(framerates: list[float], grey: bool) -> list[Camera]:
             steps = rate / skip
             gaps = tuple(sorted({skip * int(np.floor(steps)), skip * int(np.ceil(steps))}))
             cameras += [Camera(gaps, rate, pooling) for pooling in poolings[: 3 if skip > 1 else 1]]
+        if rate >= 2:
+            cameras.append(Camera(tuple(sorted({int(rate), math.ceil(rate)})), rate, "glow"))
         if rate < 4:
             cameras.append(Camera((0, 2, 3, 4, 5, 6), rate))
     cameras += [Camera((skip,), skip) for skip in (5, 6)]

@@ -49,9 +49,9 @@ class Registration:
 
 
 def register(
-    clip: Clip, screens: list[np.ndarray], settings: RenderSettings
+    clip: Clip, screens: list[np.ndarray], settings: RenderSettings, first: int = 0
 ) -> Registration | None:
-    """None if no early frame of the clip looks like any of these screens."""
+    """None if no early frame of the clip, from the `first` on, looks like any of these screens."""
     screens = [screen for screen in screens if _edges(screen).any()]
     if not screens:
         return None
@@ -59,7 +59,7 @@ def register(
     usual = screens[int((edges @ edges.mean(axis=0)).argmax())]
     finder = ScreenFinder(usual, PlacementSettings())
     best: tuple[float, int, np.ndarray, Placement] | None = None
-    for index, frame in islice(_shots(clip, settings), settings.opening_shots):
+    for index, frame in islice(_shots(clip, first, settings), settings.opening_shots):
         box = Placement(0, 0, frame.shape[1], frame.shape[0])
         correlation = float((edges @ _edges(frame)).max())
         if correlation < settings.sure_correlation:
@@ -80,10 +80,12 @@ def register(
     return Registration(index, _fit_lens(frame, screen, box, settings), correlation)
 
 
-def _shots(clip: Clip, settings: RenderSettings) -> Iterator[tuple[int, np.ndarray]]:
+def _shots(clip: Clip, first: int, settings: RenderSettings) -> Iterator[tuple[int, np.ndarray]]:
     """The first frame of each run of like frames, but for blank ones."""
     anchor = None
-    for index, frame in enumerate(islice(read_frames(clip), settings.opening_pictures)):
+    for index, frame in islice(
+        enumerate(read_frames(clip)), first, first + settings.opening_pictures
+    ):
         edges = _edges(frame)
         if edges.any() and (anchor is None or edges @ anchor < settings.sure_correlation):
             anchor = edges
