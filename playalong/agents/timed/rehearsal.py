@@ -122,8 +122,8 @@ class Rehearsal:
         return time_step.over or timing.steps_since_checkpoint > self._settings.stalled
 
     def _tries_worth(self, timing: Timing, time_step: TimeStep) -> int:
-        setback, slip, death = self._settings.tries
+        setback, missed, slip = self._settings.tries
         is_early = timing.furthest < self._last - self._clearance
-        if timing.died_off_route or (time_step.over and is_early):
-            return death
-        return slip if timing.has_failed else setback * timing.has_setback
+        if is_early and (timing.has_strayed or time_step.over):
+            return slip
+        return missed if timing.has_failed else setback * timing.has_setback

@@ -111,9 +111,9 @@ class RehearsalSettings(Settings):
     mark_every: int = 8
     clearance: int = 24
     """Failures within this time of one another are tries at the same obstacle."""
-    tries: tuple[int, int, int] = (12, 60, 150)
-    """At one obstacle, before putting up with a setback, a slip or a missed event, and a death."""
-    sharpness: tuple[float, float] = (0.5, 3)
+    tries: tuple[int, int, int] = (12, 40, 500)
+    """At one obstacle, before putting up with a setback, a missed event, and a slip or a death."""
+    sharpness: tuple[float, float] = (0.35, 3)
     """The range of the factor on the policy's logits when it tries again."""
     stalled: int = 100
     """A run ends after this many steps without progress."""
