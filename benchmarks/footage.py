@@ -26,7 +26,7 @@ ATARI_CLIPS = {
     "whole/hero": ("hero", 75),
     "whole/ms-pacman": ("ms_pacman", 120),
     "whole/pong": ("pong", 20),
-    "whole/pong-60fps": ("pong", 19),
+    "whole/pong-60fps": ("pong", 20),  # it cuts away at 20 to 1, as the last point is won
     "whole/riverraid": ("riverraid", 540),
     "whole/seaquest": ("seaquest", 80),
     "whole/seaquest-grey": ("seaquest", 1480),

@@ -99,9 +99,9 @@ def test_actions_stick_as_often_as_in_ale():
     game, held = pa.make_game("montezuma", frameskip=1).unwrapped, []
     game.reset(seed=0)
     for _ in range(1000):
-        other = 0 if game._held.value else 1
+        other = 0 if game._held else 1
         game.step(other)
-        held.append(game._held.value != other)
+        held.append(game._held != other)
     assert 0.2 < np.mean(held) < 0.3
 
 
