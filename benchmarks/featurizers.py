@@ -72,6 +72,7 @@ class Row:
     settings: dict[str, Any] = field(default_factory=dict)
     plays: bool = False
     registered: bool = True
+    seed: int = 0
 
 
 ROWS = [
@@ -207,7 +208,7 @@ def measure(row: Row, data: Data, model: Path) -> dict[str, Any]:
         videos = [viewing.video for viewing in opened(data.training, size, row.registered)]
         started = time.process_time()
         env = game if row.plays else None
-        featurizer.fit(videos, row.steps, env=env, device="cpu", progress=False)
+        featurizer.fit(videos, row.steps, env=env, seed=row.seed, device="cpu", progress=False)
         seconds = time.process_time() - started
     featurizer.save(model, force=True)
     figures: dict[str, Any] = {"steps": featurizer.steps_trained, "cpu_seconds": round(seconds, 1)}

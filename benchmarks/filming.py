@@ -1,9 +1,9 @@
 """Test clips made as other people make them: stock Gymnasium, Pillow and FFmpeg's encoders."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 
 import ale_py
@@ -30,6 +30,8 @@ class Rig:
     """Pictures a second of game time. Otherwise every step is one picture."""
     scale: int = 1
     suffix: str = ".gif"
+    episodes_before: int = 0
+    """Played since power-on. Some games carry their random numbers over a reset."""
 
     def __str__(self) -> str:
         parts = [
@@ -41,6 +43,7 @@ class Rig:
             f"{self.resampled} a second" * bool(self.resampled),
             f"x{self.scale}" * (self.scale > 1),
             self.suffix[1:],
+            f"episode {self.episodes_before + 1}" * bool(self.episodes_before),
         ]
         return ", ".join(filter(None, parts))
 
@@ -53,6 +56,11 @@ TUNING = (
 HELD_OUT = (
     *("asteroids", "atlantis", "berzerk", "chopper_command", "crazy_climber", "fishing_derby"),
     *("gopher", "name_this_game", "phoenix", "up_n_down"),
+)
+# The eight of those 30 games whose later episodes are seen to differ from the first, and two more.
+LATER = (
+    *("assault", "beam_rider", "berzerk", "demon_attack", "fishing_derby", "frostbite", "hero"),
+    *("krull", "ms_pacman", "seaquest"),
 )
 # Dealt out in turn: each goes to two tuning games and one held-out game.
 RIGS = (
@@ -67,7 +75,7 @@ RIGS = (
     Rig((2, 5), sticky=0.25, suffix=".mp4"),
     Rig(4, resampled=20),
 )
-SECONDS = 60
+SECONDS, EARLIER_FRAMES = 60, 1000
 SEEDS_TRIED, TRIES_A_FRAME = 6, 2
 
 
@@ -85,11 +93,12 @@ def stock_score(game: str, actions: Iterable[int], frameskip: int) -> float:
         return sum(float(env.step(int(action))[1]) for action in actions)
 
 
-def filmed(game: str, work: Path) -> tuple[Path, Rig, dict[str, float]]:
+def filmed(game: str, work: Path, episodes_before: int = 0) -> tuple[Path, Rig, dict[str, float]]:
     """The game's clip: the first seed whose play scores and lasts, or else the longest."""
     index = (TUNING + HELD_OUT).index(game)
-    rig = RIGS[index % len(RIGS)]
-    video, notes = work / f"{game}{rig.suffix}", work / f"{game}.json"
+    rig = replace(RIGS[index % len(RIGS)], episodes_before=episodes_before)
+    video = work / f"{game}{'-later' * bool(episodes_before)}{rig.suffix}"
+    notes = video.with_suffix(".json")
     if not notes.exists():
         tries = []
         for seed in range(SEEDS_TRIED):
@@ -111,15 +120,26 @@ def film(game: str, rig: Rig, path: Path, seconds: float, seed: int) -> dict[str
         steps = _play(game, rig, round(60 * seconds), seed)
         for frame, score, screen in _resampled(steps, rig.resampled) if rig.resampled else steps:
             shown.update(score=score, seconds=frame / 60)
-            if rig.grey:
-                screen = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
-                screen = cv2.resize(screen, (84, 84), interpolation=cv2.INTER_AREA)
-                screen = cv2.cvtColor(screen, cv2.COLOR_GRAY2RGB)
+            screen = _as_agents_see(screen) if rig.grey else screen
             yield screen.repeat(rig.scale, 0).repeat(rig.scale, 1)
 
     path.parent.mkdir(parents=True, exist_ok=True)
     (_write_gif if path.suffix == ".gif" else _write_mp4)(path, pictures(), rig.resampled or 30)
     return shown
+
+
+def film_log_in_grey(game: str, actions: Sequence[int], path: Path) -> None:
+    """Every fourth frame of a log that has an action for each."""
+    with stock_game(game) as env:
+        screens = chain([env.reset()[0]], (env.step(action)[0] for action in actions))
+        _write_mp4(path, map(_as_agents_see, islice(screens, 0, None, 4)), 15)
+
+
+def _as_agents_see(screen: np.ndarray) -> np.ndarray:
+    grey = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
+    return cv2.cvtColor(
+        cv2.resize(grey, (84, 84), interpolation=cv2.INTER_AREA), cv2.COLOR_GRAY2RGB
+    )
 
 
 Step = tuple[int, float, np.ndarray]  # frames played, score, screen
@@ -130,6 +150,10 @@ def _play(game: str, rig: Rig, frames: int, seed: int) -> Iterator[Step]:
     rng = np.random.default_rng(seed)
     with stock_game(game, rig.sticky) as env:
         screen, _ = env.reset(seed=seed)
+        for _ in range(rig.episodes_before):
+            for action in rng.integers(env.action_space.n, size=EARLIER_FRAMES // 10).repeat(10):
+                env.step(action)
+            screen, _ = env.reset()
         for _ in range(rig.noops):
             screen = env.step(0)[0]
         steps, states = [(0, 0.0, screen)], [env.unwrapped.clone_state()]

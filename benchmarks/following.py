@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import tyro
-from filming import HELD_OUT, TUNING, filmed, stock_id, stock_score
+from filming import HELD_OUT, LATER, TUNING, film_log_in_grey, filmed, stock_id, stock_score
 from footage import ATARI_CLIPS, FINAL_SCORES, SHARED, video_for
 from harness import ROOT, Row, measure, playalong, python, table, wanted
 
@@ -21,11 +21,12 @@ LOGS = {
     "private-eye-100400.skip4": ("private_eye", 100_400),
 }
 MINUTES = {"montezuma": 10, "whole": 4, "thinned": 10, "tuning": 4, "held-out": 4, "log": 20}
-MINUTES["television"], TELEVISED_MINUTES = 10, 5
+MINUTES |= {"television": 10, "grey": 10, "other-emulators": 4, "later": 4}
+TELEVISED_MINUTES, EPISODES_BEFORE = 5, 2
 FEWER_MINUTES = dict.fromkeys(
     (f"thinned/{game}" for game in ("space-invaders", "freeway", "boxing", "breakout", "pong")), 3
 )
-LEAST_MATCHED = {"whole": 0.9, "tuning": 0.95, "held-out": 0.95}
+LEAST_MATCHED = {"whole": 0.9, "tuning": 0.95, "held-out": 0.95, "later": 0}
 PATHS = ("actions", "frame_actions", "video", "report", "route")
 
 
@@ -66,9 +67,9 @@ def follow(
     }
 
 
-def follow_filmed(options: Options, case: str, game: str) -> Row:
-    video, rig, shown = filmed(game, options.work / "clips")
-    row = follow(options, case, video, game, shown["score"], "--follower", "render")
+def follow_filmed(options: Options, case: str, game: str, episodes_before: int = 0) -> Row:
+    video, rig, shown = filmed(game, options.work / "clips", episodes_before)
+    row = follow(options, case, video, game, shown["score"])
     return {"rig": str(rig), "clip_seconds": round(shown["seconds"], 1), **row}
 
 
@@ -83,8 +84,20 @@ def follow_televised(options: Options, case: str, name: str) -> Row:
         script = ROOT / "benchmarks" / "television.py"
         filming = (script, game, log, video, "--minutes", TELEVISED_MINUTES)
         assert not python(*filming, log=video.with_suffix(".log"), jobs=2)["bytes_unlike_ales"]
-    actions = map(int, log.read_text().split()[: 3600 * TELEVISED_MINUTES])
+    return follow(options, case, video, game, stock_score(game, first_minutes(name), 1))
+
+
+def follow_grey(options: Options, case: str, name: str) -> Row:
+    game, actions = LOGS[name][0], first_minutes(name)
+    if not (video := options.work / "clips" / f"grey-{game}.mp4").exists():
+        video.parent.mkdir(parents=True, exist_ok=True)
+        film_log_in_grey(game, actions, video)
     return follow(options, case, video, game, stock_score(game, actions, 1))
+
+
+def first_minutes(name: str) -> list[int]:
+    actions = (SHARED / "actions" / f"{name}.txt").read_text().split()
+    return list(map(int, actions[: 3600 * TELEVISED_MINUTES]))
 
 
 def all_cases(options: Options) -> dict[str, Callable[[], Row]]:
@@ -99,10 +112,15 @@ def all_cases(options: Options) -> dict[str, Callable[[], Row]]:
     for group, games in (("tuning", TUNING), ("held-out", HELD_OUT * options.held_out)):
         for game in games:
             cases[case] = partial(follow_filmed, options, case := f"{group}/{game}", game)
+    for game in LATER:
+        case = f"later/{game}"
+        cases[case] = partial(follow_filmed, options, case, game, EPISODES_BEFORE)
     for name in LOGS:
         cases[case] = partial(follow_log, options, case := f"log/{name}", name)
         if name.endswith("skip1"):
             cases[case] = partial(follow_televised, options, case := f"television/{name}", name)
+        if name.startswith("montezuma"):
+            cases[case] = partial(follow_grey, options, case := f"grey/{name}", name)
     return cases
 
 
@@ -113,7 +131,7 @@ def summarise(rows: dict[str, Row]) -> None:
                 r["stock_score"] == r["clip_score"] and r["matched"] >= least for r in chosen
             )
             print(f"{group}: {exact} of {len(chosen)} end on the clip's score")
-    if made := [row for row in rows.values() if "rig" in row]:
+    if made := [row for name, row in rows.items() if name.startswith(("tuning", "held-out"))]:
         speed, effort = np.median([[row["speed"], row["frames_a_frame"]] for row in made], axis=0)
         print(f"filmed games: median {speed:.2f} times real time, {effort:.0f} frames a frame")
     equal = [row["reproduced"] for row in rows.values() if row["stock_score"] == row["clip_score"]]

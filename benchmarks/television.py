@@ -1,6 +1,6 @@
 """An action log as a person's capture would show it: from Stella, on a television, with sound.
 
-python benchmarks/television.py GAME LOG OUT [--minutes M]
+python benchmarks/television.py GAME LOG OUT [--minutes M] [--look N]
 
 The capture begins at power-on, and has Stella's palette, phosphor glow, blur and scan lines.
 """
@@ -50,8 +50,11 @@ class Stella:
     def memory_after(self, frames: Sequence[Pressed]) -> np.ndarray:
         for _ in self.play(frames):
             pass
+        return self.memory()
+
+    def memory(self) -> np.ndarray:
         self._data.update_ram()
-        return np.frombuffer(self._data.memory.blocks[128], np.uint8)
+        return np.frombuffer(self._data.memory.blocks[128], np.uint8).copy()
 
 
 def lead_in(stella: Stella, ale: AtariEmulator, actions: list[int]) -> list[Pressed]:
@@ -69,30 +72,42 @@ def lead_in(stella: Stella, ale: AtariEmulator, actions: list[int]) -> list[Pres
     return min(ways, key=lambda way: (stella.memory_after(way + played) != wanted).sum())
 
 
-def televised(screens: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+def televised(screens: Iterator[np.ndarray], look: int) -> Iterator[np.ndarray]:
+    """Look 0 is a well-adjusted set. Each other has its own size, blur, scan lines and tint."""
+    size, blur, scan_line, tint = SIZE, 1.5, SCAN_LINE, np.ones(3)
+    if look:
+        rng = np.random.default_rng(look)
+        size = 16 * int(rng.integers(26, 40)), SIZE[1]
+        blur, scan_line, tint = rng.uniform(1, 2.5), rng.uniform(0.5, 0.9), rng.uniform(0.8, 1.1, 3)
     earlier = None
     for frame, screen in enumerate(screens):
         if earlier is not None and frame % EVERY == 0:
             glowing = np.maximum(screen, cv2.convertScaleAbs(earlier, alpha=GLOW))
-            picture = cv2.GaussianBlur(cv2.resize(glowing, SIZE, interpolation=0), (7, 1), 1.5)
-            picture[1::2] = cv2.convertScaleAbs(picture[1::2], alpha=SCAN_LINE)
+            glowing = cv2.transform(glowing, np.diag(tint))
+            picture = cv2.GaussianBlur(cv2.resize(glowing, size, interpolation=0), (7, 1), blur)
+            picture[1::2] = cv2.convertScaleAbs(picture[1::2], alpha=scan_line)
             yield picture
         earlier = screen
 
 
-def main(game: str, log: Path, out: Path, /, minutes: float = 5) -> None:
-    """`log` has an action for each frame. Prints whether Stella's game ends as ALE's does."""
+def main(game: str, log: Path, out: Path, /, minutes: float = 5, look: int = 0) -> None:
+    """`log` has an action for each frame. Prints whether Stella's game ends as ALE's does.
+
+    Stella's memory at each picture is saved beside `out`, for evaluation.
+    """
     stella, ale = Stella(game), AtariEmulator(game)
     actions = read_actions(log, ale.action_count)[: round(3600 * minutes)]
     frames = lead_in(stella, ale, actions) + [ale.buttons[action] for action in actions]
     core, sample_rate = stella.core, round(stella.core.get_audio_rate())
     sound = np.concatenate([core.get_audio().mean(axis=1) for _ in stella.play(frames)]) / 2**15
-    pictures = televised(core.get_screen() for _ in stella.play(frames))
+    pictures = televised((core.get_screen() for _ in stella.play(frames)), look)
     write_video(out, pictures, 60 / EVERY, sound=sound - sound.mean(), sample_rate=sample_rate)
+    memories = [stella.memory() for _ in stella.play(frames)]
+    np.save(out.with_suffix(".npy"), memories[EVERY::EVERY])
     ale.reset()
     for action in actions:
         ale.step(action)
-    apart = stella.memory_after(frames) != np.frombuffer(ale.state_key(), np.uint8)
+    apart = memories[-1] != np.frombuffer(ale.state_key(), np.uint8)
     print(json.dumps({"frames": len(frames), "bytes_unlike_ales": int(apart.sum())}))
 
 
