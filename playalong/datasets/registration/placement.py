@@ -23,16 +23,20 @@ class Placement:
         box = (self.x * across, self.y * down, self.width * across, self.height * down)
         return Placement(*box, self.correlation)
 
-    def cut_out(self, picture: np.ndarray, width: int, height: int) -> np.ndarray:
-        """The screen at the given size, with edge pixels repeated where it was cropped."""
+    def shrunk(self, picture: np.ndarray, width: int, height: int) -> np.ndarray:
+        """The whole picture, made smaller until the screen in it has about this size."""
         rows, columns = picture.shape[:2]
-        # Warping does not average, so shrink first to within twice the size wanted.
         size = (
             min(columns, max(1, round(columns * width / self.width))),
             min(rows, max(1, round(rows * height / self.height))),
         )
-        if columns > 1.2 * size[0] or rows > 1.2 * size[1]:
-            picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+        is_large = columns > 1.2 * size[0] or rows > 1.2 * size[1]
+        return _shrink(picture, size) if is_large else picture
+
+    def cut_out(self, picture: np.ndarray, width: int, height: int) -> np.ndarray:
+        """The screen at the given size, with edge pixels repeated where it was cropped."""
+        rows, columns = picture.shape[:2]
+        picture = self.shrunk(picture, width, height)  # warping does not average
         box = self.scaled(picture.shape[1] / columns, picture.shape[0] / rows)
         across, down = box.width / width, box.height / height
         matrix = np.array(
@@ -123,6 +127,10 @@ class ScreenFinder:
 
     def _refine(self, picture: np.ndarray, start: Placement, finest: float) -> Placement:
         """Nudge each side of the box, by ever smaller steps, while the match improves."""
+        rows, columns = picture.shape[:2]
+        picture = start.shrunk(picture, *self._size)  # once, and not at every try
+        across, down = picture.shape[1] / columns, picture.shape[0] / rows
+        start = start.scaled(across, down)
         sides = np.array([start.x, start.y, start.x + start.width, start.y + start.height])
         pixel = np.tile([start.width / self._fine.shape[1], start.height / self._fine.shape[0]], 2)
         moves = [*np.eye(4), *np.array([[1, 0, 1, 0], [0, 1, 0, 1], [1, 0, -1, 0], [0, 1, 0, -1]])]
@@ -145,4 +153,4 @@ class ScreenFinder:
                 step /= 2
                 if step < finest:
                     break
-        return best
+        return best.scaled(1 / across, 1 / down)

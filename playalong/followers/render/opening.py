@@ -38,6 +38,10 @@ class OpeningLooks:
         self._lens, self._looks = lens, np.array([lens.of_game(screen) for screen in screens])
         self._range = self._looks.min(axis=0), self._looks.max(axis=0)
 
+    def never_show(self, look: np.ndarray, tolerance: float) -> np.ndarray:
+        """A mask of the pixels that are unlike those of every one of them."""
+        return self._lens.difference(look, look.clip(*self._range)) > tolerance
+
     def show(self, look: np.ndarray, tolerance: float, most: float) -> bool:
         """Whether `look` is within the mismatch `most` of one of them."""
 

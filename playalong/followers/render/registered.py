@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
+import cv2
 import numpy as np
 
 from playalong.core.errors import InputError
@@ -15,12 +17,17 @@ from playalong.followers.render.footage import Picture, pictures
 from playalong.followers.render.loose.cost import Cost
 from playalong.followers.render.opening import Instant, OpeningLooks, instants, lead_ins, playing
 from playalong.followers.render.optics.lens import Lens
-from playalong.followers.render.optics.registration import Registration, register
+from playalong.followers.render.optics.registration import (
+    Registration,
+    drawn_area,
+    hidden_look,
+    register,
+)
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.timing import timing_of
 from playalong.games.emulator import Emulator
 
-_RESET_PICTURES = 16
+_RESET_PICTURES, _STEADY_SAMPLES = 16, 50
 _EARLY_SHARE = 0.25  # of the instants along an earlier run, that come before its best match
 
 
@@ -53,15 +60,17 @@ class RegisteredClip:
             return None
         found, first = cls(clip, emulator, registration, [], settings), 0
         found._require_movement()
-        if not after and (start := found._later_start(list(screens.values()))) is not None:
-            found.registration = (
-                register(clip, list(screens.values()), settings, start) or registration
-            )
         if after:
             first = max(0, found._best_time(actions) - int(_EARLY_SHARE * settings.idle_frames))
         found.opening = instants(emulator, actions[: first + settings.idle_frames], first)
-        cost = found._cost_of_starting()
-        found.opening += lead_ins(emulator, found.opening, cost, settings)
+        moved = found._lead_ins()
+        if not after:
+            known = [*screens.values(), *(each.screen for each in moved)]
+            if moved:  # else a player who has moved would pass for other colours, or a pointer
+                found._register_at(registration.first_frame, known)
+            if found._mend_registration(known):
+                moved = found._lead_ins()
+        found.opening += moved
         return found
 
     def lens(self) -> Lens:
@@ -97,14 +106,68 @@ class RegisteredClip:
         if not any(cost.apart(look, first) for look in looks):
             raise InputError(f"{self.clip.path}: shows no movement, so there is nothing to follow")
 
-    def _later_start(self, screens: list[np.ndarray]) -> int | None:
+    @property
+    def _tolerance(self) -> float:
+        settings = self.settings
+        return (
+            settings.exact_tolerance if self.registration.lens.exact else settings.opening_tolerance
+        )
+
+    def _lead_ins(self) -> list[Instant]:
+        return lead_ins(self.emulator, self.opening, self._cost_of_starting(), self.settings)
+
+    def _register_at(self, frame: int, screens: list[np.ndarray]) -> None:
+        one_shot = replace(self.settings, opening_shots=1)
+        self.registration = register(self.clip, screens, one_shot, frame) or self.registration
+
+    def _mend_registration(self, screens: list[np.ndarray]) -> bool:
+        """False if there is no need, because its first picture is the game's opening."""
+        if (opening := self._hide_what_is_foreign(screens)) is None:
+            return False
+        if (start := self._later_start(opening)) is not None:
+            self._register_at(start, screens)
+            self._hide_what_is_foreign(screens)
+        return True
+
+    def _hide_what_is_foreign(self, screens: list[np.ndarray]) -> OpeningLooks | None:
+        """None if the first picture shows the opening as it is."""
+        lens = self.registration.lens
+        first, opening = next(self.pictures(lens)).look, OpeningLooks(lens, screens)
+        if opening.show(first, self._tolerance, self.settings.shown_mismatch):
+            return None
+        if not lens.exact:
+            lens.hidden = self._foreign(opening, first, drawn_area(screens))
+        return opening
+
+    def _foreign(self, opening: OpeningLooks, first: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        """`Lens.hidden`, with what another emulator draws differently, or a desktop draws on top.
+
+        That stays as it is all through the clip, or lies in the game's black border. A score or a
+        sprite that differs does neither.
+        """
+        lens, settings, samples = self.registration.lens, self.settings, Samples(_STEADY_SAMPLES)
+        for picture in islice(self.pictures(lens), settings.start_pictures):
+            samples.add(picture.frame, picture.look)
+        looks, tolerance = samples.kept()[1], self._tolerance
+        usual = np.median(looks, axis=0).astype(np.uint8)
+        is_steady = (np.abs(looks.astype(np.int16) - usual) <= tolerance).mean(axis=0)
+        foreign = opening.never_show(usual, tolerance) & (is_steady >= settings.steady_share)
+        foreign &= opening.never_show(first, tolerance)
+        border = cv2.resize(1 - drawn.astype(np.uint8), lens.size) > 0
+        rows = slice(lens.size[1])
+        in_border = opening.never_show(first, tolerance)[rows] & border
+        # Another room may fill more of the border, so all of its row or column goes.
+        lines = in_border.any(axis=0) & border.all(axis=0)
+        lines = lines | (in_border.any(axis=1) & border.all(axis=1))[:, None]
+        hidden = hidden_look(lens, ~(foreign[rows] | lines)) | 255 * foreign.astype(np.uint8)
+        return hidden if lens.hidden is None else hidden | lens.hidden
+
+    def _later_start(self, opening: OpeningLooks) -> int | None:
         """The frame at which the game begins, after a power-on screen or the end of another game.
 
         None if the first picture will do, or if no picture in the clip's first half is the opening.
         """
-        lens, settings = self.lens(), self.settings
-        tolerance = settings.exact_tolerance if lens.exact else settings.opening_tolerance
-        opening = OpeningLooks(lens, screens)
+        lens, settings, tolerance = self.lens(), self.settings, self._tolerance
         early = islice(
             self.pictures(lens), min((self.timing.pictures or 0) // 2, settings.start_pictures)
         )

@@ -29,6 +29,13 @@ class RenderSettings(Settings):
     """The search for the screen stops at this correlation between edges."""
     least_correlation: float = 0.6
     """Other games and other rooms score about 0.5."""
+    fitted_frames: int = 4
+    """The most frames that the lens is fitted to, of which the best is kept."""
+    border_gain: float = 0.05
+    """The screen is placed without its black border if that raises the correlation by this much."""
+    steady_share: float = 0.9
+    """What the clip shows in this fraction of its pictures, and the opening never does, is taken
+    for the other emulator's doing or a mouse pointer, and is ignored."""
     same_colour: float = 6.0
     """Codecs move flat colours by less than this, so the palette is then the game's own."""
     palette_pictures: int = 16

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from playalong.datasets.registration.placement import Placement
-from playalong.followers.render.optics.palette import Palette
+from playalong.followers.render.optics.palette import Palette, colour_pairs
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Lens:
     kernel: np.ndarray | None = None
     """For the clip's luma in place of `blur`, where scaling has already blurred it."""
     hidden: np.ndarray | None = None
-    """255 wherever the clip crops the look, or has a border bleeding into it."""
+    """255 wherever the clip crops the look, has a border bleeding into it, or always shows
+    something that the game does not."""
 
     def cut_out(self, frame: np.ndarray) -> np.ndarray:
         """The screen in a frame of the clip, in the clip's colours."""
@@ -68,7 +69,8 @@ class Lens:
     def learn(self, cut_out: np.ndarray, screen: np.ndarray) -> None:
         """Refine the palette from a frame and the screen that it is known to show."""
         if self.palette:
-            self.palette.learn(cut_out, self.shrunk(screen))
+            hidden = np.zeros(self.size[::-1]) if self.hidden is None else self.hidden
+            self.palette.learn(*colour_pairs(cut_out, screen, hidden[: self.size[1]] == 0))
 
     def _look(self, picture: np.ndarray, kernel: np.ndarray | None) -> np.ndarray:
         luma = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)

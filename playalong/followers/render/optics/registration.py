@@ -15,8 +15,8 @@ from playalong.datasets.registration.placement import Placement, ScreenFinder
 from playalong.datasets.registration.settings import ColourSettings, PlacementSettings
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import read_frames
-from playalong.followers.render.optics.lens import Lens
-from playalong.followers.render.optics.palette import Palette
+from playalong.followers.render.optics.lens import Lens, mismatch
+from playalong.followers.render.optics.palette import Palette, colour_pairs
 from playalong.followers.render.settings import RenderSettings
 
 _THUMBNAIL = (40, 52)
@@ -44,6 +44,7 @@ class Registration:
             "box": [round(float(side), 2) for side in (box.x, box.y, box.width, box.height)],
             "grey": lens.grey,
             "lossless": lens.exact,
+            "ignored": 0.0 if lens.hidden is None else round(float(lens.hidden.mean() / 255), 3),
             "recoloured": lens.palette is not None,
         }
 
@@ -55,29 +56,79 @@ def register(
     screens = [screen for screen in screens if _edges(screen).any()]
     if not screens:
         return None
-    edges = np.array([_edges(screen) for screen in screens])
-    usual = screens[int((edges @ edges.mean(axis=0)).argmax())]
-    finder = ScreenFinder(usual, PlacementSettings())
-    best: tuple[float, int, np.ndarray, Placement] | None = None
+    window, found = _Window(screens, np.ones(screens[0].shape[:2], bool)), []
     for index, frame in islice(_shots(clip, first, settings), settings.opening_shots):
-        box = Placement(0, 0, frame.shape[1], frame.shape[0])
-        correlation = float((edges @ _edges(frame)).max())
-        if correlation < settings.sure_correlation:
-            found = finder.find(frame)
-            seen = found.cut_out(frame, usual.shape[1], usual.shape[0])
-            if (inside := float((edges @ _edges(seen)).max())) > correlation:
-                box, correlation = found, inside
-        if best is None or correlation > best[0]:
-            best = (correlation, index, frame, box)
-        if correlation >= settings.sure_correlation:
+        found.append((*window.find(frame, settings), index, frame))
+        if found[-1][0] >= settings.sure_correlation:
             break
-    if best is None or best[0] < settings.least_correlation:
+    if not found:
         return None
-    correlation, index, frame, box = best
-    seen = box.cut_out(frame, usual.shape[1], usual.shape[0])
-    alike = [screens[i] for i in np.argsort(-(edges @ _edges(seen)), kind="stable")[:40]]
-    screen = max(alike, key=lambda screen: _likeness(seen, screen))
-    return Registration(index, _fit_lens(frame, screen, box, settings), correlation)
+    correlation, box, index, frame = max(found, key=lambda each: each[0])
+    if correlation < settings.sure_correlation:
+        # Emulators differ in the black border that they keep, and people crop it off.
+        inner = _Window(screens, drawn_area(screens))
+        if (closer := inner.find(frame, settings))[0] > correlation + settings.border_gain:
+            window, (correlation, box) = inner, closer
+    if correlation < settings.least_correlation:
+        return None
+    fits: list[tuple[float, int, Lens]] = []
+    # A frame that shows no instant of the opening pulls the box askew, so the next are tried too.
+    for frame in islice(read_frames(clip), index, index + settings.fitted_frames):
+        box = window.find(frame, settings)[1] if fits else box
+        lens = _fit_lens(frame, screen := screens[window.likeliest(frame, box)], box, settings)
+        difference = lens.difference(lens.of_game(screen), lens.of_clip(lens.cut_out(frame)))
+        fits.append((mismatch(difference, settings.opening_tolerance), len(fits), lens))
+        if lens.exact or fits[-1][0] <= settings.shown_mismatch:
+            break
+    return Registration(index, min(fits)[2], correlation)
+
+
+def drawn_area(screens: list[np.ndarray]) -> np.ndarray:
+    """A mask of the rectangle inside the screens' black border."""
+    lit = np.max(screens[:: 1 + len(screens) // 20], axis=(0, 3)) > 0
+    x, y, width, height = cv2.boundingRect(lit.astype(np.uint8))
+    lit[y : y + height, x : x + width] = True
+    return lit
+
+
+class _Window:
+    """Looks for one rectangle of the game's screens in a clip's frames."""
+
+    def __init__(self, screens: list[np.ndarray], area: np.ndarray) -> None:
+        self._x, self._y, width, height = cv2.boundingRect(area.astype(np.uint8))
+        self._size = screens[0].shape[1::-1]
+        self._part = np.s_[self._y : self._y + height, self._x : self._x + width]
+        self._parts = [screen[self._part] for screen in screens]
+        self._edges = np.array([_edges(part) for part in self._parts])
+        usual = self._parts[int((self._edges @ self._edges.mean(axis=0)).argmax())]
+        self._finder = ScreenFinder(usual, PlacementSettings())
+
+    def find(self, frame: np.ndarray, settings: RenderSettings) -> tuple[float, Placement]:
+        """How well the edges correlate, and the box of the whole screen."""
+        box = self._around(Placement(0, 0, frame.shape[1], frame.shape[0]))
+        correlation = float((self._edges @ _edges(frame)).max())
+        if correlation < settings.sure_correlation:
+            found = self._around(self._finder.find(frame))
+            if (
+                inside := float((self._edges @ _edges(self._seen(frame, found))).max())
+            ) > correlation:
+                return inside, found
+        return correlation, box
+
+    def likeliest(self, frame: np.ndarray, box: Placement) -> int:
+        """The index of the screen that the frame shows."""
+        seen = self._seen(frame, box)
+        alike = np.argsort(-(self._edges @ _edges(seen)), kind="stable")[:40].tolist()
+        return max(alike, key=lambda index: _likeness(seen, self._parts[index]))
+
+    def _seen(self, frame: np.ndarray, box: Placement) -> np.ndarray:
+        return box.cut_out(frame, *self._size)[self._part]
+
+    def _around(self, box: Placement) -> Placement:
+        height, width = self._parts[0].shape[:2]
+        across, down = box.width / width, box.height / height
+        corner = box.x - across * self._x, box.y - down * self._y
+        return Placement(*corner, across * self._size[0], down * self._size[1], box.correlation)
 
 
 def _shots(clip: Clip, first: int, settings: RenderSettings) -> Iterator[tuple[int, np.ndarray]]:
@@ -133,7 +184,7 @@ def _fit_lens(
     if (lens.placement.width, lens.placement.height) != lens.size:
         lens.kernel = _fit_kernel(lens, frame, screen, visible)
     if lens.placement != Placement(0, 0, frame.shape[1], frame.shape[0]):
-        lens.hidden = _hidden(lens, visible)
+        lens.hidden = hidden_look(lens, visible)
     difference = lens.difference(lens.of_game(screen), lens.of_clip(lens.cut_out(frame)))
     lens.first_noise = float(difference.max())
     return lens
@@ -164,9 +215,14 @@ def _fit_palette(
         seen, wanted = (np.dstack([_luma(p).astype(np.uint8)] * 3) for p in (seen, wanted))
     visible = lens.placement.visible(frame.shape, *lens.size)
     apart = cv2.absdiff(cv2.blur(seen, (8, 8)), cv2.blur(wanted, (8, 8))).max(axis=2)
-    if np.percentile(apart[visible], 85) > settings.same_colour:
+    is_recoloured = np.percentile(apart[visible], 85) > settings.same_colour
+    pairs, counts = colour_pairs(lens.cut_out(frame), screen, visible)
+    if not lens.grey:  # a black background says nothing of the colours of the things on it
+        moved = np.abs(pairs[:, :3] - pairs[:, 3:]).max(axis=1)
+        is_recoloured |= np.average(moved, weights=np.sqrt(counts)) > 2 * settings.same_colour
+    if is_recoloured:
         lens.palette = Palette(fit_colour_map(seen, wanted, visible, ColourSettings()).matrix)
-        lens.learn(lens.cut_out(frame), screen)
+        lens.palette.learn(pairs, counts)
 
 
 def _clip_luma(lens: Lens, frame: np.ndarray) -> np.ndarray:
@@ -218,7 +274,8 @@ def _fit_kernel(
     return (plain + change.reshape(side, side)).astype(np.float32)
 
 
-def _hidden(lens: Lens, visible: np.ndarray) -> np.ndarray:
+def hidden_look(lens: Lens, visible: np.ndarray) -> np.ndarray:
+    """A mask for `Lens.hidden`, from one of the screen's pixels."""
     unseen = np.pad(~visible, 1, constant_values=True).astype(np.uint8) * 255
     luma = cv2.dilate(unseen, np.ones((5, 5), np.uint8))[1:-1, 1:-1]
     if lens.grey:
