@@ -20,6 +20,8 @@ class Options(RouteOptions):
     """Prefer states with a higher game score. Otherwise the score is only reported."""
     shuffle_checkpoints: bool = False
     """A control: follow the checkpoints in a random order."""
+    whole_steps: bool = False
+    """If the run changes action between the game's steps, search for one that does not."""
     after: Path | None = None
     """An earlier follow's folder, whose run passes through the start of this mid-game clip."""
 

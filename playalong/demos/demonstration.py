@@ -1,8 +1,10 @@
 """A video in the environment's own terms: a seed and actions that replay what it shows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from playalong.demos.judging.verdict import Verdict
 from playalong.games.adapter import Game, TimeStep
@@ -114,7 +116,25 @@ class Demonstration:
             return game.replay_frames(self.actions, self.seed)
         return game.replay(self.actions, self.seed, draw_from)
 
+    def placed(
+        self, route: "Route", cursors: list[int], game: Game, **counts: int
+    ) -> "Demonstration":
+        """With this route, its progress along that, and more `figures`."""
+        coarse = None
+        if self.is_finer:
+            steps = leading_steps(bytes(list(self.actions)), game.frameskip)[: len(cursors)]
+            coarse = Demonstration(steps, self.seed, cursors=cursors[: len(steps)])
+        figures = {**counts, **self.figures}
+        return replace(self, route=route, cursors=cursors, coarse=coarse, figures=figures)
+
     def by_step(self, values: Sequence[Any], game: Game) -> list[Any]:
         """From a value for each action, make one for each step of `replay`: its last frame's."""
         skip = game.frameskip if self.is_finer else 1
         return [values[min(at + skip, len(values)) - 1] for at in range(0, len(values), skip)]
+
+
+def leading_steps(actions: bytes, step: int) -> list[int]:
+    """From an action for each frame, the steps before the first in which the action changes."""
+    groups = np.frombuffer(actions[: len(actions) // step * step], np.uint8).reshape(-1, step)
+    mixed = np.flatnonzero(np.ptp(groups, axis=1))
+    return groups[: mixed[0] if len(mixed) else None, 0].tolist()

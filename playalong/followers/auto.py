@@ -53,7 +53,7 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
     will_do = task.is_for_a_route and is_long and best.followed >= settings.route_share
     if not (best.reproduced or will_do):
         best = renderer.loosely(best, in_one_pass=is_long)
-    if best.is_finer and not is_long:
+    if best.is_finer and task.wants_whole_steps and not is_long:
         best = _in_whole_steps(shared_task, renderer, best, settings)
     return shared_task.closed(best)
 

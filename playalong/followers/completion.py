@@ -1,34 +1,29 @@
 """Giving a follower's run what it lacks: a route, video frames, and a verdict."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from playalong.core.errors import InputError, wrong_kind
 from playalong.core.frames import prepare_frames, to_grey
 from playalong.core.plugins import label
-from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.video.decode import source_name
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Verdict
-from playalong.followers.follower import Follower, FollowTask, Planner
+from playalong.followers.follower import Follower, FollowTask
 from playalong.followers.render.opening import playing
-from playalong.followers.render.whole_steps import leading_steps
-from playalong.games.adapter import Game, TimeStep
+from playalong.games.adapter import Game
 from playalong.rewards.base import Reward
 from playalong.rewards.trials import run_trial
-from playalong.routes.refinement import refine
+from playalong.routes.drawn import noting_lives, with_drawn_route
 from playalong.routes.route import Route
 
+SEARCH_IMPORTS = "playalong.followers.auto"
 # A run that shows less of the video than both of these would make too short a route.
 _DRAWN_SHARE, _DRAWN_SECONDS = 0.5, 45
-_SNAPSHOTS = 100
 
 
 def demonstrate(follower: Follower, task: FollowTask) -> Demonstration:
@@ -109,7 +104,7 @@ def _with_best_route(task: FollowTask, found: Demonstration, game: Game) -> Demo
     # A run that soon parts from the video goes on at random.
     shown = found if own is None else _until_it_parts(found)
     name, snapshots_from = source_name(task.clip), found if task.is_for_a_route else None
-    drawn = with_drawn_route(task.plan, shown, game, name, snapshots_from)
+    drawn = with_drawn_route(task.plan.route_of, shown, game, name, snapshots_from)
     assert drawn.route is not None
     if own is not None and drawn.route.avatar is None:  # the run's snapshots showed none either
         return own
@@ -120,51 +115,9 @@ def _along(reward: Reward, found: Demonstration, game: Game) -> Demonstration:
     """The demonstration, with its progress along the reward's route."""
     lives: list[int] = []
     time_steps = found.replay(game, reward.route.draw_from)
-    cursors = run_trial(reward, _noting_lives(time_steps, lives)).cursors
+    cursors = run_trial(reward, noting_lives(time_steps, lives)).cursors
     lost = int((np.diff(lives) < 0).sum())
-    return _placed(found, reward.route, cursors, game, lives_lost=lost)
-
-
-def with_drawn_route(
-    planner: Planner,
-    found: Demonstration,
-    game: Game,
-    name: str,
-    snapshots_from: Demonstration | None,
-) -> Demonstration:
-    """The demonstration, with a route that is planned from its replay's own frames.
-
-    A featurizer that learns by playing may start from states along `snapshots_from`.
-    """
-    lives: list[int] = []
-
-    def pictures() -> Iterator[np.ndarray]:
-        return (time_step.picture for time_step in _noting_lives(found.replay(game), lives))
-
-    def snapshots() -> list[Any]:
-        assert snapshots_from is not None
-        steps = len(snapshots_from.by_step(snapshots_from.actions, game))
-        along = islice(snapshots_from.replay(game), 0, steps, 1 + (steps + 1) // _SNAPSHOTS)
-        return [game.snapshot() for _ in along]
-
-    shown = np.arange(len(found.by_step(found.actions, game)) + 1, dtype=np.int32)
-    if len(found.video_frames):
-        shown[:] = [found.video_frames[0], *found.by_step(found.video_frames, game)]
-    starts = snapshots if snapshots_from is not None and game.has_snapshots else None
-    route = planner.route_of(DrawnVideo(name, pictures, shown, found.registration, starts))
-    # The replay is the route's own video, so it passes each checkpoint at that checkpoint's frame.
-    passed = np.searchsorted(route.course.frame_numbers, range(1, len(lives)), "right").tolist()
-    deaths = np.flatnonzero(np.diff(lives) < 0).tolist()
-    course, marks = refine(route.course, route.rule.look_ahead, passed, deaths, ())
-    counts = {"lives_lost": len(deaths), "checkpoints_dropped": len(route) - len(course)}
-    return _placed(found, replace(route, course=course), marks.tolist(), game, **counts)
-
-
-def _noting_lives(time_steps: Iterator[TimeStep], lives: list[int]) -> Iterator[TimeStep]:
-    lives.clear()
-    for time_step in time_steps:
-        lives.append(time_step.lives or 0)
-        yield time_step
+    return found.placed(reward.route, cursors, game, lives_lost=lost)
 
 
 def _shows_enough(found: Demonstration, game: Game) -> bool:
@@ -180,17 +133,6 @@ def _until_it_parts(found: Demonstration) -> Demonstration:
     if not kept:
         return found
     return replace(found, actions=found.actions[:kept], video_frames=found.video_frames[:kept])
-
-
-def _placed(
-    found: Demonstration, route: Route, cursors: list[int], game: Game, **counts: int
-) -> Demonstration:
-    coarse = None
-    if found.is_finer:
-        steps = leading_steps(bytes(list(found.actions)), game.frameskip)[: len(cursors)]
-        coarse = Demonstration(steps, found.seed, cursors=cursors[: len(steps)])
-    figures = {**counts, **found.figures}
-    return replace(found, route=route, cursors=cursors, coarse=coarse, figures=figures)
 
 
 def with_verdict(task: FollowTask, found: Demonstration) -> Demonstration:

@@ -66,6 +66,8 @@ class FollowTask:
     """Whether the game's reward may guide the search."""
     is_for_a_route: bool = False
     """Training comes next, so a dead end is not worth the whole budget."""
+    wants_whole_steps: bool = True
+    """Whether a run that changes action between the game's steps is worth searching for again."""
     begun: SoFar = SoFar()
     save: Callable[[SoFar], None] = lambda _: None
     """Call it now and then. It comes back as `begun` if the search is interrupted."""

@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import StandardScaler
 
 from playalong.core.settings import Settings
 from playalong.games.action_spaces import bounds
@@ -104,6 +102,9 @@ class Steering:
             before, state = state, np.array(flat_state(time_step.observation))
             inputs.append([*before, *(state - before)[positions]])
             is_over, self.steps = time_step.over, self.steps + lead
+        from sklearn.linear_model import Ridge  # a second's import, which only this needs
+        from sklearn.preprocessing import StandardScaler
+
         scaler = StandardScaler().fit(inputs)
         model = Ridge().fit(scaler.transform(inputs), np.reshape(actions, (len(actions), -1)))
         slopes = np.atleast_2d(model.coef_) / scaler.scale_

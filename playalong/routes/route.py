@@ -411,7 +411,14 @@ class Route:
     def load(
         cls, path: PathLike, *, featurizer: FeaturizerSource | None = None, module: Any = None
     ) -> "Route":
-        """Open a saved route. Your own featurizer's code is not saved, so pass it again."""
+        """Open a saved route. Your own featurizer's code is not saved, so pass it again.
+
+        One that `follow` deferred is planned now, which takes about half a minute the first time.
+        """
+        from playalong.routes.deferred import DeferredRoute  # which plans a Route
+
+        if (deferred := DeferredRoute.find(path)) and (route := deferred.planned.route):
+            return route
         with reading(path, "route") as saved:
             folder = Path(path)
             known = vars(msgspec.convert(saved, Origin))

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from playalong.agents.episodes import summarise
 from playalong.demos.demonstration import Demonstration
 from playalong.rewards.trials import Trial
@@ -24,8 +26,6 @@ def render_report(
     search: dict[str, Any] | None = None,
     demonstration: Demonstration | None = None,
 ) -> str:
-    from jinja2 import Environment, PackageLoader
-
     from playalong.visualize import report_figures as figures
 
     def card(checkpoint: int) -> dict[str, Any]:
@@ -59,8 +59,9 @@ def render_report(
     worst = sorted(tried, key=lambda each: -each.failure_rate)[:_MOST_STRETCHES_SHOWN]
     parting = search and demonstration and demonstration.verdict and demonstration.verdict.parting
     reached = search["checkpoint"] if search else 0
-    templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
-    return templates.get_template("report.html").render(
+    return _page(
+        "report.html",
+        name=route.name,
         route=route,
         audit=audit,
         record=record,
@@ -82,3 +83,17 @@ def render_report(
         endings=[(card(at), n) for at, n in endings.most_common(_MOST_PLACES_SHOWN)],
         deaths=[(card(at), n) for at, n in deaths.most_common(_MOST_PLACES_SHOWN)],
     )
+
+
+def render_decoded(name: str, search: dict[str, Any], pairs: list[np.ndarray]) -> str:
+    """For a search that reproduced its video with no route. `pairs` show both side by side."""
+    from playalong.visualize.report_figures import frame_uri
+
+    return _page("decoded.html", name=name, search=search, pairs=list(map(frame_uri, pairs)))
+
+
+def _page(template: str, **values: Any) -> str:
+    from jinja2 import Environment, PackageLoader
+
+    templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
+    return templates.get_template(template).render(**values)

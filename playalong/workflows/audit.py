@@ -18,7 +18,6 @@ from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import source_name
 from playalong.demos import ACTIONS_FILE
 from playalong.demos.demonstration import Demonstration
-from playalong.demos.saved import load_beside
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.games.action_files import TABLE_SUFFIXES
 from playalong.games.maker import GameMaker, GameSource
@@ -30,7 +29,7 @@ from playalong.routes.footage import in_step_with, prepared_videos
 from playalong.routes.route import RouteSource, as_route
 from playalong.visualize.report import render_report
 from playalong.workflows.action_file import actions_in, frameskip_for, seed_for
-from playalong.workflows.given import Planned, for_game, route_folder
+from playalong.workflows.given import Planned, for_game, opened_folder, route_folder
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.result import Result
 
@@ -199,5 +198,5 @@ def _opened(
     if is_saved(given, "run") and (reward is None or RunRecord.load(given).reward.is_named(reward)):
         run = Run.load(given, featurizer, reward)
         return run.reward, run.demonstration, True
-    folder = route_folder(given)
-    return make_reward(reward, as_route(folder, featurizer)), load_beside(folder), False
+    route, found = opened_folder(route_folder(given), featurizer)
+    return make_reward(reward, route), found, False

@@ -1,13 +1,9 @@
 """`playalong follow`: from a video to actions that reproduce it."""
 
-import shutil
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -17,45 +13,28 @@ from playalong.core.errors import InputError, require_count
 from playalong.core.locks import sole_use_of
 from playalong.core.storage import (
     PathLike,
-    atomic_folder,
     check_folder_is_free,
-    write_description,
-    write_page,
 )
 from playalong.core.workers import one_thread, standing_by, worker_count
-from playalong.datasets.video.decode import read_frames
-from playalong.datasets.video.encode import write_video
-from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
+from playalong.datasets.video.decode import source_name
+from playalong.demos import FRAME_ACTIONS_FILE
 from playalong.demos.demonstration import Demonstration
-from playalong.demos.judging.verdict import Verdict
 from playalong.demos.saved import load_beside
-from playalong.demos.seal import Seal
-from playalong.followers.completion import completed, proposed
+from playalong.followers.completion import SEARCH_IMPORTS, completed, proposed
 from playalong.followers.explore.follower import require_snapshots
 from playalong.followers.folder import UnfinishedSearch
 from playalong.followers.follower import DEFAULT_FOLLOWER, FollowTask, as_follower
-from playalong.games.action_files import write_actions
-from playalong.games.adapter import Game
 from playalong.games.maker import GameSource
-from playalong.rewards.trials import Trial
+from playalong.routes.deferred import DeferredDemonstration, DeferredRoute
 from playalong.routes.route import Route
-from playalong.visualize.report import render_report
-from playalong.visualize.side_by_side import beside, own_frames
 from playalong.workflows.action_file import frame_actions_in
+from playalong.workflows.follow_folder import FILES, finish
 from playalong.workflows.given import needs_own_code
 from playalong.workflows.inputs import Inputs, VideoSource
 from playalong.workflows.planner import RoutePlanner
 from playalong.workflows.resuming import require_same
-from playalong.workflows.route import SEARCH_IMPORTS
 
 DEFAULT_MINUTES = 10.0
-_FILES = {
-    "actions": ACTIONS_FILE,
-    "video": "side-by-side.mp4",
-    "report": "report.html",
-    "route": "route",
-}
-_ERRORS_FILE = "errors.txt"
 _CLOSING_SECONDS, _CLOSING_SECONDS_A_STEP = 5, 0.017  # for the replay, the video and the report
 
 
@@ -69,6 +48,7 @@ def follow(
     rank_by_score: bool = False,
     shuffle_checkpoints: bool = False,
     after: PathLike | None = None,
+    whole_steps: bool = False,
     workers: int | None = None,
     force: bool = False,
     seconds_already_spent: float = 0.0,
@@ -84,6 +64,8 @@ def follow(
         rank_by_score: Let Go-Explore prefer states with a higher game score.
         shuffle_checkpoints: A control, which follows the checkpoints in a random order.
         after: For an Atari clip that starts mid-game, a search that passes through its start.
+        whole_steps: If the run changes action between the game's steps, search for one that does
+            not. That takes many times as long as decoding, and often fails.
         options: The other flags, such as `seed`, `follower`, `end` and `set`.
 
     Returns the demonstration, whose `actions` are as `env.step` takes them, and whose `figures` are
@@ -92,15 +74,14 @@ def follow(
     require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
-    asked = rank_by_score, shuffle_checkpoints, after
+    asked = rank_by_score, shuffle_checkpoints, after, whole_steps
     inputs, earlier, request = requested(video, env, out, *asked, **options)
     inputs = replace(inputs, game=inputs.game.with_snapshots())
     with inputs.game() as game:
         if inputs.needs_snapshots:  # before the wait for a route
             require_snapshots(game)
         own_action = game.own_action
-    with sole_use_of(out), TemporaryDirectory() as scratch:
-        film = Path(scratch, _FILES["video"])
+    with sole_use_of(out):
         saved = None if force else UnfinishedSearch.find(out)
         if saved is None:
             check_folder_is_free(out, "search", force)
@@ -115,15 +96,24 @@ def follow(
                 budget.charge(60 * saved.minutes)
                 print(f"Resuming {out} after {saved.so_far.steps:,} steps", file=sys.stderr)
             saved.own_action = own_action
-            found = _search(saved, inputs, budget, workers, earlier, film)
+            found = _search(saved, inputs, budget, workers, earlier)
             found = replace(found, figures={"workers": worker_count(workers), **found.figures})
+        route = found.route or _deferred(found, inputs)
         with one_thread():
-            figures = _finish(saved, found, inputs, budget, film)
-    paths = {name: str(Path(out, file)) for name, file in _FILES.items()}
+            figures = finish(saved, found, route, inputs, budget)
+    paths = {name: str(Path(out, file)) for name, file in FILES.items()}
     fine = str(Path(out, FRAME_ACTIONS_FILE)) if len(found.frame_actions) else None
     figures = {**figures, **paths, "frame_actions": fine}
     found = replace(found, actions=list(map(own_action, found.actions)))
-    return replace(found, stopped=figures["stopped"], reason=figures["reason"], figures=figures)
+    found = replace(found, stopped=figures["stopped"], reason=figures["reason"], figures=figures)
+    if isinstance(route, DeferredRoute):
+        return DeferredDemonstration(**vars(found), deferred=route)
+    return found
+
+
+def _deferred(found: Demonstration, inputs: Inputs) -> DeferredRoute:
+    assert inputs.clip is not None and inputs.game.description is not None
+    return DeferredRoute(source_name(inputs.clip), inputs.game.description, found)
 
 
 def requested(
@@ -133,6 +123,7 @@ def requested(
     rank_by_score: bool = False,
     shuffle_checkpoints: bool = False,
     after: PathLike | None = None,
+    whole_steps: bool = False,
     **options: Any,
 ) -> tuple[Inputs, bytes, dict[str, Any]]:
     """The checked inputs, the run that `after` names, and all that the result depends on."""
@@ -145,6 +136,8 @@ def requested(
     request = inputs.request(rank_by_score=rank_by_score, shuffle_checkpoints=shuffle_checkpoints)
     if earlier:
         request["after"] = zlib.crc32(earlier)
+    if whole_steps:
+        request["whole_steps"] = True
     return inputs, earlier, request
 
 
@@ -189,7 +182,6 @@ def _search(
     budget: Budget,
     workers: int | None,
     after: bytes,
-    film: Path,
 ) -> Demonstration:
     planner, earlier = _planner(saved, inputs, budget)
     task = FollowTask(
@@ -200,6 +192,7 @@ def _search(
         inputs.clip,
         workers,
         by_score=saved.request["rank_by_score"],
+        wants_whole_steps=saved.request.get("whole_steps", False),
         begun=saved.so_far,
         save=lambda so_far: saved.save(so_far, budget.seconds_spent / 60),
         seconds_to_finish=lambda steps: (
@@ -212,120 +205,10 @@ def _search(
     try:
         with planner.fitting_ahead(workers):
             found = proposed(inputs.follower, task)
-            if inputs.clip is not None and len(found.video_frames):
-                _write_film(found, inputs, film)  # while the other core is still fitting
+            if found.reproduced and found.registration and planner.may_be_deferred:
+                return replace(found, found_in=inputs.game.identity)
             return completed(task, found)
     except KeyboardInterrupt:
         if saved.files:
             print(f"Saved {saved.folder}; the same command resumes it", file=sys.stderr)
         raise
-
-
-def _filming(game: Game, found: Demonstration) -> AbstractContextManager[Any]:
-    """Through the video's own camera, if that is known."""
-    reader = None if found.route is None else found.route.reader
-    return (
-        nullcontext() if reader is None else game.drawing_with(reader.camera, reader.frame_format)
-    )
-
-
-def _write_film(found: Demonstration, inputs: Inputs, path: Path) -> None:
-    """The video, kept in step with a replay."""
-    with inputs.game(exact=True) as game, _filming(game, found), one_thread():
-        shown = found.by_step(found.video_frames, game) or [0]
-
-        def time_steps() -> Iterator[tuple[np.ndarray, float, int]]:
-            score = 0.0
-            for step, time_step in enumerate(found.replay(game)):
-                score += time_step.reward
-                yield time_step.picture, score, shown[np.clip(step - 1, 0, len(shown) - 1)]
-
-        if inputs.clip is not None:
-            video: Iterator[tuple[int, np.ndarray]] = enumerate(read_frames(inputs.clip))
-        else:
-            assert found.route is not None
-            video = own_frames(found.route)
-        write_video(path, beside(video, time_steps(), "search"), game.steps_per_second)
-
-
-def _finish(
-    saved: UnfinishedSearch, found: Demonstration, inputs: Inputs, budget: Budget, film: Path
-) -> dict[str, Any]:
-    """One plain replay gives the score that the action file earns, and the report."""
-    route, trial = found.route, Trial()
-    assert route is not None and found.verdict is not None
-    with (
-        inputs.game(exact=True) as game,
-        atomic_folder(saved.folder, "search", saved.force) as folder,
-    ):
-        score = 0.0
-        time_steps = found.replay(game, len(found.actions) if route.reader else 0)
-        for time_step in trial.watch(inputs.reward_for(route), time_steps):
-            score += time_step.reward
-        seal = Seal.of(list(map(game.own_action, found.actions)), time_step.picture)
-        if len(found.errors):
-            np.savetxt(folder / _ERRORS_FILE, found.errors, "%.3f")
-        write_actions(folder / ACTIONS_FILE, map(game.own_action, found.actions))
-        if len(found.frame_actions):
-            write_actions(folder / FRAME_ACTIONS_FILE, found.frame_actions)
-        if film.exists():
-            shutil.move(film, folder / film.name)
-        else:
-            _write_film(found, inputs, folder / film.name)
-        route.save(folder / "route", demonstration=found)
-        figures = {
-            "score": score,
-            "frameskip": 1 if found.is_finer else game.frameskip,
-            "length": len(found.actions),
-            **_furthest_confirmed(found, route, found.verdict),
-            "checkpoints": len(route),
-            **_outcome(found, found.verdict, game.frameskip),
-            "search_steps": found.steps,
-            "featurizer_game_steps": route.featurizer.game_steps,
-            "seed": found.seed,
-            "rank_by_score": saved.request["rank_by_score"],
-            **found.figures,
-        }
-        page = render_report(route, None, trial, search=figures, demonstration=found)
-        write_page(folder / _FILES["report"], page)
-        figures["minutes"] = round(budget.seconds_spent / 60, 2)
-        asked = {"request": saved.request, "budget": [budget.minutes, budget.steps]}
-        fields = {**asked, "finished": True, "seal": asdict(seal), **figures}
-        write_description(folder, "search", fields)
-    return figures
-
-
-def _furthest_confirmed(found: Demonstration, route: Route, verdict: Verdict) -> dict[str, int]:
-    """The last checkpoint and video frame that the run reaches, as far as the verdict agrees."""
-    reached = found.reached
-    frame = int(max(found.video_frames, default=route.source_frame(0)))
-    if not verdict.reproduced and route.frames is not None:
-        first, last = route.source_frame(0), route.source_frame(len(route.frames) - 1)
-        shown = first + int(verdict.matched * (last - first))
-        frame = min(frame, shown if verdict.parting is None else verdict.parting.video_frame)
-        passed = sum(route.source_frame(at) <= frame for at in route.course.frame_numbers.tolist())
-        reached = min(reached, passed, len(route) - 1)
-    return {"checkpoint": reached, "video_frame": frame}
-
-
-def _outcome(found: Demonstration, verdict: Verdict, frameskip: int) -> dict[str, Any]:
-    sentences, stopped = [found.reason, verdict.reason], found.stopped
-    if verdict.starts_mid_game:
-        sentences, stopped = [verdict.reason], "mid-game"
-    elif stopped == "finished" and not verdict.reproduced:
-        stopped = "unconfirmed" if verdict.parting is None else "parted"
-    elif verdict.reproduced:
-        sentences, stopped = [found.reason * (stopped == "finished"), verdict.reason], "finished"
-    if found.is_finer:
-        sentences.append(
-            f"No run at frame skip {frameskip} was found that gets as far, so {ACTIONS_FILE} has "
-            "an action for every frame."
-        )
-    return {
-        "stopped": stopped,
-        "reason": " ".join(filter(None, sentences)),
-        "reproduced": verdict.reproduced,
-        "matched": round(verdict.reported_match, 3),
-        "judged": verdict.manner,
-        "parts_at": verdict.parting and verdict.parting.video_frame,
-    }

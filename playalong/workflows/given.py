@@ -15,6 +15,7 @@ from playalong.followers.folder import require_finished
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of
 from playalong.games.maker import GameMaker
+from playalong.routes.deferred import DeferredRoute
 from playalong.routes.route import Route
 
 
@@ -45,12 +46,23 @@ def load_demonstration(path: PathLike, featurizer: FeaturizerSource | None = Non
     folder holds no demonstration.
     """
     folder = route_folder(path)
-    if (found := load_beside(folder)) is None:
+    if load_beside(folder) is None:
         raise InputError(f"{path}: holds no demonstration; `playalong follow` finds one")
-    return replace(found, route=Route.load(folder, featurizer=featurizer))
+    route, found = opened_folder(folder, featurizer)
+    assert found is not None
+    return replace(found, route=route)
+
+
+def opened_folder(folder: PathLike, featurizer: FeaturizerSource | None = None) -> Planned:
+    """A saved route, and any demonstration beside it."""
+    if (deferred := DeferredRoute.find(folder)) and (route := deferred.planned.route):
+        return Planned(route, deferred.planned)
+    return Planned(Route.load(folder, featurizer=featurizer), load_beside(folder))
 
 
 def needs_own_code(route: PathLike) -> bool:
+    if DeferredRoute.find(route):
+        return False
     with reading(Path(route, "featurizer"), "featurizer") as saved:
         return saved.get("installed_name", saved["method"]) in (None, "module")
 

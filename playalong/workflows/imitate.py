@@ -41,6 +41,7 @@ from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.loop import choose_device
 from playalong.followers.beyond import Explored
+from playalong.followers.completion import SEARCH_IMPORTS
 from playalong.games.maker import GameMaker, GameSource
 from playalong.recipes.choice import (
     AUTO,
@@ -63,7 +64,7 @@ from playalong.workflows.planning import plan_for_training
 from playalong.workflows.rereading import reread
 from playalong.workflows.result import Result
 from playalong.workflows.resuming import require_same
-from playalong.workflows.route import SEARCH_IMPORTS, route_figures
+from playalong.workflows.route import route_figures
 
 DEFAULT_MINUTES = 20.0
 CLOSING_EPISODES = 10

@@ -34,6 +34,7 @@ from playalong.rewards.registry import (
     make_reward,
     reward_code,
 )
+from playalong.routes.deferred import DeferredRoute
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
 from playalong.workflows.changes import checked_changes
@@ -41,6 +42,7 @@ from playalong.workflows.given import (
     Planned,
     for_game,
     needs_own_code,
+    opened_folder,
     route_folder,
     with_action_ids,
 )
@@ -202,6 +204,14 @@ class Inputs:
         with self.game() as game:
             return with_action_ids(self.video, game)
 
+    @property
+    def deferred(self) -> DeferredRoute | None:
+        """What `follow` left in place of a route, if that was given and replays in this game."""
+        if not isinstance(self.video, Clip) or self.clip is not None:
+            return None
+        found = DeferredRoute.find(self.video.path)
+        return found if found and found.demonstration.found_in == self.game.identity else None
+
     def given(self) -> Planned | None:
         """The route that came in place of a video, with the featurizer, rule and settings asked.
 
@@ -234,8 +244,7 @@ class Inputs:
         video, featurizer, found = self.video, self.own_featurizer(), None
         if isinstance(video, Clip):
             own = featurizer if needs_own_code(video.path) else None
-            planned = Planned(Route.load(video.path, featurizer=own), load_beside(video.path))
-            return planned, featurizer if own is None else None
+            return opened_folder(video.path, own), featurizer if own is None else None
         if isinstance(video, Demonstration):
             assert video.route is not None
             with self.game() as game:

@@ -14,6 +14,7 @@ from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.followers.follower import as_follower
 from playalong.rewards.base import Reward
+from playalong.routes.drawn import EVENLY
 from playalong.routes.footage import Fitting, fitted_to
 from playalong.routes.route import Route
 from playalong.routes.rule import Rule
@@ -24,7 +25,6 @@ _FULL_EFFORT_MINUTES, _FULL_EFFORT_STEPS = 0.8, 20_000
 _LEAST_EFFORT = 0.35
 _FITTING_SHARE, _LEAST_FITTING_MINUTES = 0.8, 0.3
 _FITTING_SECONDS, _PLANNING_SECONDS = 25, 5
-_EVERY = 8  # steps between checkpoints, where nothing is seen to move
 
 
 class RoutePlanner:
@@ -48,6 +48,15 @@ class RoutePlanner:
     def seconds_needed(self) -> float:
         fitting = 0.0 if self._is_fitted else _FITTING_SECONDS
         return fitting + _PLANNING_SECONDS * (self._reward is None)
+
+    @property
+    def may_be_deferred(self) -> bool:
+        """Whether no route has been needed yet, and the default one can be planned at any time."""
+        inputs = self._inputs
+        asked = inputs.featurizer, inputs.reward, inputs.rule_over(None)
+        is_tuned = any(map(inputs.changes.of, ("route", "featurizer", "reward")))
+        is_default = all(each is None for each in asked) and not is_tuned
+        return is_default and self._reward is None and inputs.game.description is not None
 
     @contextmanager
     def fitting_ahead(self, workers: int | None) -> Iterator[None]:
@@ -89,7 +98,7 @@ class RoutePlanner:
         except InputError:
             if self._inputs.featurizer is not None:
                 raise
-            return self.planned(video, SceneryFeaturizer(), Rule(every=_EVERY, landmarks=False))
+            return self.planned(video, SceneryFeaturizer(), EVENLY)
 
     def fitted_on(self, clips: list[Clip], progress: bool = True) -> Featurizer:
         inputs = self._inputs

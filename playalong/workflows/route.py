@@ -9,11 +9,11 @@ from playalong.core.budget import Budget
 from playalong.core.locks import sole_use_of
 from playalong.core.storage import PathLike, check_folder_is_free
 from playalong.core.workers import standing_by, worker_count
-from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import needs_fitting
-from playalong.followers.completion import demonstrate, with_drawn_route
+from playalong.followers.completion import SEARCH_IMPORTS, demonstrate
 from playalong.followers.follower import FollowTask
 from playalong.games.maker import GameMaker, GameSource
+from playalong.routes.drawn import with_drawn_route
 from playalong.routes.route import Route
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import QUICK_STEPS, quick_audit
@@ -23,7 +23,6 @@ from playalong.workflows.planner import RoutePlanner
 from playalong.workflows.result import Result
 
 DEFAULT_MINUTES = 1.5
-SEARCH_IMPORTS = "playalong.followers.auto"
 _CLOSING_SECONDS = 6  # for the audit and the report, beside the game's own time
 _TIMED_STEPS = 20
 _LEAST_MINUTES = 0.1  # for each of several videos
@@ -43,9 +42,7 @@ def make_route(
         return with_minutes(Planned(RoutePlanner(inputs, budget).planned(clips)), budget)
     if inputs.more_videos:
         return _merged_route(inputs, budget, workers, search=search, may_overrun=may_overrun)
-    route, found = inputs.given() or (None, inputs.bare_demonstration)
-    if route is None and found is not None:
-        route, found = _drawn_from(found, inputs, budget)
+    route, found = _given_or_drawn(inputs, budget) or (None, None)
     if route is not None and found is not None:
         if not search:  # undo the corrections that the demonstration made to the route
             route = route if route.frames is None else route.rebuilt()
@@ -82,10 +79,15 @@ def make_route(
     return with_minutes(Planned(made.route, made), budget, route)
 
 
-def _drawn_from(found: Demonstration, inputs: Inputs, budget: Budget) -> Planned:
-    """A route along a demonstration that came with none."""
+def _given_or_drawn(inputs: Inputs, budget: Budget) -> Planned | None:
+    """The route that was given, or else one along a demonstration that came with none."""
+    found, name = inputs.bare_demonstration, "demonstration"
+    if (deferred := inputs.deferred) is not None:
+        found, name = deferred.demonstration, deferred.name
+    if found is None:
+        return inputs.given()
     with inputs.game(exact=True) as game:
-        found = with_drawn_route(RoutePlanner(inputs, budget), found, game, "demonstration", found)
+        found = with_drawn_route(RoutePlanner(inputs, budget).route_of, found, game, name, found)
     assert found.route is not None
     return with_minutes(Planned(found.route, replace(found, found_in=inputs.game.identity)), budget)
 

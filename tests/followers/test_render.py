@@ -16,7 +16,7 @@ from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.encode import write_video
-from playalong.demos.demonstration import Demonstration
+from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
 from playalong.followers.follower import FollowTask, SharedTask
@@ -25,7 +25,7 @@ from playalong.followers.render.optics.camera import Camera
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.take import Take
 from playalong.followers.render.timing import Counter, timing_of
-from playalong.followers.render.whole_steps import grey, leading_steps
+from playalong.followers.render.whole_steps import grey
 from playalong.games.atari_emulator import AtariEmulator
 from playalong.games.maker import GameMaker
 

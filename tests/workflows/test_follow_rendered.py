@@ -41,7 +41,7 @@ def screens():
 def found(screens, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rendered")
     video = save_gif(folder / "a.gif", screens[:561:4])
-    return pa.follow(video, GAME, folder / "out", steps=7000, workers=2)
+    return pa.follow(video, GAME, folder / "out", steps=7000, workers=2, whole_steps=True)
 
 
 def test_both_action_files_replay_in_stock_ale_to_the_clips_score(found, screens):
@@ -53,12 +53,23 @@ def test_both_action_files_replay_in_stock_ale_to_the_clips_score(found, screens
     assert len(list(read_frames(found.figures["video"]))) == found.length + 1
 
 
+def test_a_decoded_clip_fits_no_featurizer_and_its_report_shows_both_sides(found, browser):
+    assert (found.figures["featurizer_game_steps"], found.figures["checkpoints"]) == (0, None)
+    assert not Path(found.figures["route"], "featurizer").exists()
+    page = browser.new_page()
+    page.goto(Path(found.figures["report"]).as_uri())
+    assert f"game score of {found.score:,.0f}" in page.inner_text("#verdict")
+    assert page.locator("#pairs img").count() == 6
+
+
 def test_the_route_is_made_of_the_runs_own_pictures_and_an_agent_clones_it(found, tmp_path):
-    route = pa.Route.load(found.figures["route"])
+    folder = Path(found.figures["route"])
+    before, route = sorted(folder.rglob("*")), pa.Route.load(folder)
+    assert sorted(folder.rglob("*")) == before
     last = len(list(read_frames(route.name))) - 1  # Pillow has merged equal frames
     assert len(route.frames) == 141 and route.source_frame(140) == found.video_frame == last
     assert pa.load_demonstration(found.figures["route"]).actions == found.actions
-    assert route.featurizer.game_steps > 0
+    assert route.featurizer.game_steps > 0 and found.cursors[-1] == len(route) == len(found.route)
     trained = pa.imitate(found.figures["route"], GAME, tmp_path / "run", steps=16, envs=2)
     assert trained.used == {"search": True, "cloning": True, "snapshot_starts": True}
 
@@ -66,14 +77,14 @@ def test_the_route_is_made_of_the_runs_own_pictures_and_an_agent_clones_it(found
 def test_a_run_that_only_single_frames_can_play_says_so_and_record_replays_it(cli, tmp_path):
     shown, score = stock("asterix", np.concatenate([[0, 0], ASTERIX_PLAY, [0]]))
     video, out = save_gif(tmp_path / "a.gif", shown[::3]), tmp_path / "out"
-    figures = cli("follow", video, *QUICK, "--out", out, "--follower", "render").figures
+    figures = cli("follow", video, *QUICK, "--out", out).figures
     assert figures["reproduced"] and figures["frameskip"] == 1
     assert "an action for every frame" in figures["reason"]
     assert actions_of(out / "actions.txt") == actions_of(out / "actions.skip1.txt")
     flags = ("--actions", out / "actions.txt", "--out", tmp_path / "b.mp4", "--json")
     assert cli("record", GAME, *flags).figures["score"] == score == figures["score"]
 
-    figures = cli("follow", video, *QUICK, "--out", out, "--force").figures
+    figures = cli("follow", video, *QUICK, "--out", out, "--force", "--whole-steps").figures
     assert figures["reproduced"] and figures["frameskip"] == 4
     assert stock("asterix", actions_of(out / "actions.txt"), 4)[1] == score
     assert np.array_equal(stock("asterix", actions_of(out / "actions.skip1.txt"))[0][-1], shown[-1])

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from playalong.core.errors import InputError
 from playalong.core.workers import one_thread
-from playalong.demos.demonstration import Demonstration
+from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
@@ -25,7 +25,7 @@ from playalong.followers.render.meter import Meter
 from playalong.followers.render.registered import RegisteredClip
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.take import Take
-from playalong.followers.render.whole_steps import grey, leading_steps, retrace
+from playalong.followers.render.whole_steps import grey, retrace
 from playalong.games.adapter import Game
 
 

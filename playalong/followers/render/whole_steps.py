@@ -19,13 +19,6 @@ from playalong.followers.render.settings import RenderSettings
 from playalong.games.emulator import Emulator
 
 
-def leading_steps(actions: bytes, step: int) -> list[int]:
-    """The steps before the first in which the action changes."""
-    groups = np.frombuffer(actions[: len(actions) // step * step], np.uint8).reshape(-1, step)
-    mixed = np.flatnonzero(np.ptp(groups, axis=1))
-    return groups[: mixed[0] if len(mixed) else None, 0].tolist()
-
-
 def grey(screen: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
 
