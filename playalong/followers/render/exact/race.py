@@ -48,7 +48,9 @@ def _final(
     finalists = [winner]
     for rival in decoders:
         stricter = set(rival.camera.gaps) < gaps
-        other_pooling = rival.camera.pooling != winner.camera.pooling and winner.tally.residual > 0
+        # A codec's trails look a little like a glow, so that has to win the race itself.
+        other_pooling = rival.camera.pooling not in (winner.camera.pooling, "glow")
+        other_pooling &= winner.tally.residual > 0
         if not set(rival.camera.gaps) <= gaps or abs(rival.camera.rate - rate) > 0.6:
             continue
         if not stricter and not other_pooling:
