@@ -175,6 +175,26 @@ def test_a_clip_whose_score_line_alone_differs_is_not_reproduced(play, tmp_path,
     assert parting.video.shape == parting.replay.shape == (210, 160, 3)
 
 
+def test_a_mouse_pointer_and_scenery_that_is_two_pixels_off_are_passed_over(play, tmp_path):
+    pictures = play[0][4::4].copy()
+    pictures[:, 8:16, 100:104] = 255
+    pictures[:, 151:168] = np.roll(pictures[:, 151:168], 2, axis=2)
+    write_video(tmp_path / "a.mp4", pictures, 15)
+    found = decode(tmp_path / "a.mp4", settings=EAGER)
+    assert found.reproduced and score_of(found) == play[1]
+    assert 0 < found.figures["camera"]["ignored"] < 0.25
+
+
+def test_a_score_that_never_changes_is_not_passed_over(play, tmp_path):
+    pictures, score_line = play[0][4::4].copy(), np.s_[182:195]
+    pictures[:, score_line] = np.maximum(
+        *(np.roll(pictures[-1, score_line], -n, 1) for n in (0, 24))
+    )
+    write_video(tmp_path / "a.mp4", pictures[:25], 15)
+    found = decode(tmp_path / "a.mp4", settings=EAGER)
+    assert not found.reproduced and found.verdict.starts_mid_game
+
+
 @pytest.mark.parametrize("duration", [0, 1000 / 30])
 def test_merged_frames_are_stepped_through_whatever_their_durations_say(tmp_path, duration):
     actions = np.repeat([0, 2, 0, 3, 0, 2, 0, 3, 2, 3], [8, 24, 60, 32, 88, 28, 40, 28, 24, 20])

@@ -204,23 +204,26 @@ class Renderer:
         save()
 
     def _judged(self, take: Take, loosely: bool) -> Demonstration:
-        clip, verdict = self._clip, None
+        clip = self._clip
         with one_thread():
             if take.camera is not None and take.camera.gaps:
                 lens, pooling = clip.lens(), take.camera.pooling
                 pictures = islice(clip.pictures(lens), len(take.parts) if take.next_game else None)
                 shown = (take.parts, pictures, pooling, lens, self._settings)
                 verdict, kept = frame_by_frame.judge(clip.emulator, *shown)
+                if verdict.reproduced and clip.foreign and clip.foreign.adds_marks:
+                    loose = self._goal_by_goal(take)  # it may have passed over a score
+                    verdict = loose if loose.starts_mid_game else verdict
                 if verdict.reproduced or not loosely:
                     return self._demonstration(take.cut(kept), verdict)
-            found = self._demonstration(take, None)
-            if not loosely:
-                return found
-            with self._shared_task.task().game(exact=True) as game:
-                steps = len(found.frame_actions) // self._step
-                run = found.replay, steps, clip.survey[0][max(0, len(take.parts) - 1)]
-                verdict = goal_by_goal.judge(clip.survey[1], game, *run, clip.see)
-        return self._demonstration(take, verdict)
+            return self._demonstration(take, self._goal_by_goal(take) if loosely else None)
+
+    def _goal_by_goal(self, take: Take) -> Verdict:
+        clip, found = self._clip, self._demonstration(take, None)
+        with self._shared_task.task().game(exact=True) as game:
+            steps = len(found.frame_actions) // self._step
+            run = found.replay, steps, clip.survey[0][max(0, len(take.parts) - 1)]
+            return goal_by_goal.judge(clip.survey[1], game, *run, clip.see)
 
     def _demonstration(self, take: Take, verdict: Verdict | None) -> Demonstration:
         clip, step, task = self._clip, self._step, self._shared_task.task()

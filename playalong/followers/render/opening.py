@@ -42,6 +42,10 @@ class OpeningLooks:
         """A mask of the pixels that are unlike those of every one of them."""
         return self._lens.difference(look, look.clip(*self._range)) > tolerance
 
+    def extremes(self, row: int) -> tuple[int, int]:
+        """The darkest and the brightest level in a row."""
+        return int(self._range[0][row].min()), int(self._range[1][row].max())
+
     def show(self, look: np.ndarray, tolerance: float, most: float) -> bool:
         """Whether `look` is within the mismatch `most` of one of them."""
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
-import cv2
 import numpy as np
 
 from playalong.core.errors import InputError
@@ -14,20 +13,20 @@ from playalong.datasets.video.clip import Clip
 from playalong.demos.judging.samples import Samples
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.followers.render.footage import Picture, pictures
+from playalong.followers.render.foreign import Foreign, find_foreign
 from playalong.followers.render.loose.cost import Cost
 from playalong.followers.render.opening import Instant, OpeningLooks, instants, lead_ins, playing
 from playalong.followers.render.optics.lens import Lens
 from playalong.followers.render.optics.registration import (
     Registration,
     drawn_area,
-    hidden_look,
     register,
 )
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.timing import timing_of
 from playalong.games.emulator import Emulator
 
-_RESET_PICTURES, _STEADY_SAMPLES = 16, 50
+_RESET_PICTURES = 16
 _EARLY_SHARE = 0.25  # of the instants along an earlier run, that come before its best match
 
 
@@ -43,6 +42,7 @@ class RegisteredClip:
         self.clip, self.emulator, self.settings = clip, emulator, settings
         self.registration, self.opening = registration, opening
         self.timing = timing_of(clip)
+        self.foreign: Foreign | None = None
 
     @classmethod
     def find(
@@ -87,8 +87,18 @@ class RegisteredClip:
         return pictures(self.clip, self.registration.first_frame, lens, self.timing)
 
     def see(self, screen: np.ndarray) -> np.ndarray:
-        lens = self.registration.lens
-        return lens.of_game(screen)[: lens.size[1]].copy()
+        return self._as_judged(self.registration.lens.of_game(screen))
+
+    def _as_judged(self, look: np.ndarray) -> np.ndarray:
+        """Its luma, with the game's opening in place of what the clip cannot be held to."""
+        rows = slice(self.registration.lens.size[1])
+        if self.foreign is None:
+            return look[rows].copy()
+        return np.where(self.foreign.excused, self._opening_look[rows], look[rows])
+
+    @cached_property
+    def _opening_look(self) -> np.ndarray:
+        return self.registration.lens.of_game(self.opening[len(self.opening) // 2].screen)
 
     @cached_property
     def survey(self) -> tuple[list[int], Samples]:
@@ -96,7 +106,7 @@ class RegisteredClip:
         lens, frames, samples = self.lens(), [], Samples(JudgingSettings().samples[0])
         for picture in self.pictures(lens):
             frames.append(picture.frame)
-            samples.add(picture.frame, picture.look[: lens.size[1]].copy())
+            samples.add(picture.frame, self._as_judged(picture.look))
         return frames, samples
 
     def _require_movement(self) -> None:
@@ -126,6 +136,7 @@ class RegisteredClip:
             return False
         if (start := self._later_start(opening)) is not None:
             self._register_at(start, screens)
+            self.foreign = None
             self._hide_what_is_foreign(screens)
         return True
 
@@ -136,31 +147,10 @@ class RegisteredClip:
         if opening.show(first, self._tolerance, self.settings.shown_mismatch):
             return None
         if not lens.exact:
-            lens.hidden = self._foreign(opening, first, drawn_area(screens))
+            early = islice(self.pictures(lens), self.settings.start_pictures)
+            self.foreign = find_foreign(lens, early, opening, drawn_area(screens), self.settings)
+            lens.hidden = self.foreign.hidden
         return opening
-
-    def _foreign(self, opening: OpeningLooks, first: np.ndarray, drawn: np.ndarray) -> np.ndarray:
-        """`Lens.hidden`, with what another emulator draws differently, or a desktop draws on top.
-
-        That stays as it is all through the clip, or lies in the game's black border. A score or a
-        sprite that differs does neither.
-        """
-        lens, settings, samples = self.registration.lens, self.settings, Samples(_STEADY_SAMPLES)
-        for picture in islice(self.pictures(lens), settings.start_pictures):
-            samples.add(picture.frame, picture.look)
-        looks, tolerance = samples.kept()[1], self._tolerance
-        usual = np.median(looks, axis=0).astype(np.uint8)
-        is_steady = (np.abs(looks.astype(np.int16) - usual) <= tolerance).mean(axis=0)
-        foreign = opening.never_show(usual, tolerance) & (is_steady >= settings.steady_share)
-        foreign &= opening.never_show(first, tolerance)
-        border = cv2.resize(1 - drawn.astype(np.uint8), lens.size) > 0
-        rows = slice(lens.size[1])
-        in_border = opening.never_show(first, tolerance)[rows] & border
-        # Another room may fill more of the border, so all of its row or column goes.
-        lines = in_border.any(axis=0) & border.all(axis=0)
-        lines = lines | (in_border.any(axis=1) & border.all(axis=1))[:, None]
-        hidden = hidden_look(lens, ~(foreign[rows] | lines)) | 255 * foreign.astype(np.uint8)
-        return hidden if lens.hidden is None else hidden | lens.hidden
 
     def _later_start(self, opening: OpeningLooks) -> int | None:
         """The frame at which the game begins, after a power-on screen or the end of another game.

@@ -48,9 +48,7 @@ def _final(
     finalists = [winner]
     for rival in decoders:
         stricter = set(rival.camera.gaps) < gaps
-        # A codec's trails look a little like a glow, so that has to win the race itself.
-        other_pooling = rival.camera.pooling not in (winner.camera.pooling, "glow")
-        other_pooling &= winner.tally.residual > 0
+        other_pooling = rival.camera.pooling != winner.camera.pooling and winner.tally.residual > 0
         if not set(rival.camera.gaps) <= gaps or abs(rival.camera.rate - rate) > 0.6:
             continue
         if not stricter and not other_pooling:
@@ -64,7 +62,8 @@ def _final(
             finalists.append(rival)
 
     def standing(decoder: Decoder) -> tuple[float, int]:
-        freedom = len(decoder.camera.gaps)
+        # A glow fits noise as a further gap does, since a codec leaves trails.
+        freedom = len(decoder.camera.gaps) + (decoder.camera.pooling == "glow")
         return decoder.tally.residual / decoder.tally.passed * (
             1 + settings.freedom_cost * freedom
         ), freedom
