@@ -9,6 +9,7 @@ from playalong.agents.episodes import summarise
 from playalong.demos.demonstration import Demonstration
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
+from playalong.visualize.data_uris import frame_uri
 
 if TYPE_CHECKING:
     from playalong.agents.run import RunRecord
@@ -40,10 +41,10 @@ def render_report(
         }
         return {
             "number": checkpoint,
-            "video": figures.frame_uri(figures.checkpoint_picture(route, frames, checkpoint))
+            "video": frame_uri(figures.checkpoint_picture(route, frames, checkpoint))
             if frames is not None and shown
             else None,
-            "game": None if earned is None else figures.frame_uri(earned),
+            "game": None if earned is None else frame_uri(earned),
             "marks": [name for name, applies in marks.items() if applies],
         }
 
@@ -68,7 +69,7 @@ def render_report(
         judged=summarise(episodes) if episodes else None,
         search=search,
         demonstration=demonstration,
-        parting=parting and [figures.frame_uri(each) for each in (parting.video, parting.replay)],
+        parting=parting and [frame_uri(each) for each in (parting.video, parting.replay)],
         frontier=[card(at) for at in range(max(0, reached - 3), min(len(route), reached + 3))],
         pairs=paired[:: 1 + len(paired) // 4],
         strip=strip,
@@ -87,8 +88,6 @@ def render_report(
 
 def render_decoded(name: str, search: dict[str, Any], pairs: list[np.ndarray]) -> str:
     """For a search that reproduced its video with no route. `pairs` show both side by side."""
-    from playalong.visualize.report_figures import frame_uri
-
     return _page("decoded.html", name=name, search=search, pairs=list(map(frame_uri, pairs)))
 
 

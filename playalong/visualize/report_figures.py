@@ -1,6 +1,5 @@
 """The report's pictures, each as a data URI."""
 
-import base64
 import io
 from typing import Any
 
@@ -12,6 +11,7 @@ from playalong.core.frames import evenly
 from playalong.rewards.trials import Trial
 from playalong.routes.checkpoints import centred
 from playalong.routes.route import Route
+from playalong.visualize.data_uris import as_rgb, frame_uri, png_uri
 from playalong.visualize.saliency import featurizer_saliency
 
 _MOST_COLUMNS, _EVIDENCE = 600, 24
@@ -19,28 +19,16 @@ _CHANGE_COLOUR, _MARK_COLOUR = (255, 0, 255), (0, 255, 0)
 _ATTENDED, _SPOTS, _GLOW = 4, 12, (255, 230, 0)
 
 
-def _uri(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
-
-
-def _rgb(frame: np.ndarray) -> np.ndarray:
-    return np.array(np.broadcast_to(np.atleast_3d(frame), (*frame.shape[:2], 3)))
-
-
-def frame_uri(frame: np.ndarray) -> str:
-    return _uri(cv2.imencode(".png", _rgb(frame)[..., ::-1])[1].tobytes())
-
-
 def _figure_uri(figure: Figure) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)
-    return _uri(buffer.getvalue())
+    return png_uri(buffer.getvalue())
 
 
 def checkpoint_picture(route: Route, frames: np.ndarray, checkpoint: int) -> np.ndarray:
     """The checkpoint's frame, with the avatar ringed and any lasting change coloured."""
     course = route.course
-    picture = _rgb(frames[course.frame_numbers[checkpoint]])
+    picture = as_rgb(frames[course.frame_numbers[checkpoint]])
     if checkpoint in course.gates:
         picture.reshape(-1, 3)[course.gates[checkpoint][0]] = _CHANGE_COLOUR
     if not np.isnan(x_y := course.positions[checkpoint]).any():
@@ -61,7 +49,7 @@ def attention_pictures(route: Route) -> list[tuple[int, str]]:
     for checkpoint in [] if frames is None else evenly(len(route), _ATTENDED).tolist():
         number = int(route.course.frame_numbers[checkpoint])
         heat = featurizer_saliency(route.featurizer, frames, number, _SPOTS)[..., None]
-        picture = _rgb(frames[number]) * (1 - 0.75 * heat) + 0.75 * heat * _GLOW  # type: ignore[index]
+        picture = as_rgb(frames[number]) * (1 - 0.75 * heat) + 0.75 * heat * _GLOW  # type: ignore[index]
         pictures.append((checkpoint, frame_uri(picture.astype(np.uint8))))
     return pictures
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from playalong.routes.route import Route
 
-_HEIGHT, _CAPTION = 420, 28
+_HEIGHT, _CAPTION = 280, 22
 _TAIL = 15  # frames shown past the last checkpoint
 
 
@@ -19,7 +19,7 @@ def side_by_side(left: np.ndarray, right: np.ndarray, labels: tuple[str, str]) -
         scaled = cv2.resize(picture, (width, _HEIGHT), interpolation=cv2.INTER_AREA)
         panel = np.full((_HEIGHT + _CAPTION, width + 8, 3), 40, np.uint8)
         panel[_CAPTION:, 4:-4] = scaled.reshape(_HEIGHT, width, -1)
-        cv2.putText(panel, label, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255))
+        cv2.putText(panel, label, (6, 16), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
         panels.append(panel)
     return np.hstack(panels)
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import spearmanr
 
 from playalong.demos.demonstration import Demonstration
 from playalong.rewards.audit.findings import Audit, RunResult
@@ -77,6 +76,8 @@ class Scale:
         return gain / worth if worth > 0 else float(gain >= worth)
 
     def time_correlation(self, trial: Trial) -> float | None:
+        from scipy.stats import spearmanr  # half a second, which most commands need not wait
+
         so_far = np.cumsum(np.subtract(trial.pay, self.still)).round(6)
         if len(set(so_far)) < 2:
             return None
