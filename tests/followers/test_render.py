@@ -272,6 +272,17 @@ def test_a_title_screen_at_reset_does_not_make_a_clip_start_mid_game():
     assert not verdict.starts_mid_game and verdict.matched == 1
 
 
+def test_the_verdict_names_the_stretch_of_the_video_that_the_run_skips():
+    def replay(game):
+        return game.replay([0] * 40, 0)
+
+    game, video = GameMaker(env_id("pitfall"))(exact=True), Samples(100)
+    for step, picture in enumerate(grey(each.picture) for each in replay(game)):
+        video.add(step, picture[::-1] if 12 <= step <= 20 else picture)
+    verdict = goal_by_goal.judge(video, game, replay, 40, 40, grey)
+    assert verdict.reason.endswith(" It skips the scenes of frames 12 to 20.")
+
+
 def test_a_clip_of_nothing_is_named_as_such(tmp_path):
     pictures = [np.full((210, 160, 3), shade, np.uint8) for shade in range(5)]
     with pytest.raises(InputError, match=r"a\.gif: .*another game"):

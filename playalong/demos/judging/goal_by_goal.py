@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -12,7 +13,7 @@ from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Parting, Verdict
 from playalong.games.adapter import Game, TimeStep, won_in
 
-_TITLE_PICTURES = 100
+_TITLE_PICTURES, _MOST_STRETCHES = 100, 5
 _MID_GAME = (
     "The clip starts mid-game: its first score line is not the game's. To join it onto a "
     "demonstration that passes through its start, give that one's folder as --after."
@@ -50,19 +51,31 @@ def judge(
         matched = min(followed, len(_longest_match(alike)) / len(filmed))
     verdict = partial(Verdict, GOAL_BY_GOAL, matched, is_reproduced, scenes_passed=followed)
     shown = f"Goal by goal, the replay shows {matched:.0%} of the video"
+    skipped = _skipped([row for row, _ in in_order if numbers[row] <= reached], numbers, settings)
     if is_reproduced:
         witness = "and it wins" if won else "and ends on the same score line"
-        return verdict(f"{shown}: it has the same scenes in order, {witness}.")
+        return verdict(f"{shown}: it has the same scenes in order, {witness}.{skipped}")
     if ends_alike and reached >= numbers[-1]:
-        return verdict(f"{shown}, and no score line or win shows that it did the same things.")
+        doubt = "no score line or win shows that it did the same things"
+        return verdict(f"{shown}, and {doubt}.{skipped}")
     if not scores[: 1 + int(settings.opening_share * len(scores))].any():
         parting = Parting(numbers[0], filmed[0], played[0])
         return verdict(_MID_GAME, parting, True)
     at, step = _parting(pairs, len(filmed), len(played))
     cause = "the score line differs" if scenes[at, step] else "the scene differs"
     cause = "the run ends" if numbers[at] > reached else cause
-    reason = f"{shown}. They part at frame {numbers[at]:,}, where {cause}."
+    reason = f"{shown}. They part at frame {numbers[at]:,}, where {cause}.{skipped}"
     return verdict(reason, Parting(numbers[at], filmed[at], played[step]))
+
+
+def _skipped(shown: list[int], numbers: list[int], settings: JudgingSettings) -> str:
+    """A sentence on the longest stretches of the video that lie between two `shown` samples."""
+    least = max(2, settings.skipped_share * len(numbers))
+    gaps = [(one + 1, other - 1) for one, other in pairwise(shown) if other - one > least]
+    longest = sorted(sorted(gaps, key=lambda gap: gap[0] - gap[1])[:_MOST_STRETCHES])
+    named = ", ".join(f"{numbers[first]:,} to {numbers[last]:,}" for first, last in longest)
+    more = f", and {len(gaps) - len(longest)} shorter stretches" * (len(gaps) > len(longest))
+    return f" It skips the scenes of frames {named}{more}." if gaps else ""
 
 
 def _watch(

@@ -48,5 +48,7 @@ class JudgingSettings(Settings):
     scenes_shown: float = 0.85
     """Fraction of the video's frames that the replay must show. Deaths and flashes need not be
     copied."""
+    skipped_share: float = 0.01
+    """The verdict names a stretch that the replay skips if it is this fraction of the video."""
     opening_share: float = 0.25
     """A video whose score line is never the replay's in this much of it starts mid-game."""
