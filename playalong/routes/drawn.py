@@ -10,6 +10,8 @@ import numpy as np
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game, TimeStep
+from playalong.routes.detections import Detector
+from playalong.routes.progress import Progress
 from playalong.routes.refinement import refine
 from playalong.routes.rule import Rule
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 EVENLY = Rule(every=8, landmarks=False)
 """For a replay in which the featurizer sees nothing move."""
-_SNAPSHOTS = 100
+_SNAPSHOTS, _LATE_FRAMES = 100, 60
 
 
 def with_drawn_route(
@@ -51,9 +53,28 @@ def with_drawn_route(
     # The replay is the route's own video, so it passes each checkpoint at that checkpoint's frame.
     passed = np.searchsorted(route.course.frame_numbers, range(1, len(lives)), "right").tolist()
     deaths = np.flatnonzero(np.diff(lives) < 0).tolist()
-    course, marks = refine(route.course, route.rule.look_ahead, passed, deaths, ())
+    unmade = [gate for gate in route.course.gates if not _is_passed(route, gate)]
+    course, marks = refine(route.course, route.rule.look_ahead, passed, deaths, unmade)
     counts = {"lives_lost": len(deaths), "checkpoints_dropped": len(route) - len(course)}
     return found.placed(replace(route, course=course), marks.tolist(), game, **counts)
+
+
+def _is_passed(route: "Route", gate: int) -> bool:
+    """Whether the route's own frames make this lasting change, as the rule sees them.
+
+    They do not where the detector takes something else for an avatar that is gone, as in a death.
+    """
+    assert route.frames is not None
+    before, times = max(0, gate - route.rule.look_ahead), route.course.frame_numbers
+    progress, detector = Progress(before, before, passed=before), Detector(route)
+    for frame in route.frames[times[before - 1] if before else 0 : times[gate] + _LATE_FRAMES]:
+        detector.read([progress], [frame])
+        progress.begin_step(None)
+        detector.follow_avatar(progress)
+        route.matcher.advance(progress)
+        if progress.passed > gate:
+            return True
+    return False
 
 
 def noting_lives(time_steps: Iterator[TimeStep], lives: list[int]) -> Iterator[TimeStep]:
