@@ -53,7 +53,8 @@ def with_drawn_route(
     # The replay is the route's own video, so it passes each checkpoint at that checkpoint's frame.
     passed = np.searchsorted(route.course.frame_numbers, range(1, len(lives)), "right").tolist()
     deaths = np.flatnonzero(np.diff(lives) < 0).tolist()
-    unmade = [gate for gate in route.course.gates if not _is_passed(route, gate)]
+    strict = replace(route, course=replace(route.course, unproven=route.course.unproven[:0]))
+    unmade = [gate for gate in strict.course.gates if not _is_passed(strict, gate)]
     course, marks = refine(route.course, route.rule.look_ahead, passed, deaths, unmade)
     counts = {"lives_lost": len(deaths), "checkpoints_dropped": len(route) - len(course)}
     return found.placed(replace(route, course=course), marks.tolist(), game, **counts)

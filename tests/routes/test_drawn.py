@@ -21,7 +21,7 @@ def test_a_change_that_the_replay_itself_is_not_seen_to_make_is_not_required(dem
         """The first change is moved to a corner that stays black."""
         route = pa.Route.from_video(video, featurizer, env=game.env)
         course, never = route.course, {"change_pixels": 0, "change_before": 0, "change_after": 255}
-        planned.extend(course.gates)
+        planned.extend(np.unique(course.change_checkpoints))
         is_first = course.change_checkpoints == planned[0]
         fields = {name: np.where(is_first, to, getattr(course, name)) for name, to in never.items()}
         return replace(route, course=replace(course, **fields))
