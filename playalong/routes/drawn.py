@@ -67,7 +67,7 @@ def _is_passed(route: "Route", gate: int) -> bool:
     """
     assert route.frames is not None
     before, times = max(0, gate - route.rule.look_ahead), route.course.frame_numbers
-    progress, detector = Progress(before, before, passed=before), Detector(route)
+    progress, detector = Progress(before, before, passed=gate), Detector(route)
     for frame in route.frames[times[before - 1] if before else 0 : times[gate] + _LATE_FRAMES]:
         detector.read([progress], [frame])
         progress.begin_step(None)
