@@ -272,6 +272,29 @@ def test_a_title_screen_at_reset_does_not_make_a_clip_start_mid_game():
     assert not verdict.starts_mid_game and verdict.matched == 1
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "amidar",  # the score stands beside the lives
+        "riverraid",  # a crash earns points
+        "up_n_down",  # a faint 8 is nearly a 9
+        "name_this_game",  # a death swaps the score for a title
+    ],
+)
+def test_a_run_that_stops_short_of_the_videos_last_points_is_not_reproduced(name):
+    game, video = GameMaker(env_id(name))(exact=True), Samples(400)
+    actions = np.random.default_rng(1).choice(game.actions, 150).repeat(4)
+    last_paid = np.flatnonzero([each.reward for each in game.replay(actions, 0)])[-1]
+    for step, each in enumerate(game.replay(actions[: last_paid + 11], 0)):
+        video.add(step, grey(each.picture))
+
+    def is_reproduced(steps):
+        run = (lambda game: game.replay(actions[:steps], 0)), steps, video.total
+        return goal_by_goal.judge(video, game, *run, grey).reproduced
+
+    assert is_reproduced(last_paid + 11) and not is_reproduced(last_paid - 3)
+
+
 def test_the_verdict_names_the_stretch_of_the_video_that_the_run_skips():
     def replay(game):
         return game.replay([0] * 40, 0)

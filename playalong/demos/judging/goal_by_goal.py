@@ -8,7 +8,13 @@ import cv2
 import numpy as np
 
 from playalong.demos.judging.samples import Samples
-from playalong.demos.judging.score_line import Seeing, Traffic, find_score_line, ink
+from playalong.demos.judging.score_line import (
+    Seeing,
+    Traffic,
+    find_score_line,
+    ink,
+    redrawn_within_lives,
+)
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Parting, Verdict
 from playalong.games.adapter import Game, TimeStep, won_in
@@ -88,10 +94,11 @@ def _watch(
 ) -> tuple[np.ndarray, bool, np.ndarray]:
     """Samples of the replay, whether it wins, and where the video has a score line."""
     samples, traffic = Samples(settings.samples[1]), Traffic(filmed.shape[1:], settings)
-    starts, every = [], max(settings.clock_steps, 1 + steps // settings.clock_trials)
+    starts, lives, every = [], [], max(settings.clock_steps, 1 + steps // settings.clock_trials)
     for step, time_step in enumerate(replay(game)):
         samples.add(step, picture := see(time_step.picture))
-        traffic.watch(picture)
+        lives.append(time_step.lives or 0)
+        traffic.watch(picture, lives[-1])
         if step % every == every // 2 and game.has_snapshots and not time_step.over:
             starts.append(game.snapshot())
     played, won = samples.kept()[1], won_in(time_step.info)
@@ -104,11 +111,9 @@ def _watch(
         cv2.absdiff(filmed[0], played[0]) > settings.change
     )
     is_filmed = ((np.ptp(filmed, axis=0) > settings.change) | is_own).any(axis=1)
-    return (
-        played,
-        False,
-        find_score_line(game, see, played, traffic, starts, settings) & is_filmed[:, None],
-    )
+    earned = redrawn_within_lives(*samples.kept(), lives, settings)
+    line = find_score_line(game, see, played, traffic, earned, starts, settings)
+    return played, False, line & is_filmed[:, None]
 
 
 def _same_scenes(filmed: np.ndarray, played: np.ndarray, settings: JudgingSettings) -> np.ndarray:
@@ -155,7 +160,12 @@ def _same_scores(
         for each in lines
     ]
     is_new = (ours[-1].astype(int) - ours[0]).max() > settings.ink
-    return (np.array(apart) <= settings.ink).T[:, line_of], bool(is_new)
+    distances = np.array(apart).T[:, line_of]
+    alike = distances <= settings.ink
+    if len(blur := distances.min(axis=1)[alike.any(axis=1)]):
+        # An 8 and a 9 can differ by less than blur does, so the end gets only the blur it needs.
+        alike[-1] &= distances[-1] <= np.quantile(blur, 0.75) + settings.ink_beyond_blur
+    return alike, bool(is_new)
 
 
 def _lines(pictures: np.ndarray, line: np.ndarray, settings: JudgingSettings) -> np.ndarray:

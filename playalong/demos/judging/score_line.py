@@ -1,7 +1,6 @@
 """Finding a game's score line by experiment: rows where nothing passes, less clocks and lives."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -25,9 +24,12 @@ class Traffic:
         self._before = np.zeros(self._passed.size, np.int16)
         self._changed_at = np.full(self._passed.size, _NEVER)
         self._previous: np.ndarray | None = None
-        self._step = 0
+        self._step = self._lives = 0
 
-    def watch(self, picture: np.ndarray) -> None:
+    def watch(self, picture: np.ndarray, lives: int) -> None:
+        if lives != self._lives:  # a death may swap the score for a title, which is no sprite
+            self._lives = lives
+            self.restart()
         settings, previous = self._settings, self._previous
         self._previous, self._step = picture, self._step + 1
         if previous is None:
@@ -60,11 +62,12 @@ def find_score_line(
     see: Seeing,
     played: np.ndarray,
     traffic: Traffic,
+    earned: np.ndarray,
     starts: Iterable[Snapshot],
     settings: JudgingSettings,
 ) -> np.ndarray:
-    """A mask. The pictures, traffic and snapshots come from one run."""
-    lives, random_play, spare = _lives_display(game, see, traffic, settings)
+    """A mask. The pictures, traffic, `redrawn_within_lives` and snapshots come from one run."""
+    lives, random_play, spare = _lives_display(game, see, traffic, earned, settings)
     others = lives | _clocks(game, see, [*starts, *spare][: settings.clock_trials], settings)
     is_constant = (np.ptp(played, axis=0) <= settings.change).all(axis=1)
     rows = traffic.quiet_rows() & (is_constant | traffic.redrawn_rows())  # and not just scenery
@@ -74,7 +77,7 @@ def find_score_line(
 
 
 def _lives_display(
-    game: Game, see: Seeing, traffic: Traffic, settings: JudgingSettings
+    game: Game, see: Seeing, traffic: Traffic, earned: np.ndarray, settings: JudgingSettings
 ) -> tuple[np.ndarray, list[np.ndarray], list[Snapshot]]:
     """The pixels that the same lost life changes in every random game. Scores differ among them.
 
@@ -85,28 +88,41 @@ def _lives_display(
     changes: dict[int, list[np.ndarray]] = {}
     for seed in range(settings.random_games):
         actions = rng.choice(game.actions, settings.random_steps // 3).repeat(3)
-        recent: deque[np.ndarray] = deque(maxlen=before)
-        due: dict[int, tuple[int, np.ndarray]] = {}
-        lives = 0
+        pictures, lives = [], []
         traffic.restart()
         for step, time_step in enumerate(game.replay(actions, seed)):
-            traffic.watch(picture := see(time_step.picture))
-            if (time_step.lives or 0) < lives:
-                due[step + after] = lives, recent[0]
-            if step in due:
-                had, earlier = due[step]
-                changes.setdefault(had, []).append(_redrawn([earlier, picture], settings))
-            recent.append(picture)
+            pictures.append(picture := see(time_step.picture))
+            lives.append(time_step.lives or 0)
+            traffic.watch(picture, lives[-1])
             if step % _INKED == 1 and not time_step.over:
                 seen.append(picture)
                 snapshots.append(game.snapshot())
-            lives = time_step.lives or 0
+        for death in 1 + np.flatnonzero(np.diff(lives[:-after]) < 0):
+            around = [pictures[max(0, death - before)], pictures[death + after]]
+            changes.setdefault(lives[death - 1], []).append(_redrawn(around, settings))
+        earned = earned | redrawn_within_lives(range(len(lives)), pictures, lives, settings)
     always = [np.all(each, axis=0) for each in changes.values() if len(each) > 1]
-    return (
-        _widened(np.any([np.zeros(picture.shape, bool), *always], axis=0), settings),
-        seen,
-        snapshots,
-    )
+    lost = np.any([np.zeros_like(earned), *always], axis=0)
+    return _widened_towards(lost, earned, settings), seen, snapshots
+
+
+def redrawn_within_lives(
+    steps: Iterable[int],
+    pictures: Sequence[np.ndarray] | np.ndarray,
+    lives: list[int],
+    settings: JudgingSettings,
+) -> np.ndarray:
+    """Where marks come or go while the count of lives stays the same, so they cannot be that count.
+
+    `lives` has an entry for every step of the run, and `pictures` has one for each of `steps`.
+    """
+    before, after = settings.dying_steps
+    by_lives: dict[int, list[np.ndarray]] = {}
+    for step, picture in zip(steps, pictures, strict=True):
+        if step >= after and len(set(lives[step - after : step + before])) == 1:
+            by_lives.setdefault(lives[step], []).append(picture)
+    redrawn = [_redrawn(each[:: 1 + len(each) // _INKED], settings) for each in by_lives.values()]
+    return np.any([np.zeros(pictures[0].shape, bool), *redrawn], axis=0)
 
 
 def _clocks(
@@ -139,3 +155,20 @@ def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarra
 def _widened(pixels: np.ndarray, settings: JudgingSettings) -> np.ndarray:
     across = 1 + 2 * round(settings.clock_width * pixels.shape[1])
     return cv2.dilate(pixels.astype(np.uint8), np.ones((3, across), np.uint8)) > 0
+
+
+def _widened_towards(
+    pixels: np.ndarray, others: np.ndarray, settings: JudgingSettings
+) -> np.ndarray:
+    """Like `_widened`, but it stops halfway to any of the `others` in the same row.
+
+    Those win where both hold, since a crash that earns points redraws the score as well.
+    """
+    own, rivals = (
+        cv2.dilate(each.astype(np.uint8), np.ones((3, 1), np.uint8)) for each in (pixels, others)
+    )
+    own, sideways = own & ~rivals, np.ones((1, 3), np.uint8)
+    for _ in range(round(settings.clock_width * pixels.shape[1])):
+        rivals = cv2.dilate(rivals, sideways) & ~own
+        own = cv2.dilate(own, sideways) & ~rivals
+    return own > 0

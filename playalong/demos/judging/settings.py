@@ -43,6 +43,9 @@ class JudgingSettings(Settings):
     ink: int = 100
     """Score lines differ if some pixel differs by this much, at full contrast. A wrong digit does,
     and blur does not."""
+    ink_beyond_blur: int = 40
+    """The last score lines differ if they do so by this much more than the clip's others that
+    agree."""
     least_contrast: int = 40
     """Fainter marks are not made up to full strength, since they may be noise."""
     scenes_shown: float = 0.85
