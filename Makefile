@@ -6,16 +6,20 @@ ONE_THREAD := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 # In the files' own order, one worker makes the shared route before the other needs it.
 TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-robots test-quick test-lowest lint
+.PHONY: demo test test-main test-robots test-quick test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/playalong demo
 
-test: .venv/installed-dev test-robots
+# The robots' tests are mostly one long run, which would leave a core idle.
+test: .venv/installed-dev .venv-robots/installed
+	$(MAKE) --jobs 2 test-main test-robots
+
+test-main: .venv/installed-dev
 	$(ONE_THREAD) $(BIN)/python -m pytest $(TWO_WORKERS)
 
 test-robots: .venv/installed-dev .venv-robots/installed
-	PYTHONPATH=$(CURDIR)/.venv-robots $(ONE_THREAD) $(BIN)/python -m pytest --numprocesses 2 \
+	PYTHONPATH=$(CURDIR)/.venv-robots $(ONE_THREAD) $(BIN)/python -m pytest \
 		tests/robots tests/games/test_mujoco.py
 
 test-quick: .venv/installed-dev
