@@ -19,6 +19,8 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
+from playalong.demos.judging.score_line import ink
+from playalong.demos.judging.settings import JudgingSettings
 from playalong.followers.follower import FollowTask, SharedTask
 from playalong.followers.render.follower import Renderer, render
 from playalong.followers.render.optics.camera import Camera
@@ -293,6 +295,12 @@ def test_a_run_that_stops_short_of_the_videos_last_points_is_not_reproduced(name
         return goal_by_goal.judge(video, game, *run, grey).reproduced
 
     assert is_reproduced(last_paid + 11) and not is_reproduced(last_paid - 3)
+
+
+def test_white_digits_have_full_strength_beside_a_black_border():
+    score_line = grey(stock("boxing", [0] * 4)[0][-1])[None, :14]
+    is_white = score_line == score_line.max()
+    assert score_line.min() == 0 and (ink(score_line, JudgingSettings())[is_white] == 255).all()
 
 
 def test_the_verdict_names_the_stretch_of_the_video_that_the_run_skips():

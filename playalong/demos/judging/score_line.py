@@ -97,7 +97,7 @@ def _lives_display(
             if step % _INKED == 1 and not time_step.over:
                 seen.append(picture)
                 snapshots.append(game.snapshot())
-        for death in 1 + np.flatnonzero(np.diff(lives[:-after]) < 0):
+        for death in map(int, 1 + np.flatnonzero(np.diff(lives[:-after]) < 0)):
             around = [pictures[max(0, death - before)], pictures[death + after]]
             changes.setdefault(lives[death - 1], []).append(_redrawn(around, settings))
         earned = earned | redrawn_within_lives(range(len(lives)), pictures, lives, settings)
@@ -139,10 +139,18 @@ def _clocks(
 
 
 def ink(pictures: np.ndarray, settings: JudgingSettings) -> np.ndarray:
-    """From 0 for a row's background to 255 for the strongest mark near it, whatever its colour."""
-    marks = np.abs(pictures - np.median(pictures, axis=2, keepdims=True).astype(np.float32))
-    strongest = cv2.dilate(marks.max(axis=2), np.ones((1, 5), np.uint8))[..., None]
-    return (255 * marks / np.maximum(strongest, settings.least_contrast)).astype(np.uint8)
+    """From 0 for a row's background to 255 for the strongest mark near it, whatever its colour.
+
+    Light and dark marks are scaled apart, or a black border would make white digits faint.
+    """
+    marks = pictures - np.median(pictures, axis=2, keepdims=True).astype(np.float32)
+    light, dark = (
+        cv2.dilate(each.max(axis=2), np.ones((1, 5), np.uint8))[..., None]
+        for each in (marks, -marks)
+    )
+    least = np.maximum(np.maximum(light, dark) / 2, settings.least_contrast)
+    strongest = np.where(marks > 0, np.maximum(light, least), np.maximum(dark, least))
+    return (255 * np.abs(marks) / strongest).astype(np.uint8)
 
 
 def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarray:
@@ -153,8 +161,7 @@ def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarra
 
 
 def _widened(pixels: np.ndarray, settings: JudgingSettings) -> np.ndarray:
-    across = 1 + 2 * round(settings.clock_width * pixels.shape[1])
-    return cv2.dilate(pixels.astype(np.uint8), np.ones((3, across), np.uint8)) > 0
+    return _dilated(pixels, 3, 1 + 2 * round(settings.clock_width * pixels.shape[1]))
 
 
 def _widened_towards(
@@ -164,11 +171,13 @@ def _widened_towards(
 
     Those win where both hold, since a crash that earns points redraws the score as well.
     """
-    own, rivals = (
-        cv2.dilate(each.astype(np.uint8), np.ones((3, 1), np.uint8)) for each in (pixels, others)
-    )
-    own, sideways = own & ~rivals, np.ones((1, 3), np.uint8)
+    own, rivals = _dilated(pixels, 3, 1), _dilated(others, 3, 1)
+    own &= ~rivals
     for _ in range(round(settings.clock_width * pixels.shape[1])):
-        rivals = cv2.dilate(rivals, sideways) & ~own
-        own = cv2.dilate(own, sideways) & ~rivals
-    return own > 0
+        rivals = _dilated(rivals, 1, 3) & ~own
+        own = _dilated(own, 1, 3) & ~rivals
+    return own
+
+
+def _dilated(pixels: np.ndarray, down: int, across: int) -> np.ndarray:
+    return cv2.dilate(pixels.astype(np.uint8), np.ones((down, across), np.uint8)) > 0
