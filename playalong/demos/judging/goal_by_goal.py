@@ -101,9 +101,9 @@ def _watch(
         traffic.watch(picture, lives[-1])
         if step % every == every // 2 and game.has_snapshots and not time_step.over:
             starts.append(game.snapshot())
-    played, won = samples.kept()[1], won_in(time_step.info)
+    (sampled_steps, sampled), won = samples.kept(), won_in(time_step.info)
     # A title screen, which the video lacks, would pass for a score line.
-    played = played[_same_scenes(filmed[:1], played[:_TITLE_PICTURES], settings).argmax() :]
+    played = sampled[_same_scenes(filmed[:1], sampled[:_TITLE_PICTURES], settings).argmax() :]
     if won is not None or not game.has_snapshots:
         return played, bool(won), np.zeros(filmed.shape[1:], bool)
     # A row that is cropped off never changes, and is blank or the game's own opening.
@@ -111,7 +111,7 @@ def _watch(
         cv2.absdiff(filmed[0], played[0]) > settings.change
     )
     is_filmed = ((np.ptp(filmed, axis=0) > settings.change) | is_own).any(axis=1)
-    earned = redrawn_within_lives(*samples.kept(), lives, settings)
+    earned = redrawn_within_lives(sampled_steps, sampled, lives, settings)
     line = find_score_line(game, see, played, traffic, earned, starts, settings)
     return played, False, line & is_filmed[:, None]
 

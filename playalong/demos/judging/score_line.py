@@ -149,7 +149,7 @@ def ink(pictures: np.ndarray, settings: JudgingSettings) -> np.ndarray:
         for each in (marks, -marks)
     )
     least = np.maximum(np.maximum(light, dark) / 2, settings.least_contrast)
-    strongest = np.where(marks > 0, np.maximum(light, least), np.maximum(dark, least))
+    strongest = np.maximum(np.where(marks > 0, light, dark), least)
     return (255 * np.abs(marks) / strongest).astype(np.uint8)
 
 
