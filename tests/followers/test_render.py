@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, replace
 
 import cv2
+import gymnasium as gym
 import numpy as np
 import pytest
 from hypothesis import given
@@ -120,6 +121,17 @@ def test_frames_that_are_blended_as_on_a_television_are_followed(play, tmp_path)
     found = decode(tmp_path / "a.mp4")
     assert found.reproduced and score_of(found) == score
     assert found.figures["camera"]["pooling"] == "phosphor"
+
+
+def test_a_last_picture_that_the_games_end_left_stale_is_no_fault(tmp_path):
+    with gym.make(env_id("montezuma_revenge"), frameskip=1, repeat_action_probability=0) as env:
+        screens = [env.reset()[0]]
+        while not (outcome := env.step(3))[2]:
+            screens.append(outcome[0])
+    pooled = np.maximum(screens[3:-1:4], screens[4::4])
+    write_video(tmp_path / "a.mp4", [screens[0], *pooled, pooled[-1]], 15)
+    found = decode(tmp_path / "a.mp4", "montezuma_revenge")
+    assert found.reproduced and found.matched == 1
 
 
 def test_a_clip_that_runs_on_into_another_game_is_followed_to_the_first_ones_end(play, tmp_path):
@@ -295,6 +307,20 @@ def test_a_run_that_stops_short_of_the_videos_last_points_is_not_reproduced(name
         return goal_by_goal.judge(video, game, *run, grey).reproduced
 
     assert is_reproduced(last_paid + 11) and not is_reproduced(last_paid - 3)
+
+
+def test_a_patterned_floor_is_not_taken_for_a_score_line(shared):
+    game, video = GameMaker("montezuma")(exact=True), Samples(400)
+    actions = np.loadtxt(shared / "actions" / "montezuma-71500.skip1.txt", int)[:2400].tolist()
+
+    def replay(game):
+        return game.replay_frames(actions, 0)
+
+    for step, each in enumerate(replay(game)):
+        picture = grey(each.picture)
+        picture[100:] = np.roll(picture[100:], 2, axis=1)  # as scaling shifts a fine pattern
+        video.add(step, picture)
+    assert goal_by_goal.judge(video, game, replay, 600, 600, grey).matched > 0.95
 
 
 def test_white_digits_have_full_strength_beside_a_black_border():

@@ -73,6 +73,7 @@ def find_score_line(
     rows = traffic.quiet_rows() & (is_constant | traffic.redrawn_rows())  # and not just scenery
     searched = np.concatenate([played[:: 1 + len(played) // _INKED], random_play])
     marked = (ink(searched, settings) > 127).any(axis=0)
+    rows &= marked.mean(axis=1) < settings.patterned
     return _widened(marked & rows[:, None], settings) & rows[:, None] & ~others
 
 

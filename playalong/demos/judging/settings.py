@@ -17,6 +17,8 @@ class JudgingSettings(Settings):
     travelled: float = 0.25
     """A row is playfield if sprites pass over this fraction of its width. Six digits take up
     less."""
+    patterned: float = 0.7
+    """A row is scenery, such as a brick floor, if marks have covered this fraction of its width."""
     random_games: int = 3
     random_steps: int = 500
     dying_steps: tuple[int, int] = (4, 40)

@@ -68,9 +68,13 @@ def judge(
     for total, picture in enumerate(pictures, 1):
         fault: str | None = "the run ends"
         if (following := next(screens, None)) is not None:
-            fault = comparison.fault(screen := following, picture)
+            earlier, screen = screen, following
+            fault = comparison.fault(screen, picture)
             if fault and total == 1 and pooling != "none":
                 fault = comparison.fault(emulator.screen(), picture)  # a reset's is not pooled
+            elif fault and total > 1 and not last_fault and emulator.game_over():
+                # A wrapper whose step is cut short by the game's end shows its last picture again.
+                fault = fault if comparison.fault(earlier, picture) else None
         if fault and not last_fault:
             fault = "the game is over" if emulator.game_over() else fault
             place = f"frame {picture.frame:,} ({picture.seconds:.1f} s), where {fault}"
