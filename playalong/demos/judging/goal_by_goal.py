@@ -14,6 +14,7 @@ from playalong.demos.judging.score_line import (
     find_score_line,
     ink,
     redrawn_within_lives,
+    written_in,
 )
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.demos.judging.verdict import GOAL_BY_GOAL, Parting, Verdict
@@ -71,7 +72,7 @@ def judge(
     cause = "the score line differs" if scenes[at, step] else "the scene differs"
     cause = "the run ends" if numbers[at] > reached else cause
     reason = f"{shown}. They part at frame {numbers[at]:,}, where {cause}.{skipped}"
-    return verdict(reason, Parting(numbers[at], filmed[at], played[step]))
+    return verdict(reason, Parting(numbers[at], filmed[at], played[step], line))
 
 
 def _skipped(shown: list[int], numbers: list[int], settings: JudgingSettings) -> str:
@@ -153,7 +154,7 @@ def _same_scores(
     """For each pair of pictures, and whether the replay's last line is a new one with ink in it."""
     if not line.any():
         return np.ones((len(filmed), len(played)), bool), False
-    theirs, ours = (_lines(pictures, line, settings) for pictures in (filmed, played))
+    theirs, ours = (written_in(pictures, line, settings) for pictures in (filmed, played))
     lines, line_of = np.unique(ours.view(f"V{ours.shape[1]}")[:, 0], return_inverse=True)
     apart = [
         cv2.absdiff(theirs, np.tile(np.frombuffer(each, np.uint8), (len(theirs), 1))).max(axis=1)
@@ -166,15 +167,6 @@ def _same_scores(
         # An 8 and a 9 can differ by less than blur does, so the end gets only the blur it needs.
         alike[-1] &= distances[-1] <= np.quantile(blur, 0.75) + settings.ink_beyond_blur
     return alike, bool(is_new)
-
-
-def _lines(pictures: np.ndarray, line: np.ndarray, settings: JudgingSettings) -> np.ndarray:
-    """The score line's ink, a little blurred. While it blinks off, it keeps what it last showed."""
-    rows, lines = line.any(axis=1), list[np.ndarray]()
-    for picture in pictures:
-        marks = cv2.blur(ink(picture[None], settings)[0], (2, 2))[rows][line[rows]]
-        lines.append(lines[-1] if lines and marks.max() <= settings.ink else marks)
-    return np.array(lines)
 
 
 def _longest_match(alike: np.ndarray) -> list[tuple[int, int]]:

@@ -46,6 +46,10 @@ class Traffic:
     def restart(self) -> None:
         self._previous, self._step = None, self._step + self._settings.passing_steps
 
+    def add(self, other: "Traffic") -> None:
+        self._passed |= other._passed
+        self._changed_at = np.maximum(self._changed_at, other._changed_at)
+
     def redrawn_rows(self) -> np.ndarray:
         """Those that have changed within a scene."""
         return self._changed_at.reshape(self._passed.shape).max(axis=1) > _NEVER
@@ -67,14 +71,23 @@ def find_score_line(
     settings: JudgingSettings,
 ) -> np.ndarray:
     """A mask. The pictures, traffic, `redrawn_within_lives` and snapshots come from one run."""
-    lives, random_play, spare = _lives_display(game, see, traffic, earned, settings)
+    usual = Traffic(played.shape[1:], settings)
+    lives, random_play, spare = _lives_display(game, see, usual, earned, settings)
+    traffic.add(usual)
     others = lives | _clocks(game, see, [*starts, *spare][: settings.clock_trials], settings)
     is_constant = (np.ptp(played, axis=0) <= settings.change).all(axis=1)
-    rows = traffic.quiet_rows() & (is_constant | traffic.redrawn_rows())  # and not just scenery
     searched = np.concatenate([played[:: 1 + len(played) // _INKED], random_play])
     marked = (ink(searched, settings) > 127).any(axis=0)
-    rows &= marked.mean(axis=1) < settings.patterned
-    return _widened(marked & rows[:, None], settings) & rows[:, None] & ~others
+    is_scenery = ~(is_constant | traffic.redrawn_rows()) | (marked.mean(1) >= settings.patterned)
+
+    def within(quiet_rows: np.ndarray) -> np.ndarray:
+        rows = (quiet_rows & ~is_scenery)[:, None]
+        return _widened(marked & rows, settings) & rows & ~others
+
+    if ((line := within(traffic.quiet_rows())) & earned).any():
+        return line
+    # A rare sprite, which only a long run meets, may fly along the score's own rows.
+    return line | within(usual.quiet_rows() & earned.any(axis=1))
 
 
 def _lives_display(
@@ -152,6 +165,15 @@ def ink(pictures: np.ndarray, settings: JudgingSettings) -> np.ndarray:
     least = np.maximum(np.maximum(light, dark) / 2, settings.least_contrast)
     strongest = np.maximum(np.where(marks > 0, light, dark), least)
     return (255 * np.abs(marks) / strongest).astype(np.uint8)
+
+
+def written_in(pictures: np.ndarray, line: np.ndarray, settings: JudgingSettings) -> np.ndarray:
+    """The score line's ink, a little blurred. While it blinks off, it keeps what it last showed."""
+    rows, lines = line.any(axis=1), list[np.ndarray]()
+    for picture in pictures:
+        marks = cv2.blur(ink(picture[None], settings)[0], (2, 2))[rows][line[rows]]
+        lines.append(lines[-1] if lines and marks.max() <= settings.ink else marks)
+    return np.array(lines)
 
 
 def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarray:

@@ -14,6 +14,8 @@ class Parting:
     video_frame: int
     video: np.ndarray = field(repr=False)
     replay: np.ndarray = field(repr=False)
+    score_line: np.ndarray | None = field(default=None, repr=False)
+    """Goal by goal, the mask of the pixels that were compared as the score line."""
 
 
 @dataclass(frozen=True, eq=False)

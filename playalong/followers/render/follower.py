@@ -1,4 +1,4 @@
-"""The `render` follower: decode the clip frame by frame, and where that fails, search by beam."""
+"""The `render` follower: decode the clip, or else keep near its pictures, or else to its scores."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -23,6 +23,7 @@ from playalong.followers.render.loose.rollouts import Rollouts
 from playalong.followers.render.loose.stage import follow_loosely, pool_of
 from playalong.followers.render.meter import Meter
 from playalong.followers.render.registered import RegisteredClip
+from playalong.followers.render.scoring.stage import follow_scores
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.take import Take
 from playalong.followers.render.whole_steps import grey, retrace
@@ -84,7 +85,7 @@ class Renderer:
         return self._judged(take if self._take.exact else Take(), loosely=False)
 
     def loosely(self, best: Demonstration, in_one_pass: bool = False) -> Demonstration:
-        """The better of `best` and what passes of the beam find."""
+        """The better of `best` and what passes of the beam find, each taken on by its scores."""
         take, settings = self._take, self._settings
         goes_on = bool(self._notes.get("loose"))
         self._notes = {**self._notes, "loose": True}
@@ -100,6 +101,10 @@ class Renderer:
             best = best if best.standing > found.standing else found
             assert found.verdict is not None
             if found.verdict.parting is None or found.verdict.starts_mid_game:
+                break
+            if scored := self._by_scores(take, found.verdict.parting.score_line):
+                best = max(best, scored, key=lambda each: each.standing)
+            if best.reproduced:
                 break
             goes_on = found.verdict.parting.video_frame > max(found.video_frames)
         return best
@@ -140,6 +145,17 @@ class Renderer:
                 if not is_in_step or take.exact == total or meter.is_spent():
                     return take
                 take = self._backed_off(take, self._settings.back_off)
+
+    def _by_scores(self, take: Take, line: np.ndarray | None) -> Demonstration | None:
+        task, share = self._shared_task.task(), self._settings.scoring.share
+        if line is None or not line.any() or not share:
+            return None
+        with self._working("Scoring", share) as (meter, report):
+            scored = follow_scores(
+                self._clip, take, line, self._step, meter, report, task.workers, task.seed
+            )
+            self._take = scored or take
+        return None if scored is None else self._demonstration(scored, self._goal_by_goal(scored))
 
     def _backed_off(self, take: Take, frames: int) -> Take:
         self._stalled_at = take.exact
@@ -242,13 +258,20 @@ class Renderer:
                 f"This is the clip's first game. Another begins at frame {frame:,}, "
                 f"{seconds:.2f} s in; use --start to follow that one."
             )
+        improvised = None if take.improvised_from is None else clip.survey[0][take.improvised_from]
+        if improvised is not None:
+            reason += (
+                f" From frame {improvised:,}, the run reaches the clip's scores by moves of its "
+                "own, which are not the player's."
+            )
+        figures = {"next_game_at": take.next_game and take.next_game[0]}
         return Demonstration(
             steps if is_whole else list(actions),
             task.seed,
             stopped,
-            reason,
+            reason.strip(),
             video_frames=(video_frames[step - 1 :: step] if is_whole else video_frames).tolist(),
-            figures={"camera": camera, "next_game_at": take.next_game and take.next_game[0]},
+            figures={"camera": camera, **figures, "improvised_from": improvised},
             verdict=verdict,
             frame_actions=list(actions),
             is_finer=not is_whole,

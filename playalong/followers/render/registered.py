@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -28,6 +28,24 @@ from playalong.games.emulator import Emulator
 
 _RESET_PICTURES = 16
 _EARLY_SHARE = 0.25  # of the instants along an earlier run, that come before its best match
+
+
+@dataclass(frozen=True)
+class _JudgesView:
+    """The luma, with the game's opening in place of what the clip cannot be held to."""
+
+    lens: Lens
+    excused: np.ndarray | None
+    opening: np.ndarray
+
+    def __call__(self, screen: np.ndarray) -> np.ndarray:
+        return self.of_look(self.lens.of_game(screen))
+
+    def of_look(self, look: np.ndarray) -> np.ndarray:
+        rows = slice(self.lens.size[1])
+        if self.excused is None:
+            return look[rows].copy()
+        return np.where(self.excused, self.opening[rows], look[rows])
 
 
 class RegisteredClip:
@@ -86,19 +104,15 @@ class RegisteredClip:
     def pictures(self, lens: Lens) -> Iterator[Picture]:
         return pictures(self.clip, self.registration.first_frame, lens, self.timing)
 
-    def see(self, screen: np.ndarray) -> np.ndarray:
-        return self._as_judged(self.registration.lens.of_game(screen))
-
-    def _as_judged(self, look: np.ndarray) -> np.ndarray:
-        """Its luma, with the game's opening in place of what the clip cannot be held to."""
-        rows = slice(self.registration.lens.size[1])
-        if self.foreign is None:
-            return look[rows].copy()
-        return np.where(self.foreign.excused, self._opening_look[rows], look[rows])
+    @property
+    def opening_screen(self) -> np.ndarray:
+        """One from after any title screen."""
+        return self.opening[len(self.opening) // 2].screen
 
     @cached_property
-    def _opening_look(self) -> np.ndarray:
-        return self.registration.lens.of_game(self.opening[len(self.opening) // 2].screen)
+    def see(self) -> _JudgesView:
+        lens, excused = self.registration.lens, self.foreign.excused if self.foreign else None
+        return _JudgesView(lens, excused, lens.of_game(self.opening_screen))
 
     @cached_property
     def survey(self) -> tuple[list[int], Samples]:
@@ -106,7 +120,7 @@ class RegisteredClip:
         lens, frames, samples = self.lens(), [], Samples(JudgingSettings().samples[0])
         for picture in self.pictures(lens):
             frames.append(picture.frame)
-            samples.add(picture.frame, self._as_judged(picture.look))
+            samples.add(picture.frame, self.see.of_look(picture.look))
         return frames, samples
 
     def _require_movement(self) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from playalong.core.settings import Settings
 from playalong.followers.render.loose.settings import BeamSettings
+from playalong.followers.render.scoring.settings import ScoringSettings
 
 
 @dataclass(frozen=True)
@@ -151,3 +152,4 @@ class RenderSettings(Settings):
     passes: tuple[float, ...] = (0.2, 0.6, 1.0)
     """Each pass of the beam gets this share of the budget left. An easy clip needs one."""
     beam: BeamSettings = BeamSettings()
+    scoring: ScoringSettings = ScoringSettings()

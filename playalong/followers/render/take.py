@@ -38,6 +38,8 @@ class Take:
     """How many of the first parts were decoded frame by frame."""
     next_game: tuple[int, float] | None = None
     """The clip's frame, and its time, at which another game begins just after the last part."""
+    improvised_from: int | None = None
+    """The first part that was chosen for the clip's scores alone, and not for its pictures."""
 
     @property
     def actions(self) -> bytes:
@@ -46,7 +48,9 @@ class Take:
     def cut(self, pictures: int) -> "Take":
         pictures = max(0, pictures)
         next_game = self.next_game if pictures >= len(self.parts) else None
-        return Take(self.parts[:pictures], self.camera, min(self.exact, pictures), next_game)
+        improvised_from = self.improvised_from if pictures > (self.improvised_from or 0) else None
+        exact = min(self.exact, pictures)
+        return Take(self.parts[:pictures], self.camera, exact, next_game, improvised_from)
 
     def saved(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         """As arrays, and JSON."""
@@ -55,7 +59,8 @@ class Take:
             "part_lengths": np.array([len(part) for part in self.parts], np.int32),
         }
         camera = self.camera and self.camera.describe()
-        return arrays, {"camera": camera, "exact": self.exact, "next_game": self.next_game}
+        notes = {"camera": camera, "exact": self.exact, "next_game": self.next_game}
+        return arrays, {**notes, "improvised_from": self.improvised_from}
 
     @classmethod
     def restored(cls, arrays: dict[str, np.ndarray], notes: dict[str, Any]) -> "Take":
@@ -63,4 +68,5 @@ class Take:
             return cls()
         parts = np.split(arrays["frame_actions"], arrays["part_lengths"].cumsum())[:-1]
         camera, next_game = Camera.described(notes["camera"]), notes.get("next_game")
-        return cls(tuple(map(bytes, parts)), camera, notes["exact"], next_game and tuple(next_game))
+        marks = notes["exact"], next_game and tuple(next_game), notes.get("improvised_from")
+        return cls(tuple(map(bytes, parts)), camera, *marks)
