@@ -13,6 +13,7 @@ from playalong.demos.judging.score_line import (
     Traffic,
     find_score_line,
     ink,
+    ink_tolerance,
     redrawn_within_lives,
     written_in,
 )
@@ -160,13 +161,9 @@ def _same_scores(
         cv2.absdiff(theirs, np.tile(np.frombuffer(each, np.uint8), (len(theirs), 1))).max(axis=1)
         for each in lines
     ]
-    is_new = (ours[-1].astype(int) - ours[0]).max() > settings.ink
     distances = np.array(apart).T[:, line_of]
-    alike = distances <= settings.ink
-    if len(blur := distances.min(axis=1)[alike.any(axis=1)]):
-        # An 8 and a 9 can differ by less than blur does, so the end gets only the blur it needs.
-        alike[-1] &= distances[-1] <= np.quantile(blur, 0.75) + settings.ink_beyond_blur
-    return alike, bool(is_new)
+    tolerance = ink_tolerance(distances.min(axis=1), settings)
+    return distances <= tolerance, bool((ours[-1].astype(int) - ours[0]).max() > tolerance)
 
 
 def _longest_match(alike: np.ndarray) -> list[tuple[int, int]]:

@@ -75,24 +75,28 @@ def find_score_line(
     lives, random_play, spare = _lives_display(game, see, usual, earned, settings)
     traffic.add(usual)
     others = lives | _clocks(game, see, [*starts, *spare][: settings.clock_trials], settings)
-    is_constant = (np.ptp(played, axis=0) <= settings.change).all(axis=1)
     searched = np.concatenate([played[:: 1 + len(played) // _INKED], random_play])
-    marked = (ink(searched, settings) > 127).any(axis=0)
-    is_scenery = ~(is_constant | traffic.redrawn_rows()) | (marked.mean(1) >= settings.patterned)
-
-    def within(quiet_rows: np.ndarray) -> np.ndarray:
-        rows = (quiet_rows & ~is_scenery)[:, None]
-        return _widened(marked & rows, settings) & rows & ~others
-
-    if ((line := within(traffic.quiet_rows())) & earned).any():
+    line = _quiet_marks(played, searched, traffic, settings) & ~others
+    if (line & earned).any():
         return line
-    # A rare sprite, which only a long run meets, may fly along the score's own rows.
-    return line | within(usual.quiet_rows() & earned.any(axis=1))
+    # A rare sprite, which only a long run meets, may have flown along the score's own rows.
+    return line | (_quiet_marks(random_play, random_play, usual, settings) & ~others)
+
+
+def _quiet_marks(
+    played: np.ndarray, searched: np.ndarray, traffic: Traffic, settings: JudgingSettings
+) -> np.ndarray:
+    """The surroundings of the marks in `searched`, in rows that are not playfield or scenery."""
+    marked = (ink(searched, settings) > 127).any(axis=0)
+    is_constant = (np.ptp(played, axis=0) <= settings.change).all(axis=1)
+    is_scenery = ~(is_constant | traffic.redrawn_rows()) | (marked.mean(1) >= settings.patterned)
+    rows = (traffic.quiet_rows() & ~is_scenery)[:, None]
+    return _widened(marked & rows, settings) & rows
 
 
 def _lives_display(
     game: Game, see: Seeing, traffic: Traffic, earned: np.ndarray, settings: JudgingSettings
-) -> tuple[np.ndarray, list[np.ndarray], list[Snapshot]]:
+) -> tuple[np.ndarray, np.ndarray, list[Snapshot]]:
     """The pixels that the same lost life changes in every random game. Scores differ among them.
 
     Also gives pictures and snapshots from those games, since a run may be too short to learn from.
@@ -117,7 +121,7 @@ def _lives_display(
         earned = earned | redrawn_within_lives(range(len(lives)), pictures, lives, settings)
     always = [np.all(each, axis=0) for each in changes.values() if len(each) > 1]
     lost = np.any([np.zeros_like(earned), *always], axis=0)
-    return _widened_towards(lost, earned, settings), seen, snapshots
+    return _widened_towards(lost, earned, settings), np.array(seen), snapshots
 
 
 def redrawn_within_lives(
@@ -174,6 +178,20 @@ def written_in(pictures: np.ndarray, line: np.ndarray, settings: JudgingSettings
         marks = cv2.blur(ink(picture[None], settings)[0], (2, 2))[rows][line[rows]]
         lines.append(lines[-1] if lines and marks.max() <= settings.ink else marks)
     return np.array(lines)
+
+
+def ink_tolerance(distances: np.ndarray, settings: JudgingSettings) -> float:
+    """How far apart two views of one score line may be.
+
+    `distances` are from each of a clip's lines to the nearest that the game has drawn. An 8 and a 9
+    can differ by less than another clip's blur does, so a clip is allowed only the blur that it has.
+    That is measured on the nearest lines first, since the others may be other scores.
+    """
+    tolerance, blur = -1.0, float(distances.min())
+    while (wider := min(settings.ink, blur + settings.ink_beyond_blur)) > tolerance:
+        tolerance = wider
+        blur = float(np.quantile(distances[distances <= max(tolerance, blur)], 0.75))
+    return tolerance
 
 
 def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarray:

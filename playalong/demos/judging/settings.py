@@ -43,11 +43,9 @@ class JudgingSettings(Settings):
     same_things: float = 0.3
     """The pixels that may differ if two such pictures agree, as a share of the video's median."""
     ink: int = 100
-    """Score lines differ if some pixel differs by this much, at full contrast. A wrong digit does,
-    and blur does not."""
+    """Score lines always differ if some pixel differs by this much, at full contrast."""
     ink_beyond_blur: int = 40
-    """The last score lines differ if they do so by this much more than the clip's others that
-    agree."""
+    """They also differ if it does so by this much more than in the clip's lines that agree."""
     least_contrast: int = 40
     """Fainter marks are not made up to full strength, since they may be noise."""
     scenes_shown: float = 0.85

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from playalong.demos.judging.score_line import Seeing, written_in
+from playalong.demos.judging.score_line import Seeing, ink_tolerance, written_in
 from playalong.demos.judging.settings import JudgingSettings
 
 _MARGIN = 4  # rows around the line, on which its ink depends
@@ -40,9 +40,10 @@ class Milestones:
         """A key for the screen's score line, or 0 if it is blank, and the milestones like it."""
         if (key := zlib.crc32(screen[self._rows].data)) not in self._known:
             (line,) = self._written_in(self._see(screen)[None], self._band)
-            apart, marks = np.abs(self._lines - line).max(axis=1), line > self._settings.ink
+            apart, marks = np.abs(self._lines - line).max(axis=1), line > line.max() / 2
             alike = np.flatnonzero(apart <= min(self._tolerance, apart.min() + _TIE))
-            self._known[key] = zlib.crc32(marks.data) if marks.any() else 0, alike.tolist()
+            is_blank = line.max() <= self._settings.ink
+            self._known[key] = 0 if is_blank else zlib.crc32(marks.data), alike.tolist()
         return self._known[key]
 
     def _written_in(self, pictures: np.ndarray, band: np.ndarray) -> np.ndarray:
@@ -50,11 +51,11 @@ class Milestones:
 
     def _changes(
         self, filmed: np.ndarray, band: np.ndarray, opening: np.ndarray
-    ) -> tuple[list[int], int]:
+    ) -> tuple[list[int], float]:
         """The samples at which a band changes, and how much two views of one line may differ."""
         settings, lines = self._settings, self._written_in(filmed, band)
-        blur = np.abs(lines - self._written_in(self._see(opening)[None], band)).max(axis=1).min()
-        tolerance, firsts = min(settings.ink, int(blur) + settings.ink_beyond_blur), [0]
+        apart = np.abs(lines - self._written_in(self._see(opening)[None], band)).max(axis=1)
+        tolerance, firsts = ink_tolerance(apart, settings), [0]
         for sample, line in enumerate(lines):
             if np.abs(line - lines[firsts[-1]]).max() > tolerance:
                 firsts.append(sample)

@@ -54,35 +54,39 @@ class Scout:
         """Search for a while from `start`, or else from the last. Returns later milestones."""
         if start is not None:
             self._start, self._visits = start, Counter[tuple[int, int]]()
-            self._archive = {0: {self._cell(start): start}}  # by unseen lines, and then by time
+            self._archive = {self._cell(start): start}
         random, until = Random(seed), self._emulator.frames + self._settings.turn
         found: list[Progress] = []
         while self._emulator.frames < until:
             found += self._rollout(random)
         return found
 
-    def _cell(self, state: Progress) -> int:
-        return len(state.actions) // self._settings.cell_frames
+    def _cell(self, state: Progress) -> tuple[int, int]:
+        return state.unseen, len(state.actions) // self._settings.cell_frames
 
     def _rollout(self, random: Random) -> Iterator[Progress]:
         emulator, settings, archive = self._emulator, self._settings, self._archive
         # An unseen line may be a point on the way to the clip's next score, or a point against.
-        (unseen,) = random.choices(list(archive), [1 / (1 + n) + self._needed[n] for n in archive])
-        cells = archive[unseen]
-        (cell,) = random.choices(list(cells), [(1 + self._visits[unseen, c]) ** -2 for c in cells])
-        self._visits[unseen, cell] += 1
-        emulator.restore(cells[cell].snapshot)
+        # So half of the rollouts go by which has been of use so far.
+        goes_by_use = self._needed and random.random() < 0.5
+        worth = [
+            (self._needed[cell[0]] if goes_by_use else 1) / (1 + self._visits[cell]) ** 2
+            for cell in archive
+        ]
+        (cell,) = random.choices(list(archive), worth)
+        self._visits[cell] += 1
+        emulator.restore((start := archive[cell]).snapshot)
         steps = islice(self._random_steps(random), settings.rollout_frames // self._step)
         lives, last = emulator.lives(), len(self._milestones.samples) - 1
-        for state in self._played(cells[cell], steps):
+        for state in self._played(start, steps):
             is_dead = emulator.game_over() or emulator.lives() < lives
             if (is_dead and state.milestone < last) or state.unseen > settings.most_unseen:
                 return
             if state.milestone > self._start.milestone:
-                self._needed.update(range(1 + unseen))
+                self._needed.update(range(1 + start.unseen))
                 yield state
                 return
-            archive.setdefault(state.unseen, {})[self._cell(state)] = state
+            archive[self._cell(state)] = state
 
     def _random_steps(self, random: Random) -> Iterator[bytes]:
         hold = random.choice(_HOLDS)

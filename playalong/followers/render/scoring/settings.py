@@ -23,7 +23,7 @@ class ScoringSettings(Settings):
     Slower ones may run out of the game's own time."""
     hurry_share: float = 0.3
     """Fraction of the budget for finding faster ways than that."""
-    patience: int = 30_000
+    patience: int = 60_000
     """Effort without any way, after which the search goes back. It grows with each setback."""
     setbacks: int = 10
     """The search ends once it has gone back this often without getting further."""
