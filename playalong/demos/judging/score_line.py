@@ -150,6 +150,8 @@ def _clocks(
     idle, changes = idle_action(game), list[np.ndarray]()
     for start in starts:
         game.restore(start)
+        for _ in range(settings.clock_steps):  # a player who coasts may go on scoring for a while
+            game.step(idle)
         pictures = [see(game.step(idle).picture) for _ in range(settings.clock_steps)]
         changes.append(_redrawn(pictures, settings))
     rows = np.mean([change.any(axis=1) for change in changes], axis=0) >= settings.clock_share
