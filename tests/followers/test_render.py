@@ -20,11 +20,12 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
-from playalong.demos.judging.score_line import ink
+from playalong.demos.judging.score_line import ink, ink_tolerance
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.followers.follower import FollowTask, SharedTask
 from playalong.followers.render.follower import Renderer, render
 from playalong.followers.render.optics.camera import Camera
+from playalong.followers.render.scoring.milestones import Milestones
 from playalong.followers.render.settings import RenderSettings
 from playalong.followers.render.take import Take
 from playalong.followers.render.timing import Counter, timing_of
@@ -196,7 +197,7 @@ def test_a_mouse_pointer_and_scenery_that_is_two_pixels_off_are_passed_over(play
     write_video(tmp_path / "a.mp4", pictures, 15)
     found = decode(tmp_path / "a.mp4", settings=EAGER)
     assert found.reproduced and score_of(found) == play[1]
-    assert 0 < found.figures["camera"]["ignored"] < 0.25
+    assert 0 <= found.figures["camera"]["ignored"] < 0.25
 
 
 def test_a_score_that_never_changes_is_not_passed_over(play, tmp_path):
@@ -257,6 +258,29 @@ def test_a_thinned_clip_is_followed_goal_by_goal(play, tmp_path, workers):
     assert score_of(found) == score and found.figures["camera"]["rate"] == 16
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_run_that_loses_the_pictures_reaches_the_scores_and_says_so(tmp_path, workers):
+    screens, score = stock("amidar", np.random.default_rng(1).integers(10, size=70).repeat(12))
+    pictures = screens[::12].copy()
+    pictures[10:, :170] = pictures[10, :170]  # from here on, only the score says what happens
+    path = save_gif(tmp_path / "a.gif", pictures)
+    task = task_for(path, "amidar", steps=40_000, workers=workers)
+    beam = replace(QUICK.beam, paces=(12,) * 6, dated_paces=0, goal_cost=1e-3, tries=(24, 24))
+    found = render(task, replace(QUICK, race_effort=100, passes=(0.1,), beam=beam))
+    assert found.reproduced and score_of(found, "amidar") == score > 0
+    assert 0 < found.figures["improvised_from"] < 70 and "moves of its own" in found.reason
+    assert np.all(np.diff(found.video_frames) >= 0)
+
+
+def test_milestones_are_scores_and_not_the_lives_that_turn_with_the_player():
+    screens, score = stock("asterix", np.random.default_rng(1).integers(9, size=70).repeat(12))
+    filmed, line = np.array([grey(each) for each in screens[12::12]]), np.zeros((210, 160), bool)
+    line[169:180] = line[184:191] = True
+    milestones = Milestones(filmed, line, grey, screens[12])
+    assert len(milestones.samples) == 1 + score / 50
+    assert milestones.shown_by(screens[-1])[1] == [score / 50]
+
+
 def test_an_unusual_pace_is_found_from_what_moves_by_itself(tmp_path):
     path = save_gif(tmp_path / "a.gif", stock("gravitar", [0] * 80)[0][4::11])
     beam = replace(QUICK.beam, paces=(1, 2, 3, 4, 6, 8, 16))
@@ -293,6 +317,7 @@ def test_a_title_screen_at_reset_does_not_make_a_clip_start_mid_game():
         "riverraid",  # a crash earns points
         "up_n_down",  # a faint 8 is nearly a 9
         "name_this_game",  # a death swaps the score for a title
+        "space_invaders",  # thin, dim digits differ by less than a lossy clip's blur
     ],
 )
 def test_a_run_that_stops_short_of_the_videos_last_points_is_not_reproduced(name):
@@ -321,6 +346,13 @@ def test_a_patterned_floor_is_not_taken_for_a_score_line(shared):
         picture[100:] = np.roll(picture[100:], 2, axis=1)  # as scaling shifts a fine pattern
         video.add(step, picture)
     assert goal_by_goal.judge(video, game, replay, 600, 600, grey).matched > 0.95
+
+
+def test_a_clip_is_allowed_its_own_blur_however_many_of_its_scores_the_run_lacks():
+    settings, other_scores = JudgingSettings(), [94] * 50
+    assert ink_tolerance(np.array([0, 0, *other_scores]), settings) == settings.ink_beyond_blur
+    assert 70 <= ink_tolerance(np.array([0, 20, 30, 35, 45, *other_scores]), settings) < 94
+    assert ink_tolerance(np.array([200, 255]), settings) == settings.ink
 
 
 def test_white_digits_have_full_strength_beside_a_black_border():

@@ -186,7 +186,7 @@ def ink_tolerance(distances: np.ndarray, settings: JudgingSettings) -> float:
     """How far apart two views of one score line may be.
 
     `distances` are from each of a clip's lines to the nearest that the game has drawn. An 8 and a 9
-    can differ by less than another clip's blur does, so a clip is allowed only the blur that it has.
+    can differ by less than another clip's blur does, so a clip is allowed only its own blur.
     That is measured on the nearest lines first, since the others may be other scores.
     """
     tolerance, blur = -1.0, float(distances.min())

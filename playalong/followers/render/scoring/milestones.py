@@ -18,20 +18,18 @@ class Milestones:
     `opening` is a screen of the game with the clip's first score.
 
     The mask may also hold bricks or an inventory. Whatever is earned there changes the score too,
-    so only the band of rows that comes to rest most often is used.
+    so only the band of rows that holds the most different things is used.
     """
 
     def __init__(
         self, filmed: np.ndarray, line: np.ndarray, see: Seeing, opening: np.ndarray
     ) -> None:
         self._see, self._settings = see, JudgingSettings()
-        found = [(self._changes(filmed, band, opening), band) for band in _bands(line)]
-        (samples, self._tolerance), self._band = max(
-            found, key=lambda each: np.count_nonzero(np.diff(each[0][0]) > 1)
-        )
-        self.samples = samples
+        histories = [_History(band, filmed, see(opening), self._settings) for band in _bands(line)]
+        history = max(histories, key=_History.count_lasting)
+        self._band, self._lines, self._tolerance = history.band, history.lines, history.tolerance
+        self.samples = history.samples
         """For each milestone, the first sample that shows it."""
-        self._lines = self._written_in(filmed, self._band)[samples]
         rows = np.flatnonzero(self._band.any(axis=1)) * len(opening) / len(line)
         self._rows = slice(max(0, int(rows[0]) - _MARGIN), int(rows[-1]) + 1 + _MARGIN)
         self._known: dict[int, tuple[int, list[int]]] = {}
@@ -39,27 +37,37 @@ class Milestones:
     def shown_by(self, screen: np.ndarray) -> tuple[int, list[int]]:
         """A key for the screen's score line, or 0 if it is blank, and the milestones like it."""
         if (key := zlib.crc32(screen[self._rows].data)) not in self._known:
-            (line,) = self._written_in(self._see(screen)[None], self._band)
-            apart, marks = np.abs(self._lines - line).max(axis=1), line > line.max() / 2
+            (line,) = written_in(self._see(screen)[None], self._band, self._settings)
+            apart, marks = _distances(self._lines, line), line > line.max() / 2
             alike = np.flatnonzero(apart <= min(self._tolerance, apart.min() + _TIE))
             is_blank = line.max() <= self._settings.ink
             self._known[key] = 0 if is_blank else zlib.crc32(marks.data), alike.tolist()
         return self._known[key]
 
-    def _written_in(self, pictures: np.ndarray, band: np.ndarray) -> np.ndarray:
-        return written_in(pictures, band, self._settings).astype(np.int16)
 
-    def _changes(
-        self, filmed: np.ndarray, band: np.ndarray, opening: np.ndarray
-    ) -> tuple[list[int], float]:
-        """The samples at which a band changes, and how much two views of one line may differ."""
-        settings, lines = self._settings, self._written_in(filmed, band)
-        apart = np.abs(lines - self._written_in(self._see(opening)[None], band)).max(axis=1)
-        tolerance, firsts = ink_tolerance(apart, settings), [0]
+class _History:
+    """What one band of rows holds in turn, and the samples at which it changes."""
+
+    def __init__(
+        self, band: np.ndarray, filmed: np.ndarray, opening: np.ndarray, settings: JudgingSettings
+    ) -> None:
+        lines, (first,) = (written_in(each, band, settings) for each in (filmed, opening[None]))
+        self.band, self.samples = band, [0]
+        self.tolerance = ink_tolerance(_distances(lines, first), settings)
         for sample, line in enumerate(lines):
-            if np.abs(line - lines[firsts[-1]]).max() > tolerance:
-                firsts.append(sample)
-        return firsts, tolerance
+            if _distances(lines[self.samples[-1:]], line)[0] > self.tolerance:
+                self.samples.append(sample)
+        self.lines = lines[self.samples]
+
+    def count_lasting(self) -> int:
+        """The number of its lines that are unlike every earlier one, and stay for a while."""
+        lasting = np.flatnonzero(np.diff([*self.samples, np.inf]) > 1)
+        earlier = (_distances(self.lines[:at], self.lines[at]) for at in lasting)
+        return sum(bool((each > self.tolerance).all()) for each in earlier)
+
+
+def _distances(lines: np.ndarray, line: np.ndarray) -> np.ndarray:
+    return np.abs(lines - line.astype(np.int16)).max(axis=1)
 
 
 def _bands(line: np.ndarray) -> Iterator[np.ndarray]:
