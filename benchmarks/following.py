@@ -23,9 +23,6 @@ LOGS = {
 MINUTES = {"montezuma": 10, "whole": 4, "thinned": 10, "tuning": 4, "held-out": 4, "log": 20}
 MINUTES |= {"television": 10, "grey": 10, "other-emulators": 4, "later": 4}
 TELEVISED_MINUTES, EPISODES_BEFORE = 5, 2
-FEWER_MINUTES = dict.fromkeys(
-    (f"thinned/{game}" for game in ("space-invaders", "freeway", "boxing", "breakout", "pong")), 3
-)
 LEAST_MATCHED = {"whole": 0.9, "tuning": 0.95, "held-out": 0.95, "later": 0}
 PATHS = ("actions", "frame_actions", "video", "report", "route")
 
@@ -49,7 +46,7 @@ def follow(
 ) -> Row:
     out = options.work / case.replace(" ", "-").replace(".", "-")
     if "--steps" not in flags:
-        flags += ("--minutes", FEWER_MINUTES.get(case, MINUTES[case.partition("/")[0]]))
+        flags += ("--minutes", MINUTES[case.partition("/")[0]])
     flags += ("--workers", 1) * (options.jobs > 1)
     command = ("follow", video, "--env", stock_id(game), "--out", out, *flags)
     if (out / "search.json").exists() and json.loads((out / "search.json").read_text())["finished"]:
