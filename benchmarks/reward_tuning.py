@@ -23,7 +23,7 @@ from playalong.games.maker import GameMaker
 STEPS, SEED, JUDGED_EPISODES = 50_000, 50, 64
 TRIED = {
     pa.OrcaReward: [{"sharpness": 1, "scale": s} for s in (1, 4)] + [{"sharpness": 4, "scale": 4}],
-    pa.TransportReward: [{"band": b, "scale": s} for b, s in ((0.25, 1), (0.25, 4), (0.6, 4))],
+    pa.TransportReward: [{"band": b, "scale": s} for b, s in ((0.12, 0.3), (0.12, 1), (0.4, 1))],
     pa.ProgressReward: [{"usual_gap": g, "scale": s} for g, s in ((0.1, 1), (0.1, 3), (0.03, 3))],
     pa.GoalReward: [{"scale": scale} for scale in (0.1, 0.3, 1)],
     pa.GaifoReward: [{"updates": u, "scale": s} for u, s in ((2, 0.1), (2, 0.4), (8, 0.4))],

@@ -63,7 +63,7 @@ class Episodes:
         return self.reward.progress(episode)
 
     def pay_at_end(self, episode: int) -> float:
-        return self.reward.pay_at_end(self.progress(episode))
+        return self.reward.end(self.progress(episode), truncated=False)
 
 
 class Agent:

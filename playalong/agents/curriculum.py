@@ -93,7 +93,7 @@ class Curriculum(VecEnvWrapper):
                 last = pick(observations, index)
                 info["terminal_observation"] = {key: part.copy() for key, part in last.items()}
                 info["TimeLimit.truncated"], dones[index] = episode.ending == PAUSED, True
-            info["finished"] = episode
+            info["finished"], episode.revisions = episode, progress.revisions
             self.take_note(episode)
             self._episodes[index] = self._begin(index, progress, was_reset)
             put(observations, index, pick(self.venv.observe([index]), 0))

@@ -27,6 +27,7 @@ class Episode:
     won: bool | None = None  # None if the game does not say
     unpaid: int = 0  # checkpoints whose places it has passed since the last that counted
     frames: tuple[int, int] | None = None  # the first and last with which it kept time
+    revisions: tuple[float, ...] = ()  # to its last steps' rewards, all paid on the very last
     survived: bool = False  # its last step won or, if the game does not say, cost no life
 
     def add_step(self, score: float, pay: float, progress: Progress, info: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from playalong.agents.network import RouteExtractor
+from playalong.agents.relabelling import Relabelling
 from playalong.agents.settings import AgentSettings
 from playalong.agents.timed.network import TimedPolicy
 from playalong.agents.tuning import AgentTuning, NetworkSettings
@@ -46,9 +47,14 @@ def make_model(
     seed: int | None,
     device: str = "cpu",
     workers: int = 1,
+    *,
+    relabels: bool = False,
     **overrides: Any,
 ) -> BaseAlgorithm:
-    """One of `workers` learners, which share out each batch. `overrides` go to the algorithm."""
+    """One of `workers` learners, which share out each batch. `overrides` go to the algorithm.
+
+    It `relabels` its episodes if their reward revises them.
+    """
     head = [tuning.network.head_width]
     network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
     parts = envs.observation_space.spaces  # type: ignore[attr-defined]
@@ -76,7 +82,12 @@ def make_model(
         **_own_arguments(settings, tuning.network, envs.num_envs, workers),
         **overrides,
     }
-    return algorithm_class(settings.algorithm)(policy, envs, seed=seed, device=device, **arguments)
+    envs = Relabelling(envs) if relabels else envs
+    model = algorithm_class(settings.algorithm)(policy, envs, seed=seed, device=device, **arguments)
+    if isinstance(envs, Relabelling):
+        is_replayed = settings.algorithm in _OFF_POLICY
+        envs.buffer = model.replay_buffer if is_replayed else model.rollout_buffer
+    return model
 
 
 def untrained_model(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
 
 from playalong.agents.agent import Episodes
 from playalong.agents.cloning import Cloning
@@ -56,15 +57,18 @@ class Training:
         settings, route = self.settings, self.reward.route
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         games = [self.game() for _ in range(settings.envs // self.workers)]
+
+        def model_in(envs: VecEnv) -> BaseAlgorithm:
+            placing = seed, self.device, self.workers
+            return make_model(envs, settings, self.tuning, *placing, relabels=self.reward.revises)
+
         if self.timetable is not None:
             practice = self._practice(self.timetable, games, np.random.default_rng(seed))
-            model = make_model(practice, settings, self.tuning, seed, self.device, self.workers)
-            return Learner(model, practice, self.reward)
+            return Learner(model_in(practice), practice, self.reward)
         if self.interface.state is not None and route.reader is not None:
             rng = np.random.default_rng(seed)
             envs = VideoStarts(games, self.reward, self.interface, settings, self.tuning, rng)
-            model = make_model(envs, settings, self.tuning, seed, self.device, self.workers)
-            return Learner(model, envs, envs.reward)
+            return Learner(model_in(envs), envs, envs.reward)
         weight = settings.game_reward_weight
         paid = paid_games(games, self.reward, self.interface, game_reward_weight=weight)
         starts = StartStates(len(route), np.random.default_rng(seed), self.tuning.curriculum)
@@ -80,8 +84,7 @@ class Training:
             and (clones or curriculum.uses_snapshots)
         ):
             cloning = self._study(demonstration, seen.observer, curriculum)
-        model = make_model(curriculum, settings, self.tuning, seed, self.device, self.workers)
-        return Learner(model, curriculum, paid.reward, cloning if clones else None)
+        return Learner(model_in(curriculum), curriculum, paid.reward, cloning if clones else None)
 
     def _practice(
         self, timetable: Timetable, games: list[Game], rng: np.random.Generator

@@ -90,7 +90,9 @@ class VideoStarts(TrackingEnv):
             ending = PAUSED
         else:
             return "", 0
-        return ending, self.reward.end(self._progress(index), not time_step.terminated)
+        paid = self.reward.end(progress := self._progress(index), not time_step.terminated)
+        episode.revisions = progress.revisions
+        return ending, paid
 
     def _begin(self, index: int) -> None:
         game, rng = self._games[index], self._rng

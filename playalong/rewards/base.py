@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from playalong.routes.branches import Branches
 from playalong.routes.detections import Detector, Frames
 from playalong.routes.progress import Progress
@@ -51,6 +53,10 @@ class Reward:
         """Optional: what is added to an episode's last step."""
         return 0.0
 
+    def revise(self, progress: Progress) -> Sequence[float] | np.ndarray:
+        """Optional: once an episode has ended, what is added to each of its steps, in order."""
+        return ()
+
     def learn(self) -> None:
         """Optional: train `network` on what `pay` has seen. Training calls it after a rollout."""
 
@@ -88,10 +94,18 @@ class Reward:
             self._branches.step(batch, frames)
         return [float(pay) for _, pay in zip(batch, self.pay(batch), strict=True)]
 
+    @property
+    def revises(self) -> bool:
+        return type(self).revise is not Reward.revise
+
     def end(self, progress: Progress, truncated: bool) -> float:
-        """What is added to an episode's last step. If `truncated`, the game could have gone on."""
+        """What is added to an episode's last step. If `truncated`, the game could have gone on.
+
+        It includes `progress.revisions`, which a caller that still has the steps may share out.
+        """
         progress.truncated = truncated
-        return float(self.pay_at_end(progress))
+        progress.revisions = tuple(self.revise(progress))
+        return float(self.pay_at_end(progress) + sum(progress.revisions))
 
     def progress(self, episode: int) -> Progress:
         """The episode's state, to be read. Only the reward's own methods change it."""

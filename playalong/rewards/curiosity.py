@@ -37,6 +37,9 @@ class CuriositySettings(Settings):
     """How far the running mean and deviation move towards each rollout's."""
     scale: float = 0.1
     """What a frame of the usual novelty pays."""
+    absorbing_steps: float = 30
+    """Steps of usual novelty that an episode's end pays. The paper's return runs on across
+    episodes, so that ending one forfeits nothing."""
 
 
 class _Distillation(nn.Module):
@@ -82,6 +85,9 @@ class CuriosityReward(PublishedReward):
         self._seen.extend(frames)
         errors = self.network(torch.from_numpy(frames)) / self.network.usual_error
         return (self.settings.scale * errors).tolist()
+
+    def pay_at_end(self, progress: Progress) -> float:
+        return 0.0 if progress.truncated else self.settings.absorbing_steps * self.settings.scale
 
     def learn(self) -> None:
         if len(self._seen) < 2:

@@ -31,10 +31,16 @@ class GaifoSettings(Settings):
     """The most transitions kept from a video, since each worker is sent them."""
     scale: float = 0.4
     """It pays at every step."""
+    absorbing_steps: float = 30
+    """About the horizon of the agent's discount."""
 
 
 class GaifoReward(PublishedReward):
-    """`-log(1 - D)`, where D is a discriminator's belief that a transition is the video's."""
+    """`-log(1 - D)`, where D is a discriminator's belief that a transition is the video's.
+
+    That is always positive, so ending an episode would forfeit reward, even by winning. As in
+    Kostrikov et al. (2019), an ended episode stays in its last state, which D learns to judge too.
+    """
 
     network: nn.Module
     settings: GaifoSettings = GaifoSettings()
@@ -42,16 +48,24 @@ class GaifoReward(PublishedReward):
     def __init__(self, route: Route, **settings: Any) -> None:
         super().__init__(route, **settings)
         tuned, self._rng = self.settings, np.random.default_rng(0)
-        pairs = np.vstack([np.hstack([video[:-1], video[1:]]) for video in self.videos()])
+        pairs = np.vstack([np.hstack([video, [*video[1:], video[-1]]]) for video in self.videos()])
         self._shown = self._rng.permutation(pairs)[: tuned.most_frames]
         self._played: deque[np.ndarray] = deque(maxlen=tuned.remembered)
         with seeded(torch.device("cpu"), 0):
             self.network = perceptron(pairs.shape[1], tuned.hidden, 1)
         self._optimizer = torch.optim.Adam(self.network.parameters(), tuned.learning_rate)
 
-    @torch.no_grad()
     def pay(self, episodes: Sequence[Progress]) -> list[float]:
-        pairs = np.hstack(self.transitions(episodes))
+        return self._judged(np.hstack(self.transitions(episodes)))
+
+    def pay_at_end(self, progress: Progress) -> float:
+        if progress.truncated:
+            return 0.0
+        (staying,) = self._judged(np.tile(self.embeddings([progress]), 2))
+        return self.settings.absorbing_steps * staying
+
+    @torch.no_grad()
+    def _judged(self, pairs: np.ndarray) -> list[float]:
         self._played.extend(pairs)
         logits = self.network(torch.from_numpy(pairs))[:, 0]
         return (self.settings.scale * functional.softplus(logits)).tolist()

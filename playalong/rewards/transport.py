@@ -1,6 +1,11 @@
-"""Optimal transport to the video (Haldar et al. 2022, arXiv 2206.15469), kept in order by the
-band of TemporalOT (Fu et al. 2024, arXiv 2410.21795)."""
+"""TemporalOT: optimal transport to the video, kept in order (Fu et al. 2024, arXiv 2410.21795).
 
+A plan moves an episode's steps onto the video's frames at the least cost, and each step is charged
+what its own part of that plan costs. The plan needs the whole episode. So a step is first charged
+its distance from the frame of the same time, and that is revised when the episode ends.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,30 +17,46 @@ from playalong.rewards.published import PublishedReward
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
+_ITERATIONS = 100  # of Sinkhorn's algorithm, as in the authors' code
+_MOST_EXPONENT = 250  # so that no entropy, however small, leaves a row of zeros
+
 
 @dataclass(frozen=True)
 class TransportSettings(Settings):
-    band: float = 0.25
-    """How far apart a step and its frame may be, as shares of the episode and of the video."""
+    band: float = 0.12
+    """How far apart in time a step and its frame may be, as a fraction of the video. The paper
+    allows 10 frames in episodes of about 90."""
+    context: int = 3
+    """The cost of a pair is the mean over this many pairs from there on, as in the paper."""
+    entropy: float = 0.01
+    """The weight of the plan's entropy, as in the paper."""
     points: int = 128
-    """Both are resampled to so many, which bounds an episode's memory and the solver's time."""
-    scale: float = 1.0
-    """The cost saved is multiplied by this times the number of checkpoints."""
+    """A longer video is thinned to so many frames, and the episode alike. That bounds memory."""
+    scale: float = 0.3
+    absorbing_steps: float = 30
+    """About the horizon of the agent's discount."""
 
 
-def transport_cost(costs: np.ndarray, band: float) -> float:
-    """With equal weights on a square matrix, the best plan is an assignment."""
-    from scipy.optimize import linear_sum_assignment
-
-    times = np.linspace(0, 1, len(costs))
-    allowed = np.where(np.abs(times[:, None] - times) <= band, costs, np.inf)
-    return float(allowed[linear_sum_assignment(allowed)].mean())
+def step_costs(distances: np.ndarray, settings: TransportSettings) -> np.ndarray:
+    """Each step's mean cost under the plan, from a square matrix of steps by frames."""
+    times = np.arange(len(distances))
+    ahead = np.minimum(times + np.arange(settings.context)[:, None], times[-1])
+    costs = distances[ahead[:, :, None], ahead[:, None, :]].mean(axis=0, dtype=float)
+    is_allowed = np.abs(times[:, None] - times) <= settings.band * len(times)
+    kernel = np.exp(-np.minimum(costs / settings.entropy, _MOST_EXPONENT)) * is_allowed
+    of_steps = np.ones(len(times))
+    for _ in range(_ITERATIONS):
+        of_frames = 1 / (of_steps @ kernel)
+        of_steps = 1 / (kernel @ of_frames)
+    return of_steps * ((kernel * costs) @ of_frames)
 
 
 class TransportReward(PublishedReward):
-    """Minus the cost of moving the episode's steps onto the route's checkpoints.
+    """What a step costs less than it would in an episode that stands at the start.
 
-    Every step's share is paid when the episode ends. Standing at the start is made to pay 0.
+    The paper's episodes are as long as its videos. Here an episode that ends sooner stays in its
+    last state, and a longer one is compared with the video's last frame. Of several videos, the
+    nearest counts.
     """
 
     needs_hints = True
@@ -43,30 +64,53 @@ class TransportReward(PublishedReward):
 
     def __init__(self, route: Route, **settings: Any) -> None:
         super().__init__(route, **settings)
-        course = route.course
-        self._frames = self._resampled(np.vstack([course.origin, course.embeddings]))
-        self._idle_cost = float(np.mean(1 - self._frames @ course.origin))
+        videos = [video[1:] if len(video) > 1 else video for video in self.videos()]
+        self._stride = math.ceil(len(videos[0]) / self.settings.points)
+        self._points = math.ceil(len(videos[0]) / self._stride)
+        shares = np.linspace(0, 1, self._points)
+        self._frames = np.array([v[np.rint(shares * (len(v) - 1)).astype(int)] for v in videos])
+        idle = self._distances(route.course.origin[None]).repeat(self._points, axis=0)
+        self._idle_costs = self._planned(idle)
 
     def pay(self, episodes: Sequence[Progress]) -> list[float]:
-        costs = 1 - self.embeddings(episodes) @ self._frames.T
-        for progress, row in zip(episodes, costs, strict=True):
-            steps, every, rows = progress.memory.get("costs", (0, 1, b""))
-            if steps % every == 0:
+        paid = []
+        for progress, row in zip(episodes, self._distances(self.embeddings(episodes)), strict=True):
+            steps, rows = progress.memory.get("distances", (0, b""))
+            point = min(steps // self._stride, self._points - 1)
+            if steps == point * self._stride:
                 rows += row.tobytes()  # which a snapshot need not copy
-            if len(rows) == 2 * self.settings.points * row.nbytes:
-                every, rows = 2 * every, self._matrix(rows)[::2].tobytes()
-            progress.memory["costs"] = steps + 1, every, rows
-        return [0.0] * len(episodes)
+            progress.memory["distances"] = steps + 1, rows
+            paid.append(self.settings.scale * (self._idle_costs[point] - row[:, point].min()))
+        return paid
+
+    def revise(self, progress: Progress) -> np.ndarray:
+        steps, distances = self._whole(progress)
+        charged = distances.diagonal(axis1=0, axis2=2).min(axis=0)
+        changes = self.settings.scale * (charged - self._planned(distances))
+        by_step = np.append(changes.repeat(self._stride), np.zeros(steps))[:steps]
+        # A game that goes on after a lost life has had its earlier steps revised.
+        first, progress.memory["revised"] = progress.memory.get("revised", 0), steps
+        return by_step[first:]
 
     def pay_at_end(self, progress: Progress) -> float:
-        if "costs" not in progress.memory:
+        if progress.truncated or not (horizon := self.settings.absorbing_steps):
             return 0.0
-        costs = self._resampled(self._matrix(progress.memory["costs"][2]))
-        saved = self._idle_cost - transport_cost(costs, self.settings.band)
-        return self.settings.scale * len(self.route) * saved
+        steps, distances = self._whole(progress)
+        later = np.arange(math.ceil(5 * horizon))
+        points = np.minimum((steps + later) // self._stride, self._points - 1)
+        gains = (self._idle_costs - self._planned(distances))[points]
+        return self.settings.scale * float(gains @ (1 - 1 / max(1, horizon)) ** later)
 
-    def _matrix(self, rows: bytes) -> np.ndarray:
-        return np.frombuffer(rows, np.float32).reshape(-1, self.settings.points)
+    def _distances(self, embeddings: np.ndarray) -> np.ndarray:
+        """(embeddings, videos, frames)"""
+        return np.moveaxis(1 - self._frames @ embeddings.T, 2, 0).astype(np.float32)
 
-    def _resampled(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.arange(self.settings.points) * len(rows) // self.settings.points]
+    def _whole(self, progress: Progress) -> tuple[int, np.ndarray]:
+        """The steps taken, and the distances of an episode that stays where it is from now on."""
+        steps, rows = progress.memory.get("distances", (0, b""))
+        played = np.frombuffer(rows, np.float32).reshape(-1, *self._frames.shape[:2])
+        rest = self._distances(self.embeddings([progress])).repeat(self._points - len(played), 0)
+        return steps, np.concatenate([played, rest])
+
+    def _planned(self, distances: np.ndarray) -> np.ndarray:
+        return min((step_costs(each, self.settings) for each in distances.swapaxes(0, 1)), key=sum)

@@ -48,7 +48,10 @@ class Trial:
                 self.frames[progress.cursor - 1] = np.array(small)
             yield time_step
         if self.pay:
-            self.end_pay = reward.end(progress, time_step.over and not self.terminated)
+            ending = reward.end(progress, time_step.over and not self.terminated)
+            for back, revision in enumerate(reversed(progress.revisions), 1):
+                self.pay[-back] += revision
+            self.end_pay = ending - sum(progress.revisions)
             self.pay[-1] += self.end_pay
 
 

@@ -36,6 +36,7 @@ class Progress:
     died_off_route: bool = False  # and not where the video does
     caught_up: bool = False  # it passed checkpoints that it had missed
     truncated: bool = False  # the episode was cut short here, and could have gone on
+    revisions: tuple[float, ...] = ()  # it ended, and this is added to each of its last steps
 
     # What the detector and the rule carry from step to step.
     earlier_frames: np.ndarray | None = None  # for a featurizer that stacks them
@@ -68,6 +69,7 @@ class Progress:
         self.life_lost = lives is not None and lives < (self.lives or 0)
         self.lives = self.lives if lives is None else lives
         self.earned = self.died_off_route = self.caught_up = self.truncated = False
+        self.revisions = ()
         self.steps_since_checkpoint += 1
 
     def move_to(self, cursor: int) -> None:

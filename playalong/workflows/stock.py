@@ -40,6 +40,5 @@ def make_agent(
     def learning_rate(share_left: float) -> float:
         return settings.learning_rate * tuning.annealing(1 - share_left)
 
-    return make_model(
-        episodes, settings, tuning, seed, device, learning_rate=learning_rate, **options
-    )
+    options = {"learning_rate": learning_rate, "relabels": envs.reward.revises, **options}
+    return make_model(episodes, settings, tuning, seed, device, **options)

@@ -2,19 +2,22 @@
 
 import json
 import pickle
+from dataclasses import replace
 from itertools import permutations
 
+import gymnasium as gym
 import numpy as np
 import pytest
-from corridor import CELLS, DIE, LEFT, RIGHT, STAY, Corridor, corridor_route
+from corridor import CELLS, DIE, LEAP, LEFT, RIGHT, STAY, Corridor, corridor_route
 from hypothesis import given
 from hypothesis import strategies as st
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import playalong as pa
 from playalong.agents.run import Run
 from playalong.rewards.orca import cover
 from playalong.rewards.registry import make_reward
-from playalong.rewards.transport import transport_cost
+from playalong.rewards.transport import TransportSettings, step_costs
 from playalong.rewards.trials import run_trial
 
 NAMES = ("orca", "ot", "progress", "goal", "gaifo", "curiosity")
@@ -47,23 +50,93 @@ def test_orca_pays_for_covering_every_frame_in_order():
 
 
 @given(st.integers(0, 999), st.sampled_from([0, 0.25, 1]))
-def test_the_transport_plan_is_the_cheapest_within_the_band(seed, band):
+def test_the_transport_plan_is_nearly_the_cheapest_within_the_band(seed, band):
     costs, rows = np.random.default_rng(seed).random((5, 5)), np.arange(5)
-    plans = [plan for plan in permutations(rows) if np.abs(plan - rows).max() <= 4 * band]
-    assert transport_cost(costs, band) == pytest.approx(min(costs[rows, p].mean() for p in plans))
+    plans = [plan for plan in permutations(rows) if np.abs(plan - rows).max() <= 5 * band]
+    shares = step_costs(costs, TransportSettings(band=band, context=1))
+    assert shares.mean() == pytest.approx(min(costs[rows, p].mean() for p in plans), abs=0.02)
 
 
-def test_transport_pays_at_the_end_and_keeps_a_long_episode_in_bounded_memory():
-    reward = pa.TransportReward(ROUTE, points=16)
-    dawdling = [action for step in WALK for action in (*[STAY] * 39, step)]
-    slow = pay(pa.TransportReward(ROUTE, band=1), dawdling)
-    assert not any(slow[:-1]) and slow[-1] == pytest.approx(6, abs=0.15)  # all but the last frame
-    assert sum(pay(reward, [STAY] * 9)) == pytest.approx(0, abs=1e-5)
-    env = pa.ImitationWrapper(Corridor(), ROUTE, reward=reward)
+def test_transport_charges_each_step_its_own_share_with_the_next_steps_as_context():
+    swapped = np.array([[1, 0, 1], [0, 1, 1], [1, 1, 0.5]])  # the first two steps are out of order
+    free, strict = (TransportSettings(band=band, context=1) for band in (1, 0))
+    assert step_costs(swapped, free) == pytest.approx([0, 0, 0.5], abs=1e-3)
+    assert step_costs(swapped, strict) == pytest.approx([1, 1, 0.5])
+    assert step_costs(swapped, replace(strict, context=2)) == pytest.approx([1, 0.75, 0.5])
+
+
+def test_transport_revises_a_late_run_and_pays_nothing_for_standing_still():
+    reward = pa.TransportReward(ROUTE, scale=1, band=1, context=1, absorbing_steps=0)
+    apart = 8 / 7  # between any two cells
+    assert pay(reward, WALK) == pytest.approx([apart] * 7, abs=1e-3)
+    # It is never where the video is at that time, but it passes all frames but the last.
+    assert pay(reward, [STAY, *WALK[1:]]) == pytest.approx([0, *[apart] * 6], abs=0.02)
+    assert pay(pa.TransportReward(ROUTE), [STAY] * 9) == pytest.approx([0] * 9, abs=1e-5)
+
+
+def test_transport_takes_the_nearest_of_videos_of_different_lengths():
+    route = replace(ROUTE, branches=(corridor_route([0, 4, 7]),))
+    leaping = [STAY, LEAP, STAY, STAY, STAY, LEAP]
+    assert sum(pay(pa.TransportReward(route), leaping)) > sum(
+        pay(pa.TransportReward(ROUTE), leaping)
+    )
+
+
+def test_transport_keeps_a_long_episode_in_bounded_memory():
+    env = pa.ImitationWrapper(Corridor(), ROUTE, reward=pa.TransportReward(ROUTE, points=4))
     env.reset()
     for _ in range(500):
         env.step(STAY)
-    assert len(pickle.dumps(env.reward.clone_state(0).memory)) < 2 * 16 * 16 * 4 + 200
+    assert len(pickle.dumps(env.reward.clone_state(0).memory)) < 4 * 4 * 4 + 100
+
+
+class OnlyStays(gym.ActionWrapper):
+    def action(self, action):
+        return STAY
+
+
+class Hindsight(pa.Reward):
+    """Pays nothing at first, and in the end each step's number."""
+
+    def pay(self, episodes):
+        for progress in episodes:
+            progress.memory["steps"] = progress.memory.get("steps", 0) + 1
+        return [0.0] * len(episodes)
+
+    def revise(self, progress):
+        return range(1, progress.memory["steps"] + 1)
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn"])
+def test_training_shares_out_a_revised_reward_over_the_episodes_steps(algorithm):
+    games = DummyVecEnv([lambda: gym.wrappers.TimeLimit(OnlyStays(Corridor()), 5)] * 2)
+    envs = pa.VecImitationWrapper(games, ROUTE, reward=Hindsight)
+    model = pa.make_agent(envs, algorithm=algorithm, steps_per_update=8, gamma=1e-9, seed=0)
+    model.learn(32)
+    if algorithm == "dqn":
+        assert model.replay_buffer.rewards[:15, 0].tolist() == [1, 2, 3, 4, 5] * 3
+    else:  # the second rollout begins three steps into an episode, and ends one step into another
+        assert model.rollout_buffer.rewards[:, 0] == pytest.approx(
+            [4, 5, 1, 2, 3, 4, 5, 0], abs=1e-6
+        )
+
+
+def test_a_wrapper_pays_all_revisions_on_the_last_step():
+    env = pa.ImitationWrapper(Corridor(), ROUTE, reward=Hindsight)
+    env.reset()
+    assert [env.step(action)[1] for action in WALK] == [0] * 6 + [28]
+
+
+@pytest.mark.parametrize("name", ["checkpoints", *NAMES[:-1]])
+def test_the_discounted_return_ranks_imitation_above_idling_dying_and_putting_off_the_win(name):
+    reward = make_reward(name, ROUTE)
+    others = [STAY] * 150, [DIE] * 3, [RIGHT] * 3 + [DIE] * 3, [*WALK[1:], *[STAY] * 150]
+    for _ in range(20 if name == "gaifo" else 0):
+        for actions in others:
+            pay(reward, actions[:20])
+        reward.learn()
+    best, *rest = (np.polyval(pay(reward, actions)[::-1], 0.97) for actions in (WALK, *others))
+    assert best > max(rest)
 
 
 def test_progress_is_signed_and_standing_still_pays_nothing():
@@ -107,7 +180,9 @@ def test_each_pays_alike_in_a_batch_after_a_restore_and_in_a_worker(name):
         sent.step([0], [frames[0]], [3])
         sent.restore_state(0, state)
         paid.append(sent.step([1, 0], [frames[0], frame], [3, 3])[1])
-    paid[-1] += sent.pay_at_end(sent.progress(0))
+    progress = sent.progress(0)
+    paid[-1] += sent.end(progress, truncated=False) - sum(progress.revisions)
+    paid = np.add(paid, progress.revisions or 0)
     assert paid == pytest.approx(pay(reward, [RIGHT, RIGHT, LEFT, RIGHT, RIGHT]), abs=1e-4)
 
 
