@@ -85,9 +85,10 @@ class Demonstration:
         return self.matched if passed is None else passed
 
     @property
-    def standing(self) -> tuple[bool, float]:
+    def standing(self) -> tuple[bool, bool, float]:
         """A key that sorts demonstrations of one video from worst to best."""
-        return self.reproduced, self.followed
+        ends_on_score = self.reproduced or (self.verdict is not None and self.verdict.ends_on_score)
+        return self.reproduced, ends_on_score, self.followed
 
     @property
     def reached(self) -> int:

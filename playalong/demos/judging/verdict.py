@@ -30,6 +30,8 @@ class Verdict:
     scenes_passed: float | None = None
     """The share of the video's scenes that the replay passes through, where nothing confirms that
     it does the same things there. It only guides the search."""
+    ends_on_score: bool = False
+    """Whether the replay ends on the video's last score line, and that is not its first."""
 
     @property
     def reported_match(self) -> float:

@@ -30,7 +30,7 @@ def follow_scores(
     workers: int | None,
     seed: int,
 ) -> Take | None:
-    """Go on from the last of the clip's scores that `begun` reaches. None if it gets no further.
+    """Go on from the last of the clip's scores that `begun` reaches. None if it finds nothing better.
 
     `line` is the judge's mask of the score line, and `step` is the game's frame skip.
     """
@@ -42,6 +42,8 @@ def follow_scores(
     scout = Scout(clip.emulator, milestones, step, settings)
     run = scout.along(begun.actions)
     furthest, setbacks, best = run[-1].milestone, 0, None
+    if 0 < furthest == len(pictures) - 1:  # it may have gone on to score more than the clip does
+        return _as_take(begun, run, pictures, len(frames))
     with working(worker_count(workers) - 1, scout.serve) as pipes:
         times = pictures * begun.camera.rate
         party = _Party(scout, pipes, times, meter, Random(f"{seed} {meter.steps}"), settings)
@@ -110,4 +112,7 @@ def _as_take(begun: Take, run: list[Progress], pictures: np.ndarray, total: int)
     kept = int(np.count_nonzero(own <= shared))
     ends[:kept] = own[:kept]
     parts = (actions[one:other] for one, other in pairwise([0, *np.maximum.accumulate(ends)]))
-    return replace(begun.cut(kept), parts=tuple(parts), improvised_from=kept)
+    take = replace(begun.cut(kept), parts=tuple(parts))
+    if shared == len(actions) or take.improvised_from is not None:
+        return take
+    return replace(take, improvised_from=kept)
