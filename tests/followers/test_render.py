@@ -20,7 +20,7 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
-from playalong.demos.judging.score_line import ink, ink_tolerance
+from playalong.demos.judging.score_line import ink
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.followers.follower import FollowTask, SharedTask
 from playalong.followers.render.follower import Renderer, render
@@ -346,13 +346,6 @@ def test_a_patterned_floor_is_not_taken_for_a_score_line(shared):
         picture[100:] = np.roll(picture[100:], 2, axis=1)  # as scaling shifts a fine pattern
         video.add(step, picture)
     assert goal_by_goal.judge(video, game, replay, 600, 600, grey).matched > 0.95
-
-
-def test_a_clip_is_allowed_its_own_blur_however_many_of_its_scores_the_run_lacks():
-    settings, other_scores = JudgingSettings(), [94] * 50
-    assert ink_tolerance(np.array([0, 0, *other_scores]), settings) == settings.ink_beyond_blur
-    assert 70 <= ink_tolerance(np.array([0, 20, 30, 35, 45, *other_scores]), settings) < 94
-    assert ink_tolerance(np.array([200, 255]), settings) == settings.ink
 
 
 def test_white_digits_have_full_strength_beside_a_black_border():

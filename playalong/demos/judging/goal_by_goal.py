@@ -13,7 +13,6 @@ from playalong.demos.judging.score_line import (
     Traffic,
     find_score_line,
     ink,
-    ink_tolerance,
     redrawn_within_lives,
     written_in,
 )
@@ -163,8 +162,14 @@ def _same_scores(
         for each in lines
     ]
     distances = np.array(apart).T[:, line_of]
-    tolerance = ink_tolerance(distances.min(axis=1), settings)
-    return distances <= tolerance, bool((ours[-1].astype(int) - ours[0]).max() > tolerance)
+    # Thin or dim digits differ less than blur may, and the run's own change shows by how much.
+    change = (ours[-1].astype(int) - ours[0]).max()
+    is_new = change > settings.least_ink
+    alike = distances <= min(settings.ink, settings.ink_share * change if is_new else np.inf)
+    if len(blur := distances.min(axis=1)[alike.any(axis=1)]):
+        # An 8 and a 9 can differ by less than blur does, so the end gets only the blur it needs.
+        alike[-1] &= distances[-1] <= np.quantile(blur, 0.75) + settings.ink_beyond_blur
+    return alike, bool(is_new)
 
 
 def _longest_match(alike: np.ndarray) -> list[tuple[int, int]]:

@@ -182,20 +182,6 @@ def written_in(pictures: np.ndarray, line: np.ndarray, settings: JudgingSettings
     return np.array(lines)
 
 
-def ink_tolerance(distances: np.ndarray, settings: JudgingSettings) -> float:
-    """How far apart two views of one score line may be.
-
-    `distances` are from each of a clip's lines to the nearest that the game has drawn. An 8 and a 9
-    can differ by less than another clip's blur does, so a clip is allowed only its own blur.
-    That is measured on the nearest lines first, since the others may be other scores.
-    """
-    tolerance, blur = -1.0, float(distances.min())
-    while (wider := min(settings.ink, blur + settings.ink_beyond_blur)) > tolerance:
-        tolerance = wider
-        blur = float(np.quantile(distances[distances <= max(tolerance, blur)], 0.75))
-    return tolerance
-
-
 def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarray:
     """Where marks come or go. A score that only blinks or changes colour is not redrawn."""
     marked = ink(np.array(pictures), settings) > 127

@@ -44,8 +44,13 @@ class JudgingSettings(Settings):
     """The pixels that may differ if two such pictures agree, as a share of the video's median."""
     ink: int = 100
     """Score lines always differ if some pixel differs by this much, at full contrast."""
-    ink_beyond_blur: int = 40
-    """They also differ if it does so by this much more than in the clip's lines that agree."""
+    ink_share: float = 0.6
+    """They also differ by this fraction of the change from the run's first line to its last."""
+    least_ink: int = 80
+    """A smaller change than this is no new score."""
+    ink_beyond_blur: int = 50
+    """The last score lines differ if they do so by this much more than the clip's others that
+    agree."""
     least_contrast: int = 40
     """Fainter marks are not made up to full strength, since they may be noise."""
     scenes_shown: float = 0.85

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from playalong.demos.judging.score_line import Seeing, ink_tolerance, written_in
+from playalong.demos.judging.score_line import Seeing, written_in
 from playalong.demos.judging.settings import JudgingSettings
 
 _MARGIN = 4  # rows around the line, on which its ink depends
@@ -53,7 +53,8 @@ class _History:
     ) -> None:
         lines, (first,) = (written_in(each, band, settings) for each in (filmed, opening[None]))
         self.band, self.samples = band, [0]
-        self.tolerance = ink_tolerance(_distances(lines, first), settings)
+        blur = int(_distances(lines, first).min())
+        self.tolerance = min(settings.ink, blur + settings.ink_beyond_blur)
         for sample, line in enumerate(lines):
             if _distances(lines[self.samples[-1:]], line)[0] > self.tolerance:
                 self.samples.append(sample)

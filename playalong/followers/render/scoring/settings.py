@@ -25,5 +25,5 @@ class ScoringSettings(Settings):
     """Fraction of the budget for finding faster ways than that."""
     patience: int = 60_000
     """Effort without any way, after which the search goes back. It grows with each setback."""
-    setbacks: int = 10
+    setbacks: int = 5
     """The search ends once it has gone back this often without getting further."""
