@@ -1,6 +1,8 @@
 """Tuning the process. A command owns its process and may; a library call leaves it alone."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Iterator
@@ -12,15 +14,21 @@ _KEEPING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}
 # Settings cannot be read back. These are where glibc's own end up once large blocks are freed.
 _USUAL = {_MMAP_MAX: 65_536, _MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 64 * 2**20}
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
 _is_ours = ContextVar("is_ours", default=False)
 
 
 @contextmanager
 def owning_the_process() -> Iterator[None]:
-    token = _is_ours.set(True)
+    """Looking for cycles among torch's objects, as it runs and exits, costs a command a second."""
+    token, thresholds = _is_ours.set(True), gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
+    atexit.register(gc.freeze)
     try:
         yield
     finally:
+        gc.set_threshold(*thresholds)
         _is_ours.reset(token)
 
 
