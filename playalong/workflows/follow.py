@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -203,7 +204,8 @@ def _search(
         changes=inputs.changes,
     )
     try:
-        with planner.fitting_ahead(workers):
+        # Fitting on another core slows decoding, which may well leave nothing to fit for.
+        with nullcontext() if planner.may_be_deferred else planner.fitting_ahead(workers):
             found = proposed(inputs.follower, task)
             if found.reproduced and found.registration and planner.may_be_deferred:
                 return replace(found, found_in=inputs.game.identity)

@@ -30,7 +30,7 @@ def follow_scores(
     workers: int | None,
     seed: int,
 ) -> Take | None:
-    """Go on from the last of the clip's scores that `begun` reaches. None if it finds nothing better.
+    """Go on from the last of the clip's scores that `begun` reaches. None if that gains nothing.
 
     `line` is the judge's mask of the score line, and `step` is the game's frame skip.
     """
