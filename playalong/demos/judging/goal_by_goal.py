@@ -113,7 +113,7 @@ def _watch(
         cv2.absdiff(filmed[0], played[0]) > settings.change
     )
     is_filmed = ((np.ptp(filmed, axis=0) > settings.change) | is_own).any(axis=1)
-    earned = redrawn_within_lives(sampled_steps, sampled, lives, settings)
+    earned = redrawn_within_lives(sampled_steps, sampled, lives, settings) & is_filmed[:, None]
     line = find_score_line(game, see, played, traffic, earned, starts, settings)
     return played, False, line & is_filmed[:, None]
 
