@@ -56,8 +56,8 @@ def judge(
     if not (is_reproduced or has_scored):  # the scenes alone say too little
         alike = scenes & scores & _same_things(filmed, played, settings)
         matched = min(followed, len(_longest_match(alike)) / len(filmed))
-    guides = {"scenes_passed": followed, "ends_on_score": bool(has_scored and scores[-1, -1])}
-    verdict = partial(Verdict, GOAL_BY_GOAL, matched, is_reproduced, **guides)
+    verdict = partial(Verdict, GOAL_BY_GOAL, matched, is_reproduced, scenes_passed=followed)
+    verdict = partial(verdict, ends_on_score=bool(has_scored and scores[-1, -1]))
     shown = f"Goal by goal, the replay shows {matched:.0%} of the video"
     skipped = _skipped([row for row, _ in in_order if numbers[row] <= reached], numbers, settings)
     if is_reproduced:
