@@ -264,14 +264,14 @@ class Renderer:
                 f" From frame {improvised:,}, the run reaches the clip's scores by moves of its "
                 "own, which are not the player's."
             )
-        figures = {"next_game_at": take.next_game and take.next_game[0]}
+        next_game_at = take.next_game and take.next_game[0]
         return Demonstration(
             steps if is_whole else list(actions),
             task.seed,
             stopped,
             reason.strip(),
             video_frames=(video_frames[step - 1 :: step] if is_whole else video_frames).tolist(),
-            figures={"camera": camera, **figures, "improvised_from": improvised},
+            figures={"camera": camera, "next_game_at": next_game_at, "improvised_from": improvised},
             verdict=verdict,
             frame_actions=list(actions),
             is_finer=not is_whole,

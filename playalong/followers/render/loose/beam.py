@@ -213,8 +213,7 @@ class Beam:
             child._replace(parent=child.parent * workers) for child in pool.rollouts.run(jobs[0])
         ]
         for worker, pipe in enumerate(pool.pipes, 1):
-            theirs, frames = pipe.receive()
-            pool.meter.frames_elsewhere += frames
+            theirs = pool.meter.receive(pipe)
             children += [
                 c._replace(parent=c.parent * workers + worker % len(parents)) for c in theirs
             ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from playalong.core.workers import Pipe
 from playalong.followers.render.loose.cost import Cost, Target
 from playalong.followers.render.loose.settings import BeamSettings
+from playalong.followers.render.meter import serve_metered
 from playalong.followers.render.opening import state_key
 from playalong.followers.render.optics.camera import pooled
 from playalong.followers.render.optics.lens import Lens
@@ -74,9 +75,7 @@ class Rollouts:
         ]
 
     def serve(self, _: int, pipe: Pipe) -> None:
-        while True:
-            before = self.emulator.frames
-            pipe.send((self.run(pipe.receive()), self.emulator.frames - before))
+        serve_metered(self.emulator, pipe, self.run)
 
     def run(self, job: Job) -> list[Child]:
         """The best that it found."""

@@ -25,7 +25,8 @@ class Milestones:
         self, filmed: np.ndarray, line: np.ndarray, see: Seeing, opening: np.ndarray
     ) -> None:
         self._see, self._settings = see, JudgingSettings()
-        histories = [_History(band, filmed, see(opening), self._settings) for band in _bands(line)]
+        first = see(opening)
+        histories = [_History(band, filmed, first, self._settings) for band in _bands(line)]
         history = max(histories, key=_History.count_lasting)
         self._band, self._lines, self._tolerance = history.band, history.lines, history.tolerance
         self.samples = history.samples

@@ -7,6 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from playalong.core.workers import Pipe
+from playalong.followers.render.meter import serve_metered
 from playalong.followers.render.scoring.milestones import Milestones
 from playalong.followers.render.scoring.settings import ScoringSettings
 from playalong.games.emulator import Emulator, Snapshot
@@ -14,7 +15,7 @@ from playalong.games.emulator import Emulator, Snapshot
 _HOLDS = (0.3, 0.7, 0.9)  # a rollout keeps its action at each step with one of these chances
 
 
-class Progress(NamedTuple):
+class Foothold(NamedTuple):
     """A state of the game, and how far along the milestones it is."""
 
     snapshot: Snapshot
@@ -35,10 +36,10 @@ class Scout:
         self._step, self._settings = step, settings
         self._needed = Counter[int]()  # how often a way has passed each number of unseen lines
 
-    def along(self, actions: bytes) -> list[Progress]:
+    def along(self, actions: bytes) -> list[Foothold]:
         """The reset, and then each milestone that a run reaches."""
         self._emulator.reset()
-        found, step = [Progress(self._emulator.snapshot())], self._step
+        found, step = [Foothold(self._emulator.snapshot())], self._step
         steps = (actions[end - step : end] for end in range(step, len(actions) + 1, step))
         for state in self._played(found[0], steps):
             if state.milestone > found[-1].milestone:
@@ -46,25 +47,23 @@ class Scout:
         return found
 
     def serve(self, _: int, pipe: Pipe) -> None:
-        while True:
-            before = self._emulator.frames
-            pipe.send((self.turn(*pipe.receive()), self._emulator.frames - before))
+        serve_metered(self._emulator, pipe, lambda job: self.turn(*job))
 
-    def turn(self, start: Progress | None, seed: int) -> list[Progress]:
+    def turn(self, start: Foothold | None, seed: int) -> list[Foothold]:
         """Search for a while from `start`, or else from the last. Returns later milestones."""
         if start is not None:
             self._start, self._visits = start, Counter[tuple[int, int]]()
             self._archive = {self._cell(start): start}
         random, until = Random(seed), self._emulator.frames + self._settings.turn
-        found: list[Progress] = []
+        found: list[Foothold] = []
         while self._emulator.frames < until:
             found += self._rollout(random)
         return found
 
-    def _cell(self, state: Progress) -> tuple[int, int]:
+    def _cell(self, state: Foothold) -> tuple[int, int]:
         return state.unseen, len(state.actions) // self._settings.cell_frames
 
-    def _rollout(self, random: Random) -> Iterator[Progress]:
+    def _rollout(self, random: Random) -> Iterator[Foothold]:
         emulator, settings, archive = self._emulator, self._settings, self._archive
         # An unseen line may be a point on the way to the clip's next score, or a point against.
         # So half of the rollouts go by which has been of use so far.
@@ -96,7 +95,7 @@ class Scout:
             while random.random() < hold:
                 yield step
 
-    def _played(self, start: Progress, steps: Iterable[bytes]) -> Iterator[Progress]:
+    def _played(self, start: Foothold, steps: Iterable[bytes]) -> Iterator[Foothold]:
         """Play on from `start`, pausing at each cell, at each new score, and at the game's end."""
         emulator, settings = self._emulator, self._settings
         _, actions, milestone, line, unseen = start
@@ -113,6 +112,6 @@ class Scout:
                 line, later = shown, [each for each in alike if each >= milestone]
                 milestone, unseen = (later[0], 0) if later else (milestone, unseen + 1)
             if is_new or is_over or len(actions) % settings.cell_frames < len(step):
-                yield Progress(emulator.snapshot(), actions, milestone, line, unseen)
+                yield Foothold(emulator.snapshot(), actions, milestone, line, unseen)
             if is_over:
                 return

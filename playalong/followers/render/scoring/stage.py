@@ -15,7 +15,7 @@ from playalong.core.workers import Pipe, worker_count, working
 from playalong.followers.render.meter import Meter
 from playalong.followers.render.registered import RegisteredClip
 from playalong.followers.render.scoring.milestones import Milestones
-from playalong.followers.render.scoring.scout import Progress, Scout
+from playalong.followers.render.scoring.scout import Foothold, Scout
 from playalong.followers.render.scoring.settings import ScoringSettings
 from playalong.followers.render.take import Take
 
@@ -47,9 +47,9 @@ def follow_scores(
     with working(worker_count(workers) - 1, scout.serve) as pipes:
         times = pictures * begun.camera.rate
         party = _Party(scout, pipes, times, meter, Random(f"{seed} {meter.steps}"), settings)
-        while furthest < len(pictures) - 1 and setbacks <= settings.setbacks:
-            if meter.is_spent():
-                break
+        while (
+            furthest < len(pictures) - 1 and setbacks <= settings.setbacks and not meter.is_spent()
+        ):
             if later := party.way_on(run[-1], settings.patience * (1 + setbacks / 2)):
                 run.append(later)
             else:
@@ -74,11 +74,11 @@ class _Party:
     random: Random
     settings: ScoringSettings
 
-    def way_on(self, start: Progress, patience: float) -> Progress | None:
+    def way_on(self, start: Foothold, patience: float) -> Foothold | None:
         """The fastest way that it finds to a later milestone."""
         meter, settings, began = self.meter, self.settings, self.meter.frames
 
-        def slowness(later: Progress) -> float:
+        def slowness(later: Foothold) -> float:
             in_clip = self.times[later.milestone] - self.times[start.milestone]
             return (len(later.actions) - len(start.actions)) / max(1.0, in_clip)
 
@@ -91,24 +91,23 @@ class _Party:
             found += self._turn(None)
         return min(found, key=slowness, default=None)
 
-    def _turn(self, start: Progress | None) -> list[Progress]:
+    def _turn(self, start: Foothold | None) -> list[Foothold]:
         for pipe in self.pipes:
             pipe.send((start, self.random.getrandbits(32)))
         found = self.scout.turn(start, self.random.getrandbits(32))
         for pipe in self.pipes:
-            theirs, frames = pipe.receive()
-            found += theirs
-            self.meter.frames_elsewhere += frames
+            found += self.meter.receive(pipe)
         return found
 
 
-def _as_take(begun: Take, run: list[Progress], pictures: np.ndarray, total: int) -> Take:
+def _as_take(begun: Take, run: list[Foothold], pictures: np.ndarray, total: int) -> Take:
     """It has `begun`'s parts while it plays the same, and then even ones between scores."""
     actions, reached = run[-1].actions, pictures[[each.milestone for each in run]]
     count = total if run[-1].milestone == len(pictures) - 1 else reached[-1] + 1
     ends = np.interp(range(count), reached, [len(each.actions) for each in run]).astype(int)
     own = np.cumsum([len(part) for part in begun.parts])[: count - 1]
-    shared = max(len(each.actions) for each in run if begun.actions.startswith(each.actions))
+    earlier = begun.actions
+    shared = max(len(each.actions) for each in run if earlier.startswith(each.actions))
     kept = int(np.count_nonzero(own <= shared))
     ends[:kept] = own[:kept]
     parts = (actions[one:other] for one, other in pairwise([0, *np.maximum.accumulate(ends)]))
