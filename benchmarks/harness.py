@@ -8,11 +8,11 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import gettempdir
 from typing import Any
 
 from filelock import FileLock
 
+from playalong.core.jobs import run_jobs
 from playalong.core.storage import atomic_file
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -61,23 +61,34 @@ def search_steps(route: Row) -> int:
     return (route.get("demonstration") or {"steps": 0})["steps"]
 
 
-def measure(results: Path, cases: dict[str, Callable[[], Row]], jobs: int) -> dict[str, Row]:
-    """Run the cases that `results` lacks, `jobs` at a time, saving each as it ends."""
-    lock = FileLock(Path(gettempdir(), f"playalong-{results.name}.lock"))
+def measure(
+    results: Path, cases: dict[str, Callable[[], Row]], jobs: int, ray: str | None = None
+) -> dict[str, Row]:
+    """Run the cases that `results` lacks, `jobs` at a time, saving each as it ends.
+
+    `ray` is the address of a cluster to run them on. Its machines must share this checkout, and
+    have `benchmarks` on their PYTHONPATH.
+    """
+    lock = ROOT / "runs" / f"{results.name}.lock"
 
     def saved() -> dict[str, Row]:
         return json.loads(results.read_text()) if results.exists() else {}
 
     def run(name: str) -> None:
         row = {**cases[name](), "jobs": jobs}
-        with lock, atomic_file(results, force=True) as scratch:
+        with FileLock(lock), atomic_file(results, force=True) as scratch:
             rows = sorted({**saved(), name: row}.items())
             lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in rows)
             scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
-    with ThreadPoolExecutor(jobs) as pool:
-        for pending in [pool.submit(run, name) for name in cases if name not in saved()]:
-            pending.result()
+    lacking = [name for name in cases if name not in saved()]
+    if ray is None:
+        with ThreadPoolExecutor(jobs) as pool:
+            errors = [job.exception() for job in [pool.submit(run, name) for name in lacking]]
+    else:
+        errors = [error for _, error in run_jobs(run, lacking, ray=ray)]
+    for error in filter(None, errors):
+        raise error
     return saved()
 
 

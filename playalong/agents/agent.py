@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from playalong.agents.cues import Memory
 from playalong.agents.distilled.stacks import Stacks
 from playalong.agents.guide import Guide
 from playalong.agents.interface import Interface
-from playalong.agents.observations import Memory, Observer, StateObserver
+from playalong.agents.observations import AnyObserver, StateObserver
 from playalong.agents.timed.episodes import TimedEpisodes
 from playalong.agents.tuning import PlaySettings
 from playalong.core.errors import InputError
@@ -22,10 +23,15 @@ from playalong.routes.progress import NOTHING, Progress
 class Episodes:
     """What the policy sees of any number of episodes, each known by a number."""
 
-    def __init__(self, reward: Reward, observer: Observer | StateObserver) -> None:
-        self.reward, self.observer = reward.fresh(reward.route.held()), observer
+    def __init__(self, reward: Reward, observer: AnyObserver) -> None:
+        self.reward, self.observer = reward.held(), observer
         self.memories: dict[int, Memory] = {}
-        self.needs_pictures = reward.route.reader is None or isinstance(observer, Observer)
+        self.needs_pictures = reward.route.reader is None or not isinstance(observer, StateObserver)
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether the policy is shown anything that the reward keeps track of."""
+        return any(self.observer.cues)
 
     def _input(self, time_step: TimeStep) -> np.ndarray:
         return time_step.picture if self.needs_pictures else self.reward.route.input_of(time_step)
@@ -104,11 +110,7 @@ class Agent:
         episodes, is_first = self.episodes, self._choice is None
         if is_first:
             self._forget(0)
-        if (
-            isinstance(episodes, Episodes)
-            and self.interface.state
-            and not episodes.reward.needs_hints
-        ):
+        if isinstance(episodes, Episodes) and self.interface.state and not episodes.has_memory:
             memory = episodes.observer.remember(NOTHING, state=observation)
             return episodes.observer.observe([memory], [])
         picture = self._picture(observation) if self.needs_pictures else NOT_DRAWN
@@ -136,7 +138,7 @@ class Agent:
         return self.episodes.observe(episodes)
 
     def _forget(self, episode: int) -> None:
-        if self.play and isinstance(self.episodes, Episodes) and self.episodes.reward.needs_hints:
+        if self.play and isinstance(self.episodes, Episodes) and self.episodes.observer.cues.hints:
             self._guides[episode] = Guide(self.episodes.reward, episode, self.play)
         if shape := getattr(self.policy, "lstm_hidden_state_shape", None):
             self._states[episode] = np.zeros((2, shape[0], shape[2]), np.float32)

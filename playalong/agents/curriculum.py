@@ -113,6 +113,8 @@ class Curriculum(VecEnvWrapper):
         return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
 
     def _early_ending(self, episode: Episode, progress: Progress) -> str:
+        if episode.from_start and not self._tuning.ends_early:
+            return ""
         if not self._reward.pays_for_checkpoints:
             return self._endings.of(progress, None) or self._ending_by_length(episode)
         is_due = not episode.from_start and episode.steps >= self._tuning.snapshot_steps

@@ -15,6 +15,7 @@ from playalong.agents.relabelling import Relabelling
 from playalong.agents.settings import AgentSettings
 from playalong.agents.timed.network import TimedPolicy
 from playalong.agents.tuning import AgentTuning, NetworkSettings
+from playalong.agents.whole_frames import FrameExtractor
 from playalong.core.errors import InputError
 from playalong.featurizers.training.loop import flatten_optimizer, restore_optimizer
 
@@ -63,6 +64,8 @@ def make_model(
     if "time" in parts:
         policy, network["settings"] = TimedPolicy, tuning.timed.network
         overrides = {"vf_coef": tuning.timed.network.value_weight, **overrides}
+    elif "frames" in parts:
+        head, network["features_extractor_class"] = [], FrameExtractor
     elif "state" in parts:
         head = 2 * (head if settings.algorithm in _OFF_POLICY else [tuning.network.state_width])
         if settings.algorithm not in _OFF_POLICY and isinstance(envs.action_space, gym.spaces.Box):
@@ -74,7 +77,7 @@ def make_model(
         network["activation_fn"], network["normalize_images"] = torch.nn.ReLU, False
     network["net_arch"] = head if settings.algorithm in _OFF_POLICY else {"pi": head, "vf": head}
     if recurrent:
-        network["lstm_hidden_size"] = head[0]
+        network["lstm_hidden_size"] = head[0] if head else tuning.network.head_width
     arguments = {
         "learning_rate": settings.learning_rate,
         "gamma": settings.gamma,

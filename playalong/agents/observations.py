@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import gymnasium as gym
 import numpy as np
 
+from playalong.agents.cues import Cues, Memory
 from playalong.agents.interface import Interface
 from playalong.agents.tuning import ObservationSettings, View
+from playalong.agents.whole_frames import FrameObserver
 from playalong.core.errors import InputError
 from playalong.games.states import flat_state
 from playalong.rewards.base import Reward
@@ -21,17 +23,6 @@ _DARKENED, _OLDEST = 128, 127
 _AGES, _SIGNS = np.arange(256) % _DARKENED, np.where(np.arange(256) < _DARKENED, 1, -1)
 _OLDER = (np.arange(256) + (_AGES < _OLDEST)).astype(np.uint8)
 _BRIGHTNESS = np.sqrt(255 * np.arange(256)).astype(np.uint8)  # so that dim things show
-
-
-class Memory(NamedTuple):
-    """One step as the agent sees it, with the little that it remembers."""
-
-    grey: np.ndarray
-    history: np.ndarray
-    position: tuple[float, float]
-    velocity: tuple[float, float]
-    action: Any
-    vector: np.ndarray | None = None  # the frame's embedding, or the game's state
 
 
 class Observer:
@@ -48,10 +39,9 @@ class Observer:
         route: Route,
         actions: gym.Space,
         settings: ObservationSettings = ObservationSettings(),
-        hints: bool = True,
+        cues: Cues = Cues(),
     ) -> None:
-        """Without `hints`, all that comes from the route's checkpoints is zero."""
-        self._has_hints = hints
+        self.cues = cues
         size, course, targets = route.featurizer.frame_format, route.course, settings.targets
         self._settings, self._leap = settings, route.settings.matching.leap
         points = route.featurizer.points(course.embeddings + course.mean)
@@ -71,10 +61,11 @@ class Observer:
         ahead = np.minimum(np.arange(len(course) + 1)[:, None] + range(targets), len(course) - 1)
         self._targets = (course.positions if points is None else points)[ahead]
         self._flags = np.hstack([np.isin(ahead, list(course.gates)), course.respawns[ahead]])
+        hints = 3 + 4 * targets + len(self._one_hot) + bool(cues.video_steps)
         self.space = gym.spaces.Dict(
             picture=gym.spaces.Box(0, 255, self._shape, np.uint8),
             position=gym.spaces.Box(0, 1, (2,), np.float32),
-            hints=gym.spaces.Box(-2, 2, (3 + 4 * targets + len(self._one_hot),), np.float32),
+            hints=gym.spaces.Box(-2, 2, (hints,), np.float32),
             checkpoint=gym.spaces.Box(0, len(course), (1,), np.float32),
         )
         if self._folded:
@@ -104,7 +95,7 @@ class Observer:
         return Memory(grey, history, (x, y), velocity, action, vector)
 
     def observe(self, now: Sequence[Memory], progress: Sequence[Progress]) -> dict[str, np.ndarray]:
-        shown, settings = int(self._has_hints), self._settings
+        shown, settings = int(self.cues.hints), self._settings
         cursors = [shown * each.cursor for each in progress]
         waits = [[shown * each.steps_since_checkpoint] for each in progress]
         positions = np.array([memory.position for memory in now], np.float32)
@@ -117,6 +108,7 @@ class Observer:
             np.array([np.resize(memory.action, len(self._one_hot)) for memory in now])
             if self._is_continuous
             else self._one_hot[[memory.action for memory in now]],
+            *self.cues.times(progress),
         ]
         pictures = np.empty((len(now), *self._shape), np.uint8)
         for memory, place in zip(now, pictures, strict=True):
@@ -151,16 +143,16 @@ class Observer:
 
 
 class StateObserver:
-    """The game's own state vector, standardised, and with `hints` its place on the route."""
+    """The game's own state vector, standardised, and any `cues`."""
 
     _LIMIT = 10  # deviations
 
     def __init__(
-        self, route: Route, statistics: Any, settings: ObservationSettings, hints: bool
+        self, route: Route, statistics: Any, settings: ObservationSettings, cues: Cues
     ) -> None:
         self._mean, self._deviation = np.array(statistics)
-        self._units = [len(route), settings.long_wait] if hints else []
-        shape = (len(self._mean) + len(self._units),)
+        self.cues, self._units = cues, [len(route), settings.long_wait] if cues.hints else []
+        shape = (len(self._mean) + len(self._units) + bool(cues.video_steps),)
         self.space = gym.spaces.Dict(state=gym.spaces.Box(-self._LIMIT, self._LIMIT, shape))
 
     def placed(self, seen: Sequence[Detection]) -> Sequence[Detection]:
@@ -185,15 +177,22 @@ class StateObserver:
         if self._units:
             places = np.array([(each.cursor, each.steps_since_checkpoint) for each in progress])
             states = np.hstack([states, places / self._units])
+        states = np.hstack([states, *self.cues.times(progress)])
         return {"state": states.clip(-self._LIMIT, self._LIMIT).astype(np.float32)}
+
+
+AnyObserver = Observer | StateObserver | FrameObserver
 
 
 def make_observer(
     reward: Reward, actions: gym.Space, interface: Interface, settings: ObservationSettings
-) -> Observer | StateObserver:
-    if interface.state is None:
-        return Observer(reward.route, actions, settings, reward.needs_hints)
-    return StateObserver(reward.route, interface.state, settings, reward.needs_hints)
+) -> AnyObserver:
+    cues = Cues.for_reward(reward, settings)
+    if interface.state is not None:
+        return StateObserver(reward.route, interface.state, settings, cues)
+    if settings.whole_frames:
+        return FrameObserver(reward.route, settings.whole_frames, cues)
+    return Observer(reward.route, actions, settings, cues)
 
 
 def _levels_of(view: View) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaincc
 
-from playalong.agents.observations import Memory
+from playalong.agents.cues import Memory
 from playalong.agents.tuning import CurriculumSettings
 from playalong.games.snapshots import Snapshot
 from playalong.routes.progress import Progress

@@ -11,7 +11,7 @@ from playalong.agents.cloning import Cloning
 from playalong.agents.curriculum import Curriculum
 from playalong.agents.interface import Interface
 from playalong.agents.models import make_model
-from playalong.agents.observations import Observer, StateObserver
+from playalong.agents.observations import AnyObserver
 from playalong.agents.settings import AgentSettings
 from playalong.agents.start_states import Start, StartStates
 from playalong.agents.timed.episodes import TimedEpisodes
@@ -101,7 +101,7 @@ class Training:
     def _study(
         self,
         demonstration: Demonstration,
-        observer: Observer | StateObserver,
+        observer: AnyObserver,
         curriculum: Curriculum,
     ) -> Cloning:
         """Replay it, for what the agent would have seen, and for snapshots to start from."""

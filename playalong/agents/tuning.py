@@ -48,6 +48,10 @@ class ObservationSettings(Settings):
     """A step's fading of those changes, over a few steps and over a few seconds."""
     embedding: int = 256
     """With no point to follow, the frame's embedding is shown, folded to at most this length."""
+    whole_frames: int = 0
+    """If not 0, so many whole frames take the place of the views and hints, as in the paper."""
+    shows_time: bool = True
+    """Under a reward that depends on the time step. If not, hints take its place."""
     embedding_gain: float = 6
     """Multiplies the embedding, so that a unit vector counts for as much as the views."""
 
@@ -101,6 +105,8 @@ class CurriculumSettings(Settings):
     must_follow_route: bool = True
     """If not, and the reward is not for checkpoints, a missed checkpoint is no failure. Episodes
     then start at a reset, and last as long as the video plus the patience."""
+    ends_early: bool = True
+    """If not, an episode is a whole game, whatever is lost or missed in it."""
     true_start_share: float = 0.1
     """Fraction of the parallel games that play from the true start. Only their episodes are
     reported."""

@@ -8,8 +8,9 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper
 
+from playalong.agents.cues import Memory
 from playalong.agents.interface import Interface
-from playalong.agents.observations import Memory, make_observer
+from playalong.agents.observations import make_observer
 from playalong.agents.tuning import ObservationSettings
 from playalong.core.errors import InputError, wrong_kind
 from playalong.core.frames import FrameFormat, prepare_frame
@@ -80,12 +81,12 @@ class _Games(DummyVecEnv):
 def paid_games(
     games: Sequence[Game], reward: Reward, interface: Interface = Interface(), **options: Any
 ) -> VecImitationWrapper:
-    route, (height, width, channels) = reward.route.held(), games[0].reset().picture.shape
+    reward, (height, width, channels) = reward.held(), games[0].reset().picture.shape
     size = FrameFormat(width, height, channels == 1)
     if height * width > _LARGE_SCREEN:  # a vector env would copy it at every step
-        size = route.featurizer.frame_format
+        size = reward.route.featurizer.frame_format
     pictures = _Games([partial(_Pictures, game, size, interface) for game in games])
-    return VecImitationWrapper(pictures, route, reward=reward, **options)
+    return VecImitationWrapper(pictures, reward.route, reward=reward, **options)
 
 
 class AgentObservations(VecEnvWrapper):

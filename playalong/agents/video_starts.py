@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from playalong.agents.cues import Cues
 from playalong.agents.episodes import Episode
 from playalong.agents.interface import Interface
 from playalong.agents.observations import StateObserver
@@ -35,18 +36,19 @@ class VideoStarts(TrackingEnv):
         tuning: AgentTuning,
         rng: np.random.Generator,
     ) -> None:
-        self.reward, route = reward.fresh(), reward.route
+        self.reward, route = reward.held(), reward.route
         self._interface, self._settings, self._rng = interface, settings, rng
         self._tuning = tuning.video_starts
-        self._observer = StateObserver(
-            route, interface.state, tuning.observation, reward.needs_hints
-        )
+        cues = Cues.for_reward(reward, tuning.observation)
+        self._observer = StateObserver(route, interface.state, tuning.observation, cues)
         choices = interface.space(games[0].actions)
         super().__init__(games, self._observer.space, choices, settings.game_reward_weight)
 
         reader, videos = route.reader, route.state_videos(settable=True)
         assert reader is not None
-        self.uses_snapshots = games[0].can_set_state and not settings.true_start_only
+        # An episode that began in the middle of the video would be rewarded as if at its start.
+        may_skip = not (settings.true_start_only or reward.needs_time)
+        self.uses_snapshots = games[0].can_set_state and may_skip
         self._videos = [video[:, reader.observation_size :] for video in videos]
         observed = [video[:, : reader.observation_size] for video in videos]
         self._layout_seeds: list[list[int]] = []
@@ -54,7 +56,7 @@ class VideoStarts(TrackingEnv):
             # A video's states fit only an episode whose objects lie where the video's do.
             resets = Resets(games[0], range(self._tuning.seeds))
             self._layout_seeds = [resets.nearest(v[0], reader.position_weights) for v in observed]
-        needed = getattr(reward, "steps_needed", max(map(len, videos)))
+        needed = getattr(reward, "steps_needed", route.course.frame_numbers[-1])
         steps = max(self._tuning.least_steps, self._tuning.spare_time * needed // interface.hold)
         self._longest = {True: steps, False: min(steps, self._tuning.steps)}
         for game in games:
@@ -100,7 +102,7 @@ class VideoStarts(TrackingEnv):
         from_start = (
             not self.uses_snapshots or index < self._tuning.true_start_share * self.num_envs
         )
-        video, seed = rng.integers(len(self._videos)), int(rng.integers(2**31))
+        video, seed = rng.integers(len(self._videos) or 1), int(rng.integers(2**31))
         if self._layout_seeds and not from_start:
             seed = int(rng.choice(self._layout_seeds[video][: self._tuning.seeds_a_video]))
         time_step = game.reset(seed, draw=False)

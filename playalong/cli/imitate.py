@@ -14,7 +14,7 @@ from playalong.cli.route_options import RouteOptions
 
 @dataclass
 class Options(RouteOptions):
-    recipe: Literal["auto", "game", "state", "pixels"] = "auto"
+    recipe: Literal["auto", "paper", "game", "state", "pixels"] = "auto"
     """Which featurizer, search, reward and learner settings go together. auto tries the game."""
     minutes: float | None = None
     """Time for the whole job, 20 by default."""

@@ -12,8 +12,8 @@ from playalong.cli.clips import clips
 @dataclass
 class Options:
     method: tyro.conf.Positional[str]
-    """tdc, cmc, vae, forward, tcc, tcn, control, scenery, dinov2, pixels, random or noise.
-    Also an installed plug-in, or your own as module:name."""
+    """tdc, cmc, vae, forward, tcc, tcn, xirl, timerewarder, control, scenery, dinov2, resnet50,
+    pixels, random or noise. Also an installed plug-in, or your own as module:name."""
     videos: tyro.conf.Positional[list[str]]
     """Video files, folders or datasets."""
     out: Path

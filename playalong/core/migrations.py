@@ -58,7 +58,8 @@ def _run_from_2(run: Description) -> None:
     """An agent must see and play as it did. Training goes on under today's settings."""
     _request_from_2(run)
     tuning = run.get("tuning", {})
-    observation = {"embedding": 0, "avatar_views": (), **tuning.get("observation", {})}
+    unseen = {"embedding": 0, "avatar_views": (), "shows_time": False}
+    observation = {**unseen, **tuning.get("observation", {})}
     play = {"moves": 0, **tuning.get("play", {"sharpness": 1, "stuck_sharpness": 1})}
     run["tuning"] = {"observation": observation, "network": tuning.get("network", {}), "play": play}
 

@@ -30,6 +30,11 @@ class CMCTuning(TDCTuning):
     """Before the logarithm, so that quiet effects show."""
 
 
+def is_audible(video: Any, silence: float = CMCTuning.silence) -> bool:
+    sound = getattr(video, "sound", None)
+    return sound is not None and len(sound) > 0 and bool(np.ptp(sound) >= silence)
+
+
 def _sound_encoder(outputs: int) -> nn.Module:
     widths = (_WINDOW // 2 + 1, 32, 64, 128, 256)
     layers: list[nn.Module] = []
@@ -70,8 +75,7 @@ class CMCFeaturizer(TDCFeaturizer):
 
     def _task(self, videos: list[Any], env: gym.Env | None, rng: np.random.Generator) -> Task:
         for index, video in enumerate(videos):
-            sound = getattr(video, "sound", None)
-            if sound is None or not len(sound) or np.ptp(sound) < self.tuning.silence:
+            if not is_audible(video, self.tuning.silence):
                 raise InputError(
                     f"{video_name(video, index)}: is silent, and cmc learns from sound; "
                     "use tdc, or record with --sound"

@@ -1,28 +1,16 @@
 """A frozen, pretrained `facebook/dinov2-small` (the `dinov2` extra)."""
 
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat
 from playalong.featurizers.fixed import FixedFeaturizer
-from playalong.featurizers.training.encoders import to_pictures
+from playalong.featurizers.pretrained import fetch_weights, standardised, transformers_for
 
-_MODEL = "facebook/dinov2-small"
 _SIDE = 98  # seven patches
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-
-def _transformers() -> ModuleType:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError("dinov2 needs an extra: pip install '.[dinov2]'") from error
-    return transformers
 
 
 class DinoV2Featurizer(FixedFeaturizer):
@@ -34,7 +22,7 @@ class DinoV2Featurizer(FixedFeaturizer):
 
     def __init__(self) -> None:
         super().__init__()
-        library = _transformers()
+        library = transformers_for(self.method, "dinov2")
         config = library.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
         self.network = library.Dinov2Model(config)
 
@@ -42,13 +30,7 @@ class DinoV2Featurizer(FixedFeaturizer):
         return {}
 
     def _set_weights(self) -> None:
-        try:
-            pretrained = _transformers().Dinov2Model.from_pretrained(_MODEL, use_safetensors=True)
-        except OSError as error:
-            raise InputError(f"{_MODEL}: cannot be fetched ({error})") from error
-        self.network.load_state_dict(pretrained.state_dict())
+        fetch_weights(self.network, "facebook/dinov2-small")
 
     def _embed(self, stacks: np.ndarray) -> torch.Tensor:
-        pictures = to_pictures(stacks, self.device)
-        mean, deviation = (pictures.new_tensor(v)[:, None, None] for v in (_MEAN, _DEVIATION))
-        return functional.normalize(self.network((pictures - mean) / deviation).pooler_output)
+        return functional.normalize(self.network(standardised(stacks, self.device)).pooler_output)

@@ -17,6 +17,9 @@ _BUILT_IN = {
     "random": "baselines:RandomFeaturizer",
     "noise": "baselines:NoiseFeaturizer",
     "dinov2": "dinov2:DinoV2Featurizer",
+    "resnet50": "resnet50:ResNet50Featurizer",
+    "xirl": "xirl:XirlFeaturizer",
+    "timerewarder": "timerewarder:TimeRewarderFeaturizer",
 }
 FEATURIZERS = Registry(
     "featurizer", {name: f"playalong.featurizers.{home}" for name, home in _BUILT_IN.items()}

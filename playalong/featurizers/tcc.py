@@ -28,6 +28,16 @@ class TCCTuning(HeatMapTuning):
     """In shares of a video, squared. The loss divides by it."""
 
 
+def cycle_back(home: torch.Tensor, away: torch.Tensor, temperature: float) -> torch.Tensor:
+    """For each frame of `home`, the chance that its soft neighbour in `away` leads back to each."""
+
+    def nearness(queries: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
+        # A softmax of minus the squared distances, to which a query's own length adds nothing.
+        return ((2 * queries @ keys.T - keys.square().sum(1)) / temperature).softmax(1)
+
+    return nearness(nearness(home, away) @ away, home)
+
+
 class TCCFeaturizer(HeatMapFeaturizer):
     """Cycle-back regression: a frame's soft neighbour in another video must lead back to its time.
 
@@ -54,12 +64,7 @@ class TCCFeaturizer(HeatMapFeaturizer):
 
     def _cycle(self, home: torch.Tensor, times: torch.Tensor, away: torch.Tensor) -> torch.Tensor:
         tuned = self.tuning
-
-        def nearness(queries: torch.Tensor, keys: torch.Tensor) -> torch.Tensor:
-            # The keys have unit length, so this is a softmax of minus the squared distances.
-            return (2 * queries @ keys.T / tuned.temperature).softmax(1)
-
-        ends = nearness(nearness(home, away) @ away, home)
+        ends = cycle_back(home, away, tuned.temperature)
         mean = ends @ times
         variance = (ends * (times - mean[:, None]).square()).sum(1) + tuned.least_variance
         return ((times - mean).square() / variance + tuned.variance_weight * variance.log()).mean()

@@ -7,13 +7,14 @@ from playalong.featurizers.loading import FeaturizerSource, featurizer_class
 from playalong.games.adapter import Game
 from playalong.games.probing import has_momentum, scrolls_when_played
 from playalong.recipes.game import GameRecipe
+from playalong.recipes.paper import PaperRecipe
 from playalong.recipes.pixels import PixelsRecipe
 from playalong.recipes.recipe import Recipe
 from playalong.recipes.state import StateRecipe
 
 AUTO = "auto"
 GAME, STATE, PIXELS = GameRecipe(), StateRecipe(), PixelsRecipe()
-RECIPES = {recipe.name: recipe for recipe in (GAME, STATE, PIXELS)}
+RECIPES = {recipe.name: recipe for recipe in (PaperRecipe(), GAME, STATE, PIXELS)}
 
 
 class Choice(NamedTuple):

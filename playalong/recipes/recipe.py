@@ -1,7 +1,7 @@
 """What a recipe decides. The flags of `imitate` override any part of it."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import AgentTuning
@@ -9,6 +9,7 @@ from playalong.demos.demonstration import Demonstration
 from playalong.followers.follower import Follower
 from playalong.games.adapter import Game
 from playalong.routes.route import Route
+from playalong.routes.rule import Rule
 
 
 class Recipe(ABC):
@@ -22,6 +23,12 @@ class Recipe(ABC):
     """The most of the minutes that the route may take. One that is cut short caps the agent."""
     trains_on_demonstrations: ClassVar[bool] = True
     """Whether training can use a demonstration, if the user gives one or names a follower."""
+    rule: ClassVar[Rule | None] = None
+    """None is the default rule, or a saved route's own."""
+    changes: ClassVar[dict[str, Any]] = {}
+    """To the route's settings, as `--set` would make them."""
+    obeys_audit: ClassVar[bool] = True
+    """If not, a failed audit is only a warning."""
 
     @abstractmethod
     def featurizer(self, game: Game) -> str | None:

@@ -32,6 +32,8 @@ class Reward:
     """If not, training episodes have a fixed length, and do not end for want of a checkpoint."""
     needs_hints = True
     """Whether the agent is shown its place on the route, since the pay depends on the past."""
+    needs_time = False
+    """Whether the agent is shown the time step, since the reward depends on it."""
     follows_branches = True
     """Whether each of several videos' checkpoints must be matched too."""
 
@@ -149,6 +151,10 @@ class Reward:
         twin = copy.copy(self)
         Reward.__init__(twin, self.route if route is None else route)
         return twin
+
+    def held(self) -> Self:
+        """As `fresh`, for an agent that is rewarded only once in every `route.hold` steps."""
+        return self.fresh(self.route.held())
 
     def without_video(self) -> Self:
         """What workers are sent. A reward that needs the frames must take them when it is made."""

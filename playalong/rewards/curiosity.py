@@ -26,7 +26,7 @@ class CuriositySettings(Settings):
     clip: float = 5
     """Standard deviations of a pixel, as in the paper."""
     least_deviation: float = 4
-    """Grey levels, for a pixel that has not yet changed."""
+    """Grey levels, for a pixel that has not yet changed. A state's embedding counts as one too."""
     learning_rate: float = 1e-3
     updates: int = 2
     """After each rollout. With `frames`, that is the paper's quarter of the experience."""
@@ -48,9 +48,9 @@ class _Distillation(nn.Module):
     usual_error: torch.Tensor
     rollouts: torch.Tensor
 
-    def __init__(self, tuned: CuriositySettings) -> None:
+    def __init__(self, pixels: int, tuned: CuriositySettings) -> None:
         super().__init__()
-        pixels, self._clip = tuned.side**2, tuned.clip
+        self._clip = tuned.clip
         self.target = perceptron(pixels, tuned.hidden, tuned.features).requires_grad_(False)
         self.predictor = perceptron(pixels, tuned.hidden, tuned.features)
         self.register_buffer("mean", torch.zeros(pixels))
@@ -74,17 +74,22 @@ class CuriosityReward(PublishedReward):
         tuned, self._rng = self.settings, np.random.default_rng(0)
         self._seen: deque[np.ndarray] = deque(maxlen=tuned.remembered)
         with seeded(torch.device("cpu"), 0):
-            self.network = _Distillation(tuned)
+            size = tuned.side**2 if route.reader is None else route.featurizer.feature_vector_size
+            self.network = _Distillation(size, tuned)
         self._optimizer = torch.optim.Adam(self.network.predictor.parameters(), tuned.learning_rate)
 
     @torch.no_grad()
     def pay(self, episodes: Sequence[Progress]) -> list[float]:
-        size = (self.settings.side,) * 2
-        small = [cv2.resize(p.seen.grey, size, interpolation=cv2.INTER_AREA) for p in episodes]
-        frames = np.array(small, np.float32).reshape(len(episodes), -1)
+        frames = np.array(list(map(self._levels, episodes)), np.float32).reshape(len(episodes), -1)
         self._seen.extend(frames)
         errors = self.network(torch.from_numpy(frames)) / self.network.usual_error
         return (self.settings.scale * errors).tolist()
+
+    def _levels(self, progress: Progress) -> np.ndarray:
+        if self.route.reader is not None:  # nothing is drawn
+            return 255 * progress.features * len(progress.features) ** 0.5
+        size = (self.settings.side,) * 2
+        return cv2.resize(progress.seen.grey, size, interpolation=cv2.INTER_AREA)
 
     def pay_at_end(self, progress: Progress) -> float:
         return 0.0 if progress.truncated else self.settings.absorbing_steps * self.settings.scale

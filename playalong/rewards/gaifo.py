@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -48,12 +48,23 @@ class GaifoReward(PublishedReward):
     def __init__(self, route: Route, **settings: Any) -> None:
         super().__init__(route, **settings)
         tuned, self._rng = self.settings, np.random.default_rng(0)
-        pairs = np.vstack([np.hstack([video, [*video[1:], video[-1]]]) for video in self.videos()])
-        self._shown = self._rng.permutation(pairs)[: tuned.most_frames]
+        videos = self.videos()
+        self._by_gap = {gap: self._pairs(videos, gap) for gap in {1, route.hold}}
+        self._shown = self._by_gap[1]
         self._played: deque[np.ndarray] = deque(maxlen=tuned.remembered)
         with seeded(torch.device("cpu"), 0):
-            self.network = perceptron(pairs.shape[1], tuned.hidden, 1)
+            self.network = perceptron(self._shown.shape[1], tuned.hidden, 1)
         self._optimizer = torch.optim.Adam(self.network.parameters(), tuned.learning_rate)
+
+    def _pairs(self, videos: list[np.ndarray], gap: int) -> np.ndarray:
+        later = [video[np.minimum(np.arange(len(video)) + gap, len(video) - 1)] for video in videos]
+        pairs = np.hstack([np.vstack(videos), np.vstack(later)])
+        return self._rng.permutation(pairs)[: self.settings.most_frames]
+
+    def held(self) -> Self:
+        twin = super().held()
+        twin._shown = self._by_gap[self.route.hold]
+        return twin
 
     def pay(self, episodes: Sequence[Progress]) -> list[float]:
         return self._judged(np.hstack(self.transitions(episodes)))

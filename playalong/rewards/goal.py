@@ -15,7 +15,7 @@ from playalong.routes.route import Route
 @dataclass(frozen=True)
 class GoalSettings(Settings):
     least_distance: float = 0.1
-    """Squared. A video may end where it began, and the scale must stay finite."""
+    """A video may end where it began. The unit is at least this fraction of its frames' mean."""
     scale: float = 0.3
     """Multiplies the reward, so that the whole way is worth about as much as ten checkpoints."""
     absorbing_steps: float = 30
@@ -26,13 +26,15 @@ class GoalReward(StateReward):
     """Minus the squared distance to the videos' mean last frame, over that of their first."""
 
     settings: GoalSettings = GoalSettings()
+    compares_directions = False
 
     def __init__(self, route: Route, **settings: Any) -> None:
         super().__init__(route, **settings)
         videos = self.videos()
         self._goal = np.mean([video[-1] for video in videos], axis=0)
         first = self._distances(np.array([video[0] for video in videos])).mean()
-        self._unit = max(float(first), self.settings.least_distance)
+        usual = self._distances(np.vstack(videos)).mean()
+        self._unit = float(max(first, self.settings.least_distance * usual)) or 1.0
 
     def value(self, episodes: Sequence[Progress]) -> np.ndarray:
         return -self._distances(self.embeddings(episodes)) / self._unit

@@ -34,7 +34,7 @@ class OrcaReward(StateReward):
     The frames are the route's checkpoints.
     """
 
-    needs_hints = True
+    needs_time = True
     settings: OrcaSettings = OrcaSettings()
 
     def value(self, episodes: Sequence[Progress]) -> np.ndarray:

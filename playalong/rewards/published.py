@@ -19,15 +19,24 @@ class PublishedReward(Reward):
 
     pays_for_checkpoints = False
     needs_hints = False
+    compares_directions = True
+    """Whether it takes the route's centred unit vectors. If not, the featurizer's own outputs."""
 
     def __init__(self, route: Route, **settings: Any) -> None:
         super().__init__(route)
         self.settings = replace(self.settings, **settings)
+        self._origin = route.course.origin + (not self.compares_directions) * route.course.mean
 
     def embeddings(self, episodes: Sequence[Progress]) -> np.ndarray:
         """Where a frame shows nothing, the last that showed something stands in."""
-        origin = self.route.course.origin
-        return np.array([origin if p.last_seen is None else p.last_seen for p in episodes])
+        if self.compares_directions:
+            shown = [progress.last_seen for progress in episodes]
+        else:
+            for progress in episodes:
+                if progress.features.any():
+                    progress.memory["features"] = progress.features
+            shown = [progress.memory.get("features") for progress in episodes]
+        return np.array([self._origin if each is None else each for each in shown])
 
     def transitions(self, episodes: Sequence[Progress]) -> tuple[np.ndarray, np.ndarray]:
         """Each episode's embedding before this step, and after it. Call it once a step."""
@@ -41,9 +50,12 @@ class PublishedReward(Reward):
         """Each video's embeddings, less frames that show nothing. Call it in the constructor."""
         route, course = self.route, self.route.course
         filmed = [way for way in (route, *route.branches) if way.frames is not None]
-        videos = [centred(self._embedded(way), course.mean) for way in filmed]
+        videos = [self._embedded(way) for way in filmed]
+        if self.compares_directions:
+            videos = [centred(video, course.mean) for video in videos]
         shown = [video[video.any(axis=1)] for video in videos if video.any()]
-        return shown or [np.vstack([course.origin, course.embeddings])]
+        checkpoints = np.vstack([course.origin, course.embeddings])
+        return shown or [checkpoints + (not self.compares_directions) * course.mean]
 
     def _embedded(self, way: Route) -> np.ndarray:
         if way.states is not None and (reader := self.route.reader) is not None:

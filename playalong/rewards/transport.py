@@ -8,7 +8,7 @@ its distance from the frame of the same time, and that is revised when the episo
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
 _ITERATIONS = 100  # of Sinkhorn's algorithm, as in the authors' code
+_LEAST_COST = 1e-4  # of standing at the start, which a video may never leave
 _MOST_EXPONENT = 250  # so that no entropy, however small, leaves a row of zeros
 
 
@@ -33,6 +34,8 @@ class TransportSettings(Settings):
     points: int = 128
     """A longer video is thinned to so many frames, and the episode alike. That bounds memory."""
     scale: float = 0.3
+    """The mean reward of perfect imitation, on any embedding. The authors scale theirs by the first
+    episode's cost."""
     absorbing_steps: float = 30
     """About the horizon of the agent's discount."""
 
@@ -59,18 +62,28 @@ class TransportReward(PublishedReward):
     nearest counts.
     """
 
-    needs_hints = True
+    needs_time = True
     settings: TransportSettings = TransportSettings()
 
     def __init__(self, route: Route, **settings: Any) -> None:
         super().__init__(route, **settings)
         videos = [video[1:] if len(video) > 1 else video for video in self.videos()]
-        self._stride = math.ceil(len(videos[0]) / self.settings.points)
-        self._points = math.ceil(len(videos[0]) / self._stride)
+        self._length = len(videos[0])
+        self._spread_over(videos, self._length)
+
+    def held(self) -> Self:
+        twin = super().held()
+        twin._spread_over(list(self._frames), self._length / self.route.hold)
+        return twin
+
+    def _spread_over(self, videos: list[np.ndarray], steps: float) -> None:
+        self._stride = math.ceil(steps / self.settings.points)
+        self._points = math.ceil(steps / self._stride)
         shares = np.linspace(0, 1, self._points)
         self._frames = np.array([v[np.rint(shares * (len(v) - 1)).astype(int)] for v in videos])
-        idle = self._distances(route.course.origin[None]).repeat(self._points, axis=0)
+        idle = self._distances(self._origin[None]).repeat(self._points, axis=0)
         self._idle_costs = self._planned(idle)
+        self._scale = self.settings.scale / max(float(self._idle_costs.mean()), _LEAST_COST)
 
     def pay(self, episodes: Sequence[Progress]) -> list[float]:
         paid = []
@@ -80,13 +93,13 @@ class TransportReward(PublishedReward):
             if steps == point * self._stride:
                 rows += row.tobytes()  # which a snapshot need not copy
             progress.memory["distances"] = steps + 1, rows
-            paid.append(self.settings.scale * (self._idle_costs[point] - row[:, point].min()))
+            paid.append(self._scale * (self._idle_costs[point] - row[:, point].min()))
         return paid
 
     def revise(self, progress: Progress) -> np.ndarray:
         steps, distances = self._whole(progress)
         charged = distances.diagonal(axis1=0, axis2=2).min(axis=0)
-        changes = self.settings.scale * (charged - self._planned(distances))
+        changes = self._scale * (charged - self._planned(distances))
         by_step = np.append(changes.repeat(self._stride), np.zeros(steps))[:steps]
         # A game that goes on after a lost life has had its earlier steps revised.
         first, progress.memory["revised"] = progress.memory.get("revised", 0), steps
@@ -99,7 +112,7 @@ class TransportReward(PublishedReward):
         later = np.arange(math.ceil(5 * horizon))
         points = np.minimum((steps + later) // self._stride, self._points - 1)
         gains = (self._idle_costs - self._planned(distances))[points]
-        return self.settings.scale * float(gains @ (1 - 1 / max(1, horizon)) ** later)
+        return self._scale * float(gains @ (1 - 1 / max(1, horizon)) ** later)
 
     def _distances(self, embeddings: np.ndarray) -> np.ndarray:
         """(embeddings, videos, frames)"""

@@ -46,11 +46,10 @@ class Detector:
         else:
             found = self._avatar.spot(stacks, [self._hint(progress) for progress in episodes])
             embeddings, spots = self._avatar.embed_positions(found[:, :2]), found.tolist()
-        if self._centres:
-            embeddings = centred(embeddings, self._mean)
-        parts = zip(episodes, embeddings, to_grey(stacks[:, -1]), spots, strict=True)
-        for progress, embedding, grey, spot in parts:
-            progress.seen = Detection(embedding, grey, *spot)
+        units = centred(embeddings, self._mean) if self._centres else embeddings
+        parts = zip(episodes, embeddings, units, to_grey(stacks[:, -1]), spots, strict=True)
+        for progress, features, unit, grey, spot in parts:
+            progress.seen, progress.features = Detection(unit, grey, *spot), features
 
     def _read_states(
         self, episodes: Sequence[Progress], given: Frames, reader: StateFeaturizer
@@ -68,11 +67,12 @@ class Detector:
                 f"gave {states.shape[1]}; put the wrapper beneath any that change observations"
             )
         embeddings = reader.embed_states(states)
-        embeddings = centred(embeddings, self._mean) if self._mean.any() else embeddings
-        for progress, state, embedding, grey in zip(
-            episodes, states, embeddings, greys, strict=False
+        units = centred(embeddings, self._mean) if self._mean.any() else embeddings
+        for progress, state, features, unit, grey in zip(
+            episodes, states, embeddings, units, greys, strict=False
         ):
-            progress.seen, progress.state = Detection(embedding, grey, *_NOWHERE), state
+            progress.seen, progress.state = Detection(unit, grey, *_NOWHERE), state
+            progress.features = features
             if progress.first_state is None:
                 progress.first_state = state
 

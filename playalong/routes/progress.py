@@ -25,11 +25,13 @@ class Progress:
     cursor: int = 0  # the next checkpoint to look for; a lost life can move it back
     reached: int = 0  # the furthest the cursor has been; only checkpoints from here on pay
     lives: int | None = None
+    steps: int = 0
     steps_since_checkpoint: int = 0
     memory: dict[str, Any] = field(default_factory=dict)  # a reward's own, empty at first
 
     # Of the latest step alone.
     seen: Detection = NOTHING
+    features: np.ndarray = field(default_factory=lambda: NOTHING.embedding)  # not yet centred
     state: np.ndarray | None = None  # the observation, if the route is of states
     earned: bool = False  # it reached a checkpoint for the first time
     life_lost: bool = False
@@ -60,16 +62,18 @@ class Progress:
     steps_since_pay: int = 0
 
     def copy(self) -> "Progress":
-        """Without `seen`, which is large, and stale once the copy is restored."""
+        """Without `seen` and `features`, which are large, and stale once the copy is restored."""
         memory = copy.deepcopy(self.memory) if self.memory else {}
         branches = tuple(way.copy() for way in self.branches)
-        return Progress(**{**vars(self), "seen": NOTHING, "memory": memory, "branches": branches})
+        stale = {"seen": NOTHING, "features": NOTHING.embedding}
+        return Progress(**{**vars(self), **stale, "memory": memory, "branches": branches})
 
     def begin_step(self, lives: int | None) -> None:
         self.life_lost = lives is not None and lives < (self.lives or 0)
         self.lives = self.lives if lives is None else lives
         self.earned = self.died_off_route = self.caught_up = self.truncated = False
         self.revisions = ()
+        self.steps += 1
         self.steps_since_checkpoint += 1
 
     def move_to(self, cursor: int) -> None:

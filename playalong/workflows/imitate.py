@@ -111,7 +111,7 @@ def imitate(
         env: The game's name, an env to copy, or a function that makes one. A route or a
             demonstration may name its own.
         out: The run's folder. The same call resumes a run that was interrupted there.
-        recipe: `auto`, `game`, `state` or `pixels`. The other arguments override its parts.
+        recipe: `auto`, `paper`, `game`, `state` or `pixels`. Other arguments override its parts.
         minutes, steps: The budget for the whole job, or in agent steps, over all invocations.
         start_from: A run whose agent is the starting point.
         options: The other flags, such as `seed`, `cloning`, `reward_only` and `set`.
@@ -256,7 +256,8 @@ def _new_run(
         space = make_observer(reward, choices, interface, tuning.observation).space
         model = untrained_model(space, choices, settings, tuning)
         load_weights(asked.start_from, model, other_route=True)
-    audit, trial = _quick_audit(reward, found, inputs, asked.ignore_audit)
+    is_ignored = asked.ignore_audit or not recipe.obeys_audit
+    audit, trial = _quick_audit(reward, found, inputs, is_ignored)
     saved = SavedReward.of(source, reward)
     record = RunRecord(
         asked.request, settings, __version__, audit, saved, recipe.name, tuning, actions
@@ -326,7 +327,7 @@ def _quick_audit(
     if audit.passed:
         print(f"{len(route)} checkpoints. {audit.verdict}", file=sys.stderr)
     elif is_ignored:
-        warnings.warn(f"{failure} Training goes on, as asked.", stacklevel=1)
+        warnings.warn(f"{failure} Training goes on all the same.", stacklevel=1)
     else:
         raise InputError(
             f"{failure}\n`playalong route` with the same flags writes a report that shows this. "

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 
+from playalong.agents.cues import Cues
 from playalong.agents.run import Run, RunRecord
 from playalong.agents.settings import AgentSettings
 from playalong.core.errors import InputError
@@ -156,7 +157,7 @@ def _train_and_judge(job: SweepRun) -> dict[str, Any]:
         "featurizer_game_steps": run.route.featurizer.game_steps,
         "search_steps": 0 if run.demonstration is None else run.demonstration.steps,
         "audit_passed": run.record.audit["passed"],
-        "hints": run.reward.needs_hints,
+        "hints": Cues.for_reward(run.reward, run.record.tuning.observation).hints,
         "minutes": round(run.record.minutes, 2),
         **job.labels,
         "ids": {column: choice.id for column, choice in job.choices.items()},

@@ -13,6 +13,7 @@ from playalong.core.frames import FrameFormat, prepare_frame
 from playalong.datasets.cache import is_the_disks_fault
 from playalong.datasets.dataset import as_videos
 from playalong.datasets.registration.register import register_video
+from playalong.datasets.registration.settings import RegistrationSettings
 from playalong.datasets.saved import Dataset
 from playalong.datasets.sources import find_videos
 from playalong.datasets.spool import spool
@@ -71,6 +72,7 @@ def open_videos(
     frame_format: FrameFormat,
     game: gym.Env | None = None,
     framerate: float | None = None,
+    registration: RegistrationSettings | None = None,
 ) -> list[Viewing]:
     """Each video, registered onto `game` if given, and thinned to at most `framerate`.
 
@@ -80,7 +82,7 @@ def open_videos(
     viewings, problems = [], []
     for source in _single_videos(sources):
         try:
-            viewings.append(_open(source, frame_format, game, framerate))
+            viewings.append(_open(source, frame_format, game, framerate, registration))
         except InputError as error:
             if is_the_disks_fault(error):
                 raise
@@ -98,7 +100,11 @@ def _single_videos(sources: Any) -> Iterator[Any]:
 
 
 def _open(
-    source: Any, frame_format: FrameFormat, game: gym.Env | None, framerate: float | None
+    source: Any,
+    frame_format: FrameFormat,
+    game: gym.Env | None,
+    framerate: float | None,
+    registration: RegistrationSettings | None,
 ) -> Viewing:
     # Registration decodes for itself, and needs this copy only for its times and sound.
     (decoded,) = as_videos([source], frame_format if game is None else _THUMBNAIL)
@@ -108,7 +114,9 @@ def _open(
         frames, indices = np.asarray(decoded), np.arange(len(decoded))
     else:
         cropped = getattr(source, "crop", None) is not None
-        registered = register_video(source, game, frame_format, cropped=cropped)
+        registered = register_video(
+            source, game, frame_format, cropped=cropped, settings=registration
+        )
         frames = np.asarray(registered.frames)
         indices = registered.first_frame + registered.stride * np.arange(len(frames))
     times = getattr(decoded, "times", None)

@@ -67,10 +67,9 @@ def test_transport_charges_each_step_its_own_share_with_the_next_steps_as_contex
 
 def test_transport_revises_a_late_run_and_pays_nothing_for_standing_still():
     reward = pa.TransportReward(ROUTE, scale=1, band=1, context=1, absorbing_steps=0)
-    apart = 8 / 7  # between any two cells
-    assert pay(reward, WALK) == pytest.approx([apart] * 7, abs=1e-3)
+    assert pay(reward, WALK) == pytest.approx([1] * 7, abs=1e-3)
     # It is never where the video is at that time, but it passes all frames but the last.
-    assert pay(reward, [STAY, *WALK[1:]]) == pytest.approx([0, *[apart] * 6], abs=0.02)
+    assert pay(reward, [STAY, *WALK[1:]]) == pytest.approx([0, *[1] * 6], abs=0.02)
     assert pay(pa.TransportReward(ROUTE), [STAY] * 9) == pytest.approx([0] * 9, abs=1e-5)
 
 

@@ -74,7 +74,8 @@ def register_video(
     seen = placement.cut_out(shot.picture, native.width, native.height)
     visible = placement.visible(shot.picture.shape, native.width, native.height)
     colours = fit_colour_map(seen, opening, visible, tuned.colour)
-    if placement.correlation < tuned.enough:  # not the opening, so its colours cannot be compared
+    # Any picture but the opening has colours that cannot be compared.
+    if placement.correlation < tuned.enough or not tuned.recolours:
         colours = ColourMap(np.eye(3, 4))
     filler = prepare_frame(opening, FrameFormat(native.width, native.height, colours.grey))
     frame_format = FrameFormat(

@@ -140,6 +140,8 @@ class RegistrationSettings(Settings):
     """A longer video is thinned towards this many, which bounds the time to plan a route."""
     lowest_framerate: float = 15
     """But not below the rate at which agents act."""
+    recolours: bool = True
+    """Whether the video's colours are mapped onto the game's."""
     shots: ShotSettings = ShotSettings()
     placement: PlacementSettings = PlacementSettings()
     colour: ColourSettings = ColourSettings()

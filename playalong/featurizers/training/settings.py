@@ -24,6 +24,17 @@ class AugmentationSettings(Settings):
     white: tuple[float, float] = (0.75, 1.25)
 
 
+CROPS_ALONE = AugmentationSettings(
+    blur_chance=0,
+    colour_noise=0,
+    swap_chance=0,
+    greyness=(0, 0),
+    log_gamma=0,
+    black=0,
+    white=(1, 1),
+)
+
+
 @dataclass(frozen=True)
 class ValidationSettings(Settings):
     share: float = 0.1
