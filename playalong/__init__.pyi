@@ -62,6 +62,7 @@ from .workflows.follow import follow as follow
 from .workflows.follow_all import follow_all as follow_all
 from .workflows.given import load_demonstration as load_demonstration
 from .workflows.imitate import imitate as imitate
+from .workflows.label import label as label
 from .workflows.record import record as record
 from .workflows.rollout import load_agent as load_agent
 from .workflows.rollout import rollout as rollout

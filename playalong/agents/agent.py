@@ -123,7 +123,7 @@ class Agent:
 
     @property
     def needs_pictures(self) -> bool:
-        return not isinstance(self.episodes, Episodes) or self.episodes.needs_pictures
+        return self.episodes.needs_pictures
 
     def take(self, choice: Any, game: Game, draw: bool = True) -> TimeStep:
         return game.hold(self.interface.action(choice, self.actions), self.interface.hold, draw)

@@ -7,12 +7,17 @@ from stable_baselines3.common.utils import set_random_seed
 
 from playalong.agents.agent import Agent
 from playalong.agents.episodes import Episode
+from playalong.core.budget import Budget
 from playalong.core.workers import one_thread
 from playalong.envs.endings import GAME_OVER, OUT_OF_TIME, TIME_LIMIT, Endings
 from playalong.games.adapter import Game, TimeStep
+from playalong.games.maker import GameMaker
 
 PATIENCE = 300
 LONGEST_GAME = 30_000  # steps; more than ALE allows, and there only for a game with no end
+CLOSING_EPISODES = 10
+_CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
+_UNCUT_GAMES_AT_ONCE = 2  # against a clock, since each that is begun must be played out
 _FRESH_SEEDS = 2**32  # training seeds count up from the run's own
 
 
@@ -86,3 +91,27 @@ def play_episodes(
     for episode in begun:
         episode.ending = episode.ending or OUT_OF_TIME
     return begun
+
+
+def closing_seconds(budget: Budget) -> float:
+    """What training keeps back for `closing_episodes`."""
+    return min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0))
+
+
+def closing_episodes(
+    agent_for: Callable[[list[int]], Agent],
+    maker: GameMaker,
+    seed: int,
+    budget: Budget,
+    patience: int = PATIENCE,
+) -> list[Episode]:
+    """The few games that end a run. `agent_for` takes the game's actions."""
+    games = [maker()]
+    is_open_ended = budget.minutes and not games[0].score_only_rises
+    at_once = _UNCUT_GAMES_AT_ONCE if is_open_ended else CLOSING_EPISODES
+    games += [maker() for _ in range(at_once - 1)]
+    agent = agent_for(games[0].actions)
+    episodes = play_episodes(agent, games, CLOSING_EPISODES, seed, patience, budget.is_spent)
+    for game in games:
+        game.close()
+    return episodes

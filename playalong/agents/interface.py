@@ -1,7 +1,7 @@
 """How an agent meets its game, beyond pictures and a list of actions. It is saved with a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import gymnasium as gym
@@ -32,16 +32,21 @@ class Interface:
 
     @classmethod
     def of(cls, game: Game, route: Route, settings: AgentSettings) -> Self:
-        space, takes_state = game.env.action_space, settings.observe == "state"
+        takes_state = settings.observe == "state"
         if not takes_state and route.reader is not None and route.reader.camera is not None:
             raise InputError(
                 f"{route.name}: a policy on pictures needs the video's camera; add "
                 f"--env-arg camera_name={route.reader.camera}"
             )
+        state = _state_statistics(game, route) if takes_state else None
+        return replace(cls.on_pictures(game, route.hold), state=state)
+
+    @classmethod
+    def on_pictures(cls, game: Game, hold: int) -> Self:
+        space = game.env.action_space
         limits = bounds(space).tolist() if isinstance(space, gym.spaces.Box) else None
         vectors = None if limits or game.vectors is None else game.vectors.tolist()
-        state = _state_statistics(game, route) if takes_state else None
-        return cls(limits, state, route.hold, vectors, str(space.dtype))
+        return cls(limits, None, hold, vectors, str(space.dtype))
 
     @property
     def observes(self) -> str:

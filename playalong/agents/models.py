@@ -30,6 +30,8 @@ DOES_NOT_FIT = (
 
 
 def algorithm_class(name: str) -> Any:
+    if name == "bco":
+        raise InputError("bco learns from no reward, so only `imitate` runs it")
     if name != "recurrent-ppo":
         return {"ppo": PPO, "a2c": A2C, "dqn": DQN, "sac": SAC}[name]
     try:

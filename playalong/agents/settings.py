@@ -7,15 +7,16 @@ from playalong.core.errors import InputError, require_positive
 from playalong.core.settings import Settings
 from playalong.games.protocols import Protocol
 
-_STEPS_PER_UPDATE = {"ppo": 32, "recurrent-ppo": 32, "a2c": 5, "dqn": 2, "sac": 1}
+_STEPS_PER_UPDATE = {"ppo": 32, "recurrent-ppo": 32, "a2c": 5, "dqn": 2, "sac": 1, "bco": 1}
 
 
 @dataclass(frozen=True)
 class AgentSettings(Settings):
     """How the agent is trained."""
 
-    algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo", "sac"] = "ppo"
-    """From Stable-Baselines3. The defaults below are tuned for ppo."""
+    algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo", "sac", "bco"] = "ppo"
+    """From Stable-Baselines3, with the defaults below tuned for ppo. Or bco, which clones the
+    videos with no reward, and takes only --workers, --protocol and --observe from these."""
     envs: int = 32
     """Games played at once."""
     workers: int | None = None

@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "The whole job on a built-in example",
     "imitate": "The whole job on your video: a route, an agent and a report",
     "follow": "Search for actions that reproduce a video",
+    "label": "Estimate the actions in videos with a saved inverse model, and no search",
     "export": "Write what follow found as a Minari or NumPy dataset",
     "download": "Fetch a list of videos and playlists",
     "record": "Make a video from an action file, an agent, a solver, the keyboard or random play",

@@ -44,10 +44,13 @@ def describe(figures: dict[str, Any]) -> str:
     if figures["reward"] == "timed":
         policy = "keeps time with the demonstration"
     used = [name.replace("_", " ") for name, was_used in helps.items() if was_used]
+    teacher = f"Beside the reward it used: {', '.join(used) or 'nothing'}"
+    if figures["algorithm"] == "bco":
+        teacher = f"It cloned the labels of {figures['inverse_model']}"
     return (
         f"{figures['run']}: {figures['steps']:,} agent steps in {figures['minutes']:.1f} minutes\n"
         f"Recipe: {figures['recipe']}. "
         f"The policy {policy}. "
-        f"Beside the reward it used: {', '.join(used) or 'nothing'}\n"
+        f"{teacher}\n"
         f"{describe_scores(figures)}\nReport: {figures['report']}"
     )

@@ -19,6 +19,7 @@ FORMAT_VERSIONS = {
     "projection": 1,
     "export": 1,
     "distilled": 1,
+    "inverse": 1,
 }
 
 

@@ -28,6 +28,8 @@ class ProbeSettings(Settings):
     scrolling_share: float = 0.06
     """The screen scrolls if this fraction of it changes in a step. Sprites change far less."""
     resets: int = 8
+    other_scenery: float = 0.08
+    """The fraction of the screen that differs among those resets. Sprites cover less."""
     alike_starts: float = 0.5
     """The usual correlation between two resets' pictures, below which they show other places."""
 
@@ -72,6 +74,18 @@ def starts_anywhere(game: Game) -> bool:
     with np.errstate(invalid="ignore"):  # a blank picture correlates with nothing
         alike = np.corrcoef(_starts(game))[np.triu_indices(_PROBE.resets, 1)]
     return np.median(alike) < _PROBE.alike_starts and scrolls_when_played(game)
+
+
+def has_no_fixed_course(game: Game) -> bool:
+    """Whether it scrolls, and the same actions show other scenery after each reset.
+
+    A console is not asked, since its no-op starts shift one course in time.
+    """
+    if game.has_frames or not scrolls_when_played(game):
+        return False
+    script = game.actions[:1] * _PROBE.held_steps
+    seen = [_pictures(game, script, seed)[-1] for seed in range(_PROBE.resets)]
+    return bool((np.ptp(seen, axis=0) > _PROBE.changed).mean() > _PROBE.other_scenery)
 
 
 def replays_exactly(game: Game) -> bool:

@@ -14,6 +14,9 @@ It is for games with no snapshots to search from, or no avatar that the player v
 Nothing is cloned, unless the user gives a demonstration or names a follower to search for one. The
 policy sees which checkpoint is next, and small pictures: around the point that the embedding
 stands for if there is one, and otherwise of the whole screen, beside the embedding itself.
+
+Where each reset makes a new course, as in CarRacing, no route describes the task. All four steps
+then give way to behavioural cloning from observation (`agents/bco/training.py`).
 """
 
 from dataclasses import replace
@@ -22,7 +25,7 @@ from playalong.agents.settings import AgentSettings
 from playalong.featurizers.scenery import SceneryFeaturizer
 from playalong.featurizers.tdc import TDCFeaturizer
 from playalong.games.adapter import Game
-from playalong.games.probing import has_one_start, scrolls_when_played
+from playalong.games.probing import has_no_fixed_course, has_one_start, scrolls_when_played
 from playalong.recipes.recipe import Recipe
 from playalong.routes.route import Route
 
@@ -33,6 +36,9 @@ class PixelsRecipe(Recipe):
     def featurizer(self, game: Game) -> str:
         is_one_level = scrolls_when_played(game) and has_one_start(game)
         return (SceneryFeaturizer if is_one_level else TDCFeaturizer).method
+
+    def clones_videos(self, game: Game) -> bool:
+        return has_no_fixed_course(game)
 
     def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
         return replace(flags, true_start_only=True)

@@ -34,6 +34,10 @@ class Recipe(ABC):
     def featurizer(self, game: Game) -> str | None:
         """The method to fit. None leaves that to `featurizers.default`, which plays to find out."""
 
+    def clones_videos(self, game: Game) -> bool:
+        """Whether `bco` takes the place of a route and a reward, where the user names neither."""
+        return False
+
     def follower(self) -> Follower | None:
         """What recovers a demonstration from the video. None trains from the reward alone."""
         return None

@@ -5,17 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from playalong.agents.episodes import summarise
+from playalong.agents.episodes import Episode, summarise
+from playalong.core.frames import evenly
 from playalong.demos.demonstration import Demonstration
 from playalong.rewards.trials import Trial
 from playalong.routes.route import Route
 from playalong.visualize.data_uris import frame_uri
 
 if TYPE_CHECKING:
+    from playalong.agents.bco.inverse import InverseModel
+    from playalong.agents.distilled.saved import Distilled
     from playalong.agents.run import RunRecord
 
 _MOST_CHECKPOINTS_SHOWN = 300
-_MOST_PLACES_SHOWN = 8
+_MOST_PLACES_SHOWN, _MOST_STEPS_LABELLED = 8, 500
 _MOST_STRETCHES_SHOWN, _FEWEST_TRIES = 12, 5
 
 
@@ -89,6 +92,26 @@ def render_report(
 def render_decoded(name: str, search: dict[str, Any], pairs: list[np.ndarray]) -> str:
     """For a search that reproduced its video with no route. `pairs` show both side by side."""
     return _page("decoded.html", name=name, search=search, pairs=list(map(frame_uri, pairs)))
+
+
+def render_cloning(
+    made: "Distilled", inverse: "InverseModel", video: np.ndarray, episodes: list[Episode]
+) -> str:
+    """For an agent that has cloned videos. `video` is the first, as the inverse model takes it."""
+    from playalong.visualize import report_figures as figures
+
+    opening = video[: _MOST_STEPS_LABELLED + 1]
+    actions = inverse.label(opening)
+    steps = [] if made.interface.state else evenly(len(actions), _MOST_PLACES_SHOWN).tolist()
+    return _page(
+        "cloning.html",
+        name=made.teacher["video"],
+        made=made,
+        scores=[f"{episode.score:,.4g}" for episode in episodes],
+        labels=figures.labels_figure(actions),
+        frames=[(at, frame_uri(video[at]), np.round(np.float64(actions[at]), 2)) for at in steps],
+        learning=figures.cloning_figure(made.history),
+    )
 
 
 def _page(template: str, **values: Any) -> str:

@@ -99,3 +99,28 @@ def learning_figure(history: list[dict[str, Any]]) -> str | None:
         axes.set(title=title, xlabel="thousand steps")
         axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
     return _figure_uri(figure)
+
+
+def labels_figure(actions: list[Any]) -> str:
+    figure, values = Figure(figsize=(11, 2.8), layout="constrained"), np.array(actions)
+    axes = figure.subplots()
+    for number, column in enumerate(values.reshape(len(values), -1).T):
+        axes.step(range(len(column)), column, where="post", label=f"action[{number}]")
+    axes.set(xlabel="step of the video", ylabel="action")
+    if values.ndim > 1:
+        figure.legend(loc="outside right upper")
+    return _figure_uri(figure)
+
+
+def cloning_figure(history: list[dict[str, float]]) -> str:
+    figure = Figure(figsize=(11, 2.8), layout="constrained")
+    titles = {
+        "score": "Score",
+        "inverse_loss": "Inverse model's loss",
+        "policy_loss": "Policy's loss",
+    }
+    for axes, (name, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
+        rows = [row for row in history if name in row]
+        axes.plot([row["steps"] for row in rows], [row[name] for row in rows], ".-")
+        axes.set(title=title, xlabel="steps of own play")
+    return _figure_uri(figure)

@@ -1,5 +1,6 @@
 """`--set PATH=VALUE`: checking changes to tuned settings before any work is done."""
 
+from playalong.agents.bco.settings import BcoSettings
 from playalong.agents.tuning import AgentTuning
 from playalong.core.errors import InputError
 from playalong.core.settings import Changes, ChangesSource, changed, parsed_changes
@@ -26,6 +27,7 @@ GROUPS = {
     "beyond": BeyondSettings(),
     "audit": AuditSettings(),
     "agent": AgentTuning(),
+    "bco": BcoSettings(),
 }
 
 

@@ -77,7 +77,7 @@ def distil(
         taught = {"video": loaded.route.name, "steps": record.steps, "minutes": record.minutes}
         interface = replace(record.interface, state=None)
         made = Distilled(maker.description, actions, interface, settings, seed, teacher=taught)
-        teaching = Teaching(interface.space(actions), target, seed)
+        teaching = Teaching(interface, actions, target, seed)
         if begun is not None and begun.request is not None:
             require_same(out, "distillation", begun.request, request)
             begun.resume(out, teaching)

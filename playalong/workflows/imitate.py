@@ -12,7 +12,7 @@ import numpy as np
 from playalong import __version__
 from playalong.agents.averaging import learn_in_worker
 from playalong.agents.episodes import summarise
-from playalong.agents.evaluation import PATIENCE, play_episodes
+from playalong.agents.evaluation import closing_episodes, closing_seconds
 from playalong.agents.failures import diagnose
 from playalong.agents.interface import Interface, require_fit
 from playalong.agents.learning import LeaderCallback
@@ -57,6 +57,7 @@ from playalong.rewards.trials import Trial
 from playalong.timing.preparation import make_timetable
 from playalong.visualize.report import render_report
 from playalong.workflows.audit import quick_audit, replayed
+from playalong.workflows.bco import cloning_choice, imitate_by_cloning
 from playalong.workflows.beyond import extended, require_explorable
 from playalong.workflows.given import Planned, needs_own_code
 from playalong.workflows.inputs import Inputs, VideoSources
@@ -67,11 +68,8 @@ from playalong.workflows.resuming import require_same
 from playalong.workflows.route import route_figures
 
 DEFAULT_MINUTES = 20.0
-CLOSING_EPISODES = 10
 _EXPLORING_SHARE = 0.25
-_CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
 _REPORT_SECONDS = 4
-_UNCUT_GAMES_AT_ONCE = 2  # against a clock, since each that is begun must be played out
 
 
 class _Asked(NamedTuple):
@@ -126,7 +124,8 @@ def imitate(
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     settings, device = agent_settings(settings, options), str(choose_device(device))
-    algorithm_class(settings.algorithm)
+    if settings.algorithm != "bco":
+        algorithm_class(settings.algorithm)
     inputs = Inputs.checked(video, env, featurizer=featurizer, reward=reward, **options)
     inputs = replace(inputs, device=device)
     with inputs.game.under(settings.protocol)() as game:
@@ -134,6 +133,9 @@ def imitate(
         require_fit(game, settings)
         if settings.explore:
             require_explorable(game)
+    if cloning := cloning_choice(inputs, settings, recipe, out, start_from):
+        with sole_use_of(out):
+            return imitate_by_cloning(inputs, out, budget, settings, cloning, force)
     if start_from is not None:
         require_agent(start_from)
         if Path(out).resolve() == Path(start_from).resolve():
@@ -168,8 +170,9 @@ def imitate(
             part = budget.less(kept_back * 60 * (budget.rest().minutes or 0))
             learner = _train(run, inputs, part, device, start_from, trial)
         if rehearses:
-            _rehearse(run, inputs, budget.less(_closing_seconds(budget)))
-        _judge(run, inputs, budget.less(_REPORT_SECONDS))
+            _rehearse(run, inputs, budget.less(closing_seconds(budget)))
+        judging = inputs.game.under(settings.protocol), inputs.seed, budget.less(_REPORT_SECONDS)
+        run.record.episodes = closing_episodes(run.agent, *judging)
         _write_report(run, trial)
         run.record.finished, run.record.minutes = True, budget.seconds_spent / 60
         run.save(learner.model)
@@ -180,6 +183,7 @@ def imitate(
         steps=run.record.steps,
         game_reward_weight=settings.game_reward_weight,
         recipe=run.record.recipe,
+        algorithm=settings.algorithm,
         protocol=protocol,
         reward="timed" if run.record.keeps_time else run.record.reward.name,
         survey_steps=run.record.survey_steps,
@@ -385,7 +389,7 @@ def _train(
                 record.failures = diagnose(leader.latest, run.route)
             run.save(model)
 
-        learning = budget.less(_closing_seconds(budget))
+        learning = budget.less(closing_seconds(budget))
         log = ScalarLog(run.folder / LOG_FOLDER)
         leader = LeaderCallback(training, learner, lines, learning, record.history, save, log)
         try:
@@ -401,10 +405,6 @@ def _train(
     return learner
 
 
-def _closing_seconds(budget: Budget) -> float:
-    return min(_CLOSING_SECONDS, _CLOSING_SHARE * 60 * (budget.minutes or 0))
-
-
 def _rehearse(run: Run, inputs: Inputs, budget: Budget) -> None:
     record, rng = run.record, np.random.default_rng(inputs.seed)
     with inputs.game.under(record.settings.protocol)() as game, one_thread():
@@ -412,18 +412,6 @@ def _rehearse(run: Run, inputs: Inputs, budget: Budget) -> None:
         rehearsal.run(lambda: budget.is_spent(rehearsal.steps))
     record.rehearsal_steps = rehearsal.steps
     run.remember(rehearsal.choices)
-
-
-def _judge(run: Run, inputs: Inputs, budget: Budget) -> None:
-    maker = inputs.game.under(run.record.settings.protocol)
-    games = [maker()]
-    is_open_ended = budget.minutes and not games[0].score_only_rises
-    at_once = _UNCUT_GAMES_AT_ONCE if is_open_ended else CLOSING_EPISODES
-    games += [maker() for _ in range(at_once - 1)]
-    agent, limits = run.agent(games[0].actions), (PATIENCE, budget.is_spent)
-    run.record.episodes = play_episodes(agent, games, CLOSING_EPISODES, inputs.seed, *limits)
-    for game in games:
-        game.close()
 
 
 def _write_report(run: Run, trial: Trial | None) -> None:

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from playalong.agents.agent import Agent
-from playalong.agents.distilled.saved import KIND, Distilled
+from playalong.agents.distilled.saved import KIND, PATIENCES_A_SCORE, Distilled
 from playalong.agents.episodes import summarise
 from playalong.agents.evaluation import PATIENCE, play_episodes, play_steps
 from playalong.agents.run import Run
@@ -34,7 +34,6 @@ from playalong.visualize.window import Window
 from playalong.workflows.result import Result
 
 _GAMES_AT_ONCE = 16
-_PATIENCES_A_SCORE = 5  # with no route only points show progress, and they are rarer
 
 
 class SavedAgent(NamedTuple):
@@ -63,7 +62,7 @@ def open_agent(
         made = Distilled.load(path)
         check = partial(require_same_game, path, lineage_of_saved(made.game))
         agent = partial(made.agent, path)
-        return SavedAgent(agent, made.game, made.actions, check, _PATIENCES_A_SCORE)
+        return SavedAgent(agent, made.game, made.actions, check, PATIENCES_A_SCORE)
     run = Run.load(path, featurizer, reward)
     run.record.tuning = changes.to("agent", run.record.tuning)
     check = partial(run.route.require_game, name=path)

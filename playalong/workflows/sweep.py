@@ -11,6 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from playalong.agents.models import algorithm_class
 from playalong.agents.settings import AgentSettings
 from playalong.core.errors import InputError, require_count, require_positive, require_seed
 from playalong.core.jobs import run_jobs
@@ -83,6 +84,7 @@ def sweep(
         steps=steps, featurizer_steps=featurizer_steps, episodes=episodes, workers=workers
     )
     settings = replace(agent_settings(settings, options), workers=1)
+    algorithm_class(settings.algorithm)
     rules = _rules(options)
     if options:
         raise TypeError(f"unexpected keyword argument {next(iter(options))!r}")

@@ -80,7 +80,7 @@ def open_videos(
     """
     check_framerate(framerate)
     viewings, problems = [], []
-    for source in _single_videos(sources):
+    for source in single_videos(sources):
         try:
             viewings.append(_open(source, frame_format, game, framerate, registration))
         except InputError as error:
@@ -94,7 +94,7 @@ def open_videos(
     return viewings
 
 
-def _single_videos(sources: Any) -> Iterator[Any]:
+def single_videos(sources: Any) -> Iterator[Any]:
     for item in find_videos(sources):
         yield from item if isinstance(item, Dataset) else [item]
 

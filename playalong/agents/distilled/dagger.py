@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from playalong.agents.agent import Agent
 from playalong.agents.distilled.stacks import DEPTH, SIDE, Stacks
-from playalong.agents.distilled.student import Student
+from playalong.agents.distilled.student import Student, network_for
+from playalong.agents.interface import Interface
 from playalong.core.budget import Budget
 from playalong.core.settings import Settings
 from playalong.core.workers import Pipe, working
@@ -165,9 +166,11 @@ def _serve(
 class Teaching:
     """A student and how far it has got. It is all that an interrupted distillation needs."""
 
-    def __init__(self, actions: gym.Space, device: torch.device, seed: int) -> None:
+    def __init__(
+        self, interface: Interface, actions: list[int], device: torch.device, seed: int
+    ) -> None:
         with seeded(device, seed):
-            self.student = Student(actions).to(device)
+            self.student = network_for(interface, actions).to(device)
         self.optimizer = torch.optim.Adam(self.student.parameters(), fused=True)
         self.device, self.steps = device, 0
 
@@ -204,6 +207,7 @@ def teach(
 ) -> None:
     """Train `teaching`'s student, while other workers play. `after_round` says whether to stop."""
     student, optimizer, device = teaching.student, teaching.optimizer, teaching.device
+    assert isinstance(student, Student)
     seed = (seed + teaching.steps) % 2**31  # so that a resumed job plays other games
     agent, rng, rounds = teacher(), np.random.default_rng(seed), 0
     space = agent.policy.action_space

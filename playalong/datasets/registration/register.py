@@ -21,7 +21,12 @@ from playalong.datasets.registration.shots import Shot, Shots
 from playalong.datasets.spool import spool
 from playalong.datasets.video.decode import probe, read_frames, source_name
 from playalong.games.adapter import Game, as_game
-from playalong.games.probing import has_momentum, scrolls_when_played, starts_anywhere
+from playalong.games.probing import (
+    has_momentum,
+    has_no_fixed_course,
+    scrolls_when_played,
+    starts_anywhere,
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,8 @@ def register_video(
     opening = game.reset(0).picture.copy()
     native = FrameFormat(opening.shape[1], opening.shape[0])
     opening = prepare_frame(opening, native)
-    if has_momentum(game) and (plain := _register_plainly(source, game, frame_format, tuned)):
+    has_no_opening = has_momentum(game) or has_no_fixed_course(game)
+    if has_no_opening and (plain := _register_plainly(source, game, frame_format, tuned)):
         return plain
     shot, placement = _find_opening(source, game, opening, cropped, tuned)
     seen = placement.cut_out(shot.picture, native.width, native.height)

@@ -1,0 +1,1 @@
+"""Behavioural cloning from observation: label the videos' actions, and then copy them."""
