@@ -226,7 +226,8 @@ def rival_route(options: Options, embed: Callable, filmed: list[np.ndarray]) -> 
 
 def trained(options: Options, route: pa.Route, history: list[Row]) -> Agent:
     """As `imitate` trains, with no folder."""
-    flags, kind = dict(options.flags), reward_code(options.reward)
+    flags = {"true_start_only": options.reward != "states", **options.flags}
+    kind = reward_code(options.reward)
     own = {name: flags.pop(name) for name in vars(kind.settings) if name in flags}
     reward, tuning = kind(route, **own), STATE.tuning(AgentTuning())
     with options.maker() as game:

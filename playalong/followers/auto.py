@@ -46,7 +46,9 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
     is_long = len(best.frame_actions) >= settings.long_run
     may_explore = not (best.reproduced or is_long or len(task.after))
     if may_explore and (explored := _explored(shared_task, settings)):
-        is_done = explored.verdict is not None and explored.verdict.parting is None
+        # A route of a few checkpoints may be finished long before the video is.
+        never_parts = explored.verdict is not None and explored.verdict.parting is None
+        is_done = explored.reproduced or (never_parts and explored.followed >= settings.borne_out)
         if is_done or (task.is_for_a_route and explored.standing >= best.standing):
             return shared_task.closed(explored)
         best = max(explored, best, key=lambda each: each.standing)

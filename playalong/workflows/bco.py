@@ -13,6 +13,7 @@ from playalong.agents.bco.settings import BcoSettings
 from playalong.agents.bco.training import clone
 from playalong.agents.distilled.dagger import DistilSettings, Teaching
 from playalong.agents.distilled.saved import KIND, PATIENCES_A_SCORE, Distilled
+from playalong.agents.distilled.student import network_for
 from playalong.agents.episodes import Episode, summarise
 from playalong.agents.evaluation import PATIENCE, closing_episodes, closing_seconds
 from playalong.agents.interface import Interface
@@ -122,9 +123,8 @@ def imitate_by_cloning(
         inverse = InverseModel.load(Path(out, INVERSE_FOLDER))
         read = replace(inputs, featurizer=inverse.reader)
         videos = _watched(read, settings, choice, budget, tuned)[1]
-    teaching = Teaching(
-        inverse.interface, inverse.actions, choose_device(inputs.device), inputs.seed
-    )
+    policy = partial(network_for, inverse.interface, inverse.actions)
+    teaching = Teaching(policy, choose_device(inputs.device), inputs.seed)
     about = {"video": request["video"], "bco": asdict(tuned)}
     made = Distilled(
         inverse.game, inverse.actions, inverse.interface, DistilSettings(), inputs.seed

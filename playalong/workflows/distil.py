@@ -7,6 +7,7 @@ from pathlib import Path
 
 from playalong.agents.distilled.dagger import DistilSettings, Teaching, teach
 from playalong.agents.distilled.saved import KIND, ONNX_FILE, STOCK_FILE, Distilled
+from playalong.agents.distilled.student import Student
 from playalong.agents.run import AGENT_FILE, Run, require_agent
 from playalong.core.budget import Budget
 from playalong.core.checksums import fingerprint
@@ -77,7 +78,7 @@ def distil(
         taught = {"video": loaded.route.name, "steps": record.steps, "minutes": record.minutes}
         interface = replace(record.interface, state=None)
         made = Distilled(maker.description, actions, interface, settings, seed, teacher=taught)
-        teaching = Teaching(interface, actions, target, seed)
+        teaching = Teaching(partial(Student, interface.space(actions)), target, seed)
         if begun is not None and begun.request is not None:
             require_same(out, "distillation", begun.request, request)
             begun.resume(out, teaching)

@@ -21,7 +21,7 @@ class BcoSettings(Settings):
     """Steps of own play, at 7 kB each."""
     random_share: float = 0.05
     """The first fraction of the budget, in which play is random."""
-    noise: float = 0.3
+    noise: float = 0.5
     """The most by which a later episode strays from the policy: the deviation of a continuous
     action in halves of its range, or the chance of a random discrete one."""
     shift: int = 2

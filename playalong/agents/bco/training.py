@@ -19,6 +19,7 @@ import torch
 from torch.nn import functional
 from tqdm import tqdm
 
+from playalong.agents.bco.explorer import Explorer
 from playalong.agents.bco.inverse import InverseModel
 from playalong.agents.bco.settings import BcoSettings
 from playalong.agents.bco.windows import AROUND, BEFORE, Windows
@@ -32,7 +33,7 @@ from playalong.featurizers.training.devices import seeded
 from playalong.featurizers.training.encoders import mixed_precision
 from playalong.games.maker import GameMaker
 
-_LEAST_EPISODE_STEPS = 20
+_LEAST_EPISODE_STEPS, _LEAST_SPREAD = 20, 0.02
 
 
 class _Round(NamedTuple):
@@ -52,31 +53,20 @@ class _Player:
         self._actions, self._draws = self._games[0].actions, interface.state is None
         self._space = interface.space(self._actions)
         self.policy = network_for(interface, self._actions)
-        self._left, self._noises, self._scores = np.zeros((3, tuned.games))
-        for slot in range(tuned.games):
-            self._begin(slot, 0)
+        self._left, self._scores = np.zeros((2, tuned.games))
+        self._explorers = [self._begin(slot, 0) for slot in range(tuned.games)]
 
-    def _begin(self, slot: int, spent: float) -> None:
-        self._stacks.begin(
-            slot, self._games[slot].reset(self._rng.integers(2**31).item(), self._draws)
-        )
-        length = self._longest * min(1, 0.2 + 2 * spent) * self._rng.uniform(0.5, 1.5)
-        self._left[slot] = max(_LEAST_EPISODE_STEPS, length)
-        self._noises[slot], self._scores[slot] = self._tuned.noise * self._rng.random(), 0
+    def _begin(self, slot: int, spent: float) -> Explorer:
+        rng, tuned = self._rng, self._tuned
+        self._stacks.begin(slot, self._games[slot].reset(int(rng.integers(2**31)), self._draws))
+        length = self._longest * min(1, 0.2 + 2 * spent) * rng.uniform(0.5, 1.5)
+        self._left[slot], self._scores[slot] = max(_LEAST_EPISODE_STEPS, length), 0
+        return Explorer(self._space, rng, None if spent < tuned.random_share else tuned.noise)
 
-    def _choose(self, slots: list[int], is_random: bool) -> np.ndarray:
-        rng, space = self._rng, self._space
+    def _choose(self, slots: list[int]) -> list[Any]:
         with torch.inference_mode(), mixed_precision(torch.device("cpu")):
             outputs = self.policy.eval()(self._stacks.windows(slots)).numpy()
-        if isinstance(space, gym.spaces.Box):
-            low, high = space.low, space.high
-            middle, reach = (low + high) / 2, (high - low) / 2
-            if is_random:  # a wide normal, so that an action is often at a bound, such as no brake
-                return rng.normal(middle, 1.5 * reach, outputs.shape).clip(low, high)
-            return rng.normal(outputs, self._noises[:, None] * reach).clip(low, high)
-        sampled = (outputs + rng.gumbel(size=outputs.shape)).argmax(1)
-        strays = is_random | (rng.random(len(slots)) < self._noises)
-        return np.where(strays, rng.integers(outputs.shape[1], size=len(slots)), sampled)
+        return [each.choose(row) for each, row in zip(self._explorers, outputs, strict=True)]
 
     def play(self, weights: dict[str, np.ndarray], spent: float) -> _Round:
         self.policy.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
@@ -84,7 +74,7 @@ class _Player:
         seen = [[self._stacks.newest(slot)] for slot in slots]
         taken: list[list[Any]] = [[] for _ in slots]
         for step in range(1, self._tuned.round_steps + 1):
-            for slot, choice in enumerate(self._choose(slots, spent < self._tuned.random_share)):
+            for slot, choice in enumerate(self._choose(slots)):
                 action = interface.action(choice, self._actions)
                 time_step = self._games[slot].hold(action, interface.hold, self._draws)
                 self._stacks.step([slot], [choice], [time_step])
@@ -97,7 +87,7 @@ class _Player:
                     played.sequences.append((np.array(seen[slot]), np.array(taken[slot])))
                 if is_over:
                     played.scores.append(self._scores[slot].item())
-                    self._begin(slot, spent)
+                    self._explorers[slot] = self._begin(slot, spent)
                     seen[slot], taken[slot] = [self._stacks.newest(slot)], []
         return played
 
@@ -144,8 +134,12 @@ def _descend(
     device = next(network.parameters()).device
     with mixed_precision(device):
         outputs = network.train()(inputs.to(device))
-    loss_of: Any = functional.mse_loss if network.is_continuous else functional.cross_entropy
-    loss = loss_of(outputs, targets.to(device))
+    targets = targets.to(device)
+    if network.is_continuous:
+        # In each dimension's own units, or a light brake would be lost beside the steering.
+        loss = ((outputs - targets) / targets.std(0).clamp(min=_LEAST_SPREAD)).square().mean()
+    else:
+        loss = functional.cross_entropy(outputs, targets)
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()

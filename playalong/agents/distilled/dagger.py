@@ -13,8 +13,7 @@ from tqdm import tqdm
 
 from playalong.agents.agent import Agent
 from playalong.agents.distilled.stacks import DEPTH, SIDE, Stacks
-from playalong.agents.distilled.student import Student, network_for
-from playalong.agents.interface import Interface
+from playalong.agents.distilled.student import Network, Student
 from playalong.core.budget import Budget
 from playalong.core.settings import Settings
 from playalong.core.workers import Pipe, working
@@ -166,11 +165,9 @@ def _serve(
 class Teaching:
     """A student and how far it has got. It is all that an interrupted distillation needs."""
 
-    def __init__(
-        self, interface: Interface, actions: list[int], device: torch.device, seed: int
-    ) -> None:
+    def __init__(self, make: Callable[[], Network], device: torch.device, seed: int) -> None:
         with seeded(device, seed):
-            self.student = network_for(interface, actions).to(device)
+            self.student = make().to(device)
         self.optimizer = torch.optim.Adam(self.student.parameters(), fused=True)
         self.device, self.steps = device, 0
 

@@ -19,6 +19,7 @@ from playalong.agents.models import spaces_alone
 _LAYERS = ((DEPTH, 32, 8, 4), (32, 64, 4, 2), (64, 64, 3, 1))
 _FEATURES, _WIDTH = 64 * 7 * 7, 512
 _MOTION_GAIN, _STATE_WIDTH = 4, 256
+_ACTION_GAIN = 0.1  # of a continuous action's range
 _LOG_DEVIATION = -2  # of continuous actions, for whoever samples them or trains on
 
 
@@ -30,8 +31,10 @@ class Student(nn.Module):
 
     mix: torch.Tensor
 
-    def __init__(self, actions: gym.Space) -> None:
+    def __init__(self, actions: gym.Space, gain: float = 1.0) -> None:
+        """`gain` multiplies the outputs. A small one lets Adam place continuous actions finely."""
         super().__init__()
+        self._gain = gain
         self._actions, self.is_continuous = actions, isinstance(actions, gym.spaces.Box)
         mix = _MOTION_GAIN * (torch.eye(DEPTH).roll(1, 1) - torch.eye(DEPTH))
         mix[-1] = torch.eye(DEPTH)[-1]
@@ -47,7 +50,7 @@ class Student(nn.Module):
         maps = (stacks.float() @ (self.mix.T / 255)).permute(0, 3, 1, 2)
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             maps = torch.relu_(norm(convolution(maps)))
-        return self.head(torch.relu_(self.dense(maps.flatten(1)))).float()
+        return self._gain * self.head(torch.relu_(self.dense(maps.flatten(1)))).float()
 
     @torch.no_grad()
     def folded(self, sharpness: float = 1.0) -> PPO:
@@ -58,7 +61,7 @@ class Student(nn.Module):
         layers: list[Any] = [*(fuse_conv_bn_eval(*pair) for pair in pairs), own.dense, own.head]  # type: ignore[type-var, arg-type]
         layers[0].weight.copy_(torch.einsum("omyx,mi->oiyx", layers[0].weight, own.mix))
         for parameter in own.head.parameters():
-            parameter.mul_(1 if self.is_continuous else sharpness)
+            parameter.mul_(self._gain * (1 if self.is_continuous else sharpness))
         stock: list[Any] = [
             m for m in model.policy.features_extractor.modules() if hasattr(m, "weight")
         ]
@@ -117,8 +120,11 @@ Network = Student | StateStudent
 
 
 def network_for(interface: Interface, actions: list[int], sees_future: bool = False) -> Network:
+    """A policy or, if it `sees_future`, an inverse model."""
     space = interface.space(actions)
     if interface.state is None:
+        if isinstance(space, gym.spaces.Box):
+            return Student(space, _ACTION_GAIN * float(np.mean(space.high - space.low)))
         return Student(space)
     return StateStudent(space, interface.state, sees_changes=sees_future)
 
