@@ -1,4 +1,4 @@
-"""Every reward on one route with one network, and then what each kind of help adds.
+"""What each kind of help adds to the checkpoint reward.
 
 python benchmarks/rewards.py [--only NAME ...] [--jobs N]
 """
@@ -14,23 +14,21 @@ from footage import video_for
 from harness import ROOT, Row, measure, playalong, search_steps, table, wanted
 
 import playalong as pa
-from playalong.rewards.registry import REWARDS
 
 EPISODES = 30
-HELPED_SHARE = 1 / 3  # of the steps; with them all, the reward alone leaves nothing to add
 DOOR_SCORE = 400  # Montezuma's key and first door
 
 
 class Task(NamedTuple):
     video: str
-    steps: int
+    steps: int  # a third of what `baselines.py` gives, with which the reward alone is enough
     seeds: tuple[int, ...]
     end: float | None = None  # seconds
 
 
 TASKS = {
-    "zelda": Task("zelda", 150_000, (0, 1, 2)),
-    "montezuma": Task("kerkhoff.gif", 300_000, (0,), 6),
+    "zelda": Task("zelda", 50_000, (0, 1, 2)),
+    "montezuma": Task("kerkhoff.gif", 100_000, (0,), 6),
 }
 HELP: dict[str, tuple[object, ...]] = {
     "no help": ("--reward-only",),
@@ -50,9 +48,9 @@ class Options:
     """Run only the cases whose names contain one of these."""
 
 
-def route_for(options: Options, game: str) -> Path:
+def route_for(work: Path, game: str) -> Path:
     """Planned once, with no search, so that every reward has the same featurizer."""
-    if not (folder := options.work / f"{game}-route").exists():
+    if not (folder := work / f"{game}-route").exists():
         video, env = video_for(TASKS[game].video)
         pa.Route.from_video(pa.Clip(video, end=TASKS[game].end), env=env).save(folder)
     return folder
@@ -61,10 +59,18 @@ def route_for(options: Options, game: str) -> Path:
 def train(options: Options, case: str, game: str, seed: int, kind: str) -> Row:
     run = options.work / case.replace(" ", "-")
     command = partial(playalong, log=run.with_suffix(".log"), jobs=options.jobs)
-    steps = round(TASKS[game].steps * (HELPED_SHARE if kind in HELP else 1))
-    flags = HELP.get(kind, ("--reward-only", "--reward", kind))
-    flags += ("--steps", steps, "--seed", seed, "--workers", 1, "--out", run)
-    trained = command("imitate", route_for(options, game), "--env", game, *flags)
+    flags = (
+        *HELP[kind],
+        "--steps",
+        TASKS[game].steps,
+        "--seed",
+        seed,
+        "--workers",
+        1,
+        "--out",
+        run,
+    )
+    trained = command("imitate", route_for(options.work, game), "--env", game, *flags)
     judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed, "--no-sharpen")
     left_room = float(np.mean(np.array(judged["scores"]) >= DOOR_SCORE))
     return {
@@ -86,11 +92,11 @@ def main(options: Options) -> None:
         (case := f"{game}/{kind} seed {seed}"): partial(train, options, case, game, seed, kind)
         for game, task in TASKS.items()
         for seed in task.seeds
-        for kind in (*REWARDS.names, *HELP)
+        for kind in HELP
     }
     cases = wanted(cases, options.only)
     for game in {case.partition("/")[0] for case in cases}:
-        route_for(options, game)
+        route_for(options.work, game)
     rows = measure(options.results, cases, options.jobs)
     table(rows, ("success", "mean_score", "audit_passed", "search_steps", "wall_minutes"))
 

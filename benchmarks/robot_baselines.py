@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -88,11 +88,11 @@ class Options:
     flags: dict[str, Any] = field(default_factory=dict)
     """Fields of `AgentSettings`, and of the reward's settings."""
 
-    @property
+    @cached_property
     def maker(self) -> GameMaker:
         return GameMaker(TASKS[self.task].env, TASKS[self.task].arguments)
 
-    @property
+    @cached_property
     def judging_maker(self) -> GameMaker:
         """Meta-World's seed chooses its set of layouts."""
         env, arguments = TASKS[self.task][:2]
@@ -110,7 +110,7 @@ class Options:
 
     @contextmanager
     def drawing(self) -> Iterator[Game]:
-        with self.maker() as game, game.drawing_with(None, SCREEN, scale=1):
+        with self.maker.bare() as game, game.drawing_with(None, SCREEN, scale=1):
             yield game
 
 
@@ -226,21 +226,30 @@ def rival_route(options: Options, embed: Callable, filmed: list[np.ndarray]) -> 
 
 def trained(options: Options, route: pa.Route, history: list[Row]) -> Agent:
     """As `imitate` trains, with no folder."""
-    flags = {"true_start_only": options.reward != "states", **options.flags}
-    kind = reward_code(options.reward)
+    flags, kind = {"true_start_only": True, **options.flags}, reward_code(options.reward)
     own = {name: flags.pop(name) for name in vars(kind.settings) if name in flags}
     reward, tuning = kind(route, **own), STATE.tuning(AgentTuning())
-    with options.maker() as game:
+    with options.maker.bare() as game:
         settings = STATE.settings(game, pa.AgentSettings(**flags), route)
         interface, actions = Interface.of(game, route, settings), game.actions
     if options.embedding != "state":  # the route has no states to take these from
         states = drawings(options)["states"]
         interface = replace(interface, state=[states.mean(0), states.std(0).clip(min=0.01)])
-    training = Training(options.maker, reward, settings, tuning, options.seed, interface=interface)
+    maker: Any = options.maker.bare  # since testing whether it can be copied takes many drawings
+    training = Training(maker, reward, settings, tuning, options.seed, interface=interface)
     learner = training.learner()
     LeaderCallback(training, learner, [], Budget(steps=options.steps), history).train()
     observer = make_observer(reward, interface.space(actions), interface, tuning.observation)
     return Agent(learner.model.policy, Episodes(reward, observer), actions, interface=interface)
+
+
+def cloned(options: Options, history: list[Row]) -> Agent:
+    out = Path(options.work, options.task, f"bco-{options.seed}")
+    changes = {f"bco.{name}": v for name, v in options.flags.items() if name != "true_start_only"}
+    asked = {"steps": options.steps, "seed": options.seed, "workers": 1, "set": changes}
+    pa.imitate(read_route(options), options.maker, out, algorithm="bco", force=True, **asked)
+    history += json.loads((out / "distilled.json").read_text())["history"]
+    return pa.load_agent(out)
 
 
 def proxy_error(options: Options, agent: Agent, regression: Regression) -> float:
@@ -258,7 +267,7 @@ def proxy_error(options: Options, agent: Agent, regression: Regression) -> float
 
 def scripted(options: Options) -> list[Episode]:
     episodes = []
-    with options.judging_maker() as game:
+    with options.judging_maker.bare() as game:
         game.env.action_space.seed(0)
         for seed in range(EPISODES):
             expert = partial(TASKS[options.task].expert(), game.env)
@@ -280,9 +289,10 @@ def measured(options: Options) -> Row:
             embed, filmed, regression = through_proxy(options)
             route = rival_route(options, embed, filmed)
         started = time.process_time()
-        agent = trained(options, route, row["history"])
+        learned = cloned if options.reward == "bco" else partial(trained, route=route)
+        agent = learned(options, history=row["history"])
         row["training_minutes"] = round((time.process_time() - started) / 60, 2)
-        games = [options.judging_maker() for _ in range(5)]
+        games = [options.judging_maker.bare() for _ in range(5)]
         episodes = play_episodes(agent, games, EPISODES, 100 + options.seed)
         if regression is not None:
             row["proxy_error"] = round(proxy_error(options, agent, regression), 3)

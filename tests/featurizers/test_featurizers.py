@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 from torch import nn
 from toy_footage import SIDE, PatrolGame, PatrolGameWithSnapshots, draw, walk
 
@@ -14,6 +15,7 @@ from playalong.core.budget import Budget
 from playalong.core.frames import FrameFormat, prepare_frames
 from playalong.datasets.video.encode import write_video
 from playalong.featurizers.cmc import spectrograms
+from playalong.featurizers.pretrained import standardised
 from playalong.featurizers.registry import FEATURIZERS
 from playalong.featurizers.training.augment import augment
 from playalong.featurizers.training.branches import play_branches
@@ -269,3 +271,40 @@ def test_dinov2_is_pretrained_and_reopens_from_its_own_folder(tmp_path):
     for same in (other_seed, pa.load_featurizer(tmp_path / "dino")):
         np.testing.assert_allclose(same.featurize(walk(0, 3)), features, atol=1e-6)
     assert features.shape == (3, 384) and np.ptp(features, axis=0).max() > 1e-3
+
+
+def fetched(method, *arguments, **options):
+    pytest.importorskip("transformers", reason="needs the resnet extra")
+    made = FEATURIZERS.load(method)()
+    try:
+        return made.retuned(options).fit(*arguments)
+    except pa.InputError as error:
+        pytest.skip(f"needs the model hub: {error}")
+
+
+def test_resnet50s_sketch_keeps_the_cosine_distances_of_its_whole_maps():
+    resnet, frames = fetched("resnet50", walk(0)), walk(0)[::9][:3]
+    stacks = prepare_frames(frames, resnet.frame_format)[:, None]
+    with torch.no_grad():
+        maps = resnet.network["backbone"].eval()(standardised(stacks, resnet.device))
+    whole = nn.functional.normalize(maps.last_hidden_state.flatten(1)).numpy()
+    np.testing.assert_allclose(pdist(resnet.featurize(frames)), pdist(whole), rtol=0.06)
+
+
+@pytest.mark.parametrize("method", ["xirl", "timerewarder"])
+def test_a_fine_tuned_resnet_has_a_loss_that_rewards_telling_the_time_and_reopens(method, tmp_path):
+    tuned = {"videos": 2, "frames": 4, "warm_up_steps": 1}
+    made = fetched(method, [walk(0), walk(1)], 2, **tuned)
+    made.save(tmp_path / "model")
+    features = made.featurize(walk(0, 3))
+    assert features.shape == (3, made.feature_vector_size) and np.ptp(features, axis=0).max() > 1e-3
+    np.testing.assert_allclose(
+        pa.load_featurizer(tmp_path / "model").featurize(walk(0, 3)), features
+    )
+    times = torch.linspace(0, 1, 9).repeat(2, 1)
+    bins = torch.linspace(-1, 1, 20)
+    telling = 30 * times[..., None].repeat(1, 1, made.feature_vector_size)
+    if method == "timerewarder":  # logits that are a parabola around the gap
+        slope = 100 * times[..., None] * bins
+        telling = torch.cat([-slope, slope - 50 * bins**2], dim=2)
+    assert made._loss(telling, times) < 0.6 * made._loss(0 * telling, times)

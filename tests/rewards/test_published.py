@@ -8,13 +8,18 @@ from itertools import permutations
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from corridor import CELLS, DIE, LEAP, LEFT, RIGHT, STAY, Corridor, corridor_route
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import playalong as pa
 from playalong.agents.run import Run
+from playalong.featurizers.baselines import PixelFeaturizer
+from playalong.featurizers.tcc import cycle_back
+from playalong.featurizers.timerewarder import expected_gaps, two_hot_losses
 from playalong.rewards.orca import cover
 from playalong.rewards.registry import make_reward
 from playalong.rewards.transport import TransportSettings, step_costs
@@ -197,3 +202,67 @@ def test_each_trains_an_agent_whose_run_keeps_the_rewards_settings(name, tmp_pat
     assert reopened.settings.scale == 7
     if name in ("gaifo", "curiosity"):
         assert pay(reopened, WALK) != pay(type(reopened)(ROUTE, scale=7), WALK)  # it has learned
+
+
+class Scalar(pa.FunctionFeaturizer):
+    """The lit cell's number, from 1. On the unit sphere, nothing would be left of it."""
+
+    def __init__(self, width=CELLS, height=1):
+        super().__init__(lambda frames: 1.0 + frames[:, 0, :, :1].argmax(1), width, height)
+
+
+def test_the_goal_is_the_papers_squared_distance_between_raw_embeddings():
+    route = pa.Route.from_video(ROUTE.frames, Scalar(), rule=pa.Rule(every=1, landmarks=False))
+    expected = [-(((7 - cell) / 7) ** 2) for cell in range(1, 8)]
+    assert pay(pa.GoalReward(route, scale=1), WALK) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_two_hot_target_is_shared_by_the_nearest_bins_and_has_the_gap_as_its_mean():
+    chances = torch.tensor([[1e-9, 1e-9, 0.75, 0.25, 1e-9]])  # on -1, -0.5, 0, 0.5 and 1
+    entropy = -(0.75 * np.log(0.75) + 0.25 * np.log(0.25))
+    assert two_hot_losses(chances.log(), torch.tensor([0.125])) == pytest.approx(entropy)
+    assert expected_gaps(chances.log()) == pytest.approx(0.125)
+
+
+def test_a_cycle_goes_through_the_soft_neighbour_as_in_the_paper():
+    home, away = np.array([0.0, 1.0]), np.array([0.0, 2.0])
+    neighbours = softmax(-((home[:, None] - away) ** 2) / 0.5, axis=1) @ away
+    expected = softmax(-((neighbours[:, None] - home) ** 2) / 0.5, axis=1)
+    found = cycle_back(torch.tensor(home[:, None]), torch.tensor(away[:, None]), 0.5)
+    np.testing.assert_allclose(found, expected)
+
+
+def test_gaifo_pays_minus_the_log_of_the_chance_that_a_step_is_the_agents():
+    reward = pa.GaifoReward(ROUTE, scale=1, absorbing_steps=0)
+    torch.nn.init.zeros_(reward.network[-1].weight)
+    torch.nn.init.constant_(reward.network[-1].bias, np.log(3))  # D is 3/4
+    assert pay(reward, [RIGHT]) == pytest.approx([np.log(4)])
+
+
+class EveryOtherStep(PixelFeaturizer):
+    hold = 2
+
+    def _embed(self, stacks):
+        return super()._embed(stacks[:, -1:])
+
+
+def test_an_agent_that_repeats_actions_is_compared_with_the_video_at_its_own_pace():
+    route = replace(ROUTE, featurizer=EveryOtherStep(), frames=ROUTE.frames[[0, 1, 2, 3, 4, 4, 4]])
+    strict = {"scale": 1, "band": 0, "context": 1, "absorbing_steps": 0}
+    held = pa.TransportReward(route, **strict).held()
+    frames = route.frames[[1, 3, 4]]  # three steps cover its six
+    held.begin([0], frames[:1] * 0, [3])
+    assert np.mean([held.step([0], [frame], [3]) for frame in frames]) == pytest.approx(1, abs=1e-3)
+    adversary = pa.GaifoReward(route).held()
+    (video,) = adversary.videos()
+    assert (adversary._shown == np.hstack([video[0], video[2]])).all(axis=1).any()
+    assert not (adversary._shown == np.hstack([video[0], video[1]])).all(axis=1).any()
+
+
+@pytest.mark.parametrize("name", ["orca", "ot"])
+def test_a_reward_that_depends_on_time_shows_the_policy_the_time_and_no_hints(name):
+    envs = pa.AgentObservations(pa.VecImitationWrapper(DummyVecEnv([Corridor]), ROUTE, reward=name))
+    envs.reset()
+    seen = [envs.step(np.array([action]))[0] for action in (RIGHT, RIGHT, STAY)]
+    assert [each["hints"][0, -1] for each in seen] == pytest.approx([1 / 7, 2 / 7, 3 / 7])
+    assert not any(each["checkpoint"].any() for each in seen)

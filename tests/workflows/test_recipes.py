@@ -6,12 +6,16 @@ from types import SimpleNamespace
 import gymnasium as gym
 import numpy as np
 import pytest
-from corridor import CELLS, RIGHT, STAY, Corridor, Unrepeatable, corridor_route
+from corridor import CELLS, DIE, RIGHT, STAY, Corridor, Unrepeatable, corridor_route
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import playalong as pa
-from playalong.agents.run import RunRecord
+from playalong.agents.run import Run, RunRecord
+from playalong.agents.tuning import AgentTuning
 from playalong.games.maker import GameMaker
-from playalong.recipes.choice import choose_recipe
+from playalong.recipes import paper
+from playalong.recipes.choice import RECIPES, choose_recipe
+from playalong.routes.checkpoints import centred
 
 GAME, SMALL = "corridor:Corridor-v0", {"steps": 64, "envs": 2}
 
@@ -185,3 +189,42 @@ def test_a_demonstration_found_by_replaying_is_cloned_without_snapshots(tmp_path
     pa.follow(corridor_route(), Uncopied, tmp_path / "follow", steps=2000)
     used = pa.imitate(tmp_path / "follow", Uncopied, tmp_path / "run", **SMALL).used
     assert used == {"search": True, "cloning": True, "snapshot_starts": False}
+
+
+@pytest.mark.filterwarnings("ignore:.*(failed the audit|has collapsed)")
+@pytest.mark.parametrize(("given", "method"), [(None, "tdc"), ("vae", "vae")])
+def test_the_paper_recipe_uses_nothing_but_videos_and_its_own_rule(
+    given, method, tmp_path, monkeypatch
+):
+    forbid_searching(monkeypatch)
+    monkeypatch.setitem(paper._ENCODER, "initial_size", 36)  # the paper's 140 takes a minute
+    walk = [RIGHT, *[STAY] * 5] * 7
+    videos = [
+        pa.record(Corridor, tmp_path / f"{n}.mkv", actions=walk[: 37 - n]).video for n in (1, 0)
+    ]
+    asked = {"recipe": "paper", "featurizer": given}
+    figures = pa.imitate(videos, GAME, tmp_path / "run", **asked, **SMALL)
+    route = (run := Run.load(figures.run)).route
+    assert not any(figures.used.values()) and route.featurizer.game_steps == 0
+    assert (route.name, route.branches, route.rule) == (videos[0], (), pa.Rule.paper())
+    assert route.course.frame_numbers.tolist() == [16, 32]
+    assert route.featurizer.method == method and route.featurizer.steps_trained == 1
+    assert route.featurizer.points(route.course.embeddings) is None  # it has no focus
+    assert not route.settings.registration.recolours
+    agent = run.agent(list(range(5)))
+    agent.begin(0, first := pa.Game(Corridor()).reset())
+    seen = agent.episodes.observe([0])
+    assert seen["frames"].shape == (1, 4, 84, 84)
+    now = centred(route.featurizer.featurize([first.picture]), route.course.mean)
+    np.testing.assert_allclose(seen["cosines"], now @ route.course.embeddings.T, atol=1e-3)
+
+
+def test_without_early_endings_an_episode_outlasts_a_death_and_a_stall():
+    games = DummyVecEnv([Corridor])
+    tuning = RECIPES["paper"].tuning(AgentTuning())
+    envs = pa.VecImitationWrapper(games, corridor_route())
+    envs = pa.make_agent(envs, tuning=tuning, patience=3, death_penalty=0).get_env()
+    envs.reset()
+    steps = [envs.step(np.array([action])) for action in [RIGHT, DIE, *[STAY] * 9, DIE, DIE]]
+    assert [bool(done[0]) for _, _, done, _ in steps] == [False] * 12 + [True]
+    assert sum(reward[0] for _, reward, _, _ in steps) == 1

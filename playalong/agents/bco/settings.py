@@ -9,7 +9,7 @@ from playalong.core.settings import Settings
 class BcoSettings(Settings):
     actions_a_second: float = 12.5
     """A continuous action is repeated for about this rate. One step's effect seldom shows."""
-    games: int = 8
+    games: int = 4
     """For each process that plays."""
     round_steps: int = 32
     """Steps that each game plays between two rounds of training."""
@@ -19,17 +19,10 @@ class BcoSettings(Settings):
     learning_rate: float = 1e-3
     remembered: int = 60_000
     """Steps of own play, at 7 kB each."""
-    random_share: float = 0.05
+    random_share: float = 0.1
     """The first fraction of the budget, in which play is random."""
     noise: float = 0.5
     """The most by which a later episode strays from the policy: the deviation of a continuous
     action in halves of its range, or the chance of a random discrete one."""
-    shift: int = 2
-    """Pixels by which the policy's frames are moved at random."""
-    erased: float = 0.5
-    """The chance that a band of the policy's frames is blanked, so that it relies on no one cue."""
-    stills: float = 0.5
-    """The chance that the policy is shown no motion. It would otherwise copy its own last action,
-    which the motion gives away (the copycat problem; Wen et al. 2020)."""
     level_noise: float = 2
     """Grey levels added to the inverse model's frames, since a video is compressed."""

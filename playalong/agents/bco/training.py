@@ -112,22 +112,6 @@ def _as_read(windows: torch.Tensor, inverse: InverseModel, tuned: BcoSettings) -
     return windows + errors * torch.rand(len(windows), 1, 1) * torch.randn(windows.shape)
 
 
-def _varied(stacks: torch.Tensor, rng: np.random.Generator, tuned: BcoSettings) -> torch.Tensor:
-    """The policy's frames, changed in ways that should not change its action."""
-    side, margin = stacks.shape[1], tuned.shift
-    for stack in stacks:
-        rows, columns = (np.arange(side) + rng.integers(-margin, margin + 1, (2, 1))).clip(
-            0, side - 1
-        )
-        stack[:] = stack[rows][:, columns]
-        if rng.random() < tuned.stills:
-            stack[..., :-1] = stack[..., -1:]
-        if rng.random() < tuned.erased:
-            top = rng.integers(-side // 4, side)
-            stack[max(top, 0) : top + side // 4] = 0
-    return stacks
-
-
 def _descend(
     network: Network, optimizer: torch.optim.Optimizer, inputs: torch.Tensor, targets: torch.Tensor
 ) -> float:
@@ -179,7 +163,6 @@ def clone(
         inverse_loss = _descend(inverse.network, optimizer, windows, own.actions_at(rows))
         rows = shown.draw(tuned.batch_size, rng)
         seen, labels = shown.at(rows, BEFORE), inverse.targets(shown.at(rows, AROUND))
-        seen = seen if interface.state else _varied(seen, rng, tuned)
         return inverse_loss, _descend(policy, teaching.optimizer, seen, labels)
 
     bar = tqdm(desc="Cloning", total=100, bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}")
