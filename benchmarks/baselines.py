@@ -21,7 +21,7 @@ from harness import ROOT, Row, measure, playalong, python, table, wanted
 from summaries import plot_curves, with_interval
 
 SEEDS, TUNING_SEED, EPISODES = (0, 1, 2), 50, 50
-STEPS = {"zelda": 150_000, "montezuma": 300_000, "hopper": 200_000, "door-close": 50_000}
+STEPS = {"zelda": 150_000, "montezuma": 300_000, "hopper": 200_000, "door-close": 100_000}
 GAMES = ("zelda", "montezuma")
 EMBEDDINGS = {
     "orca": "resnet50",
@@ -33,12 +33,14 @@ EMBEDDINGS = {
 }
 """On a robot. In a game, all rewards share the default featurizer."""
 METHODS = ("default", "default, reward alone", *EMBEDDINGS, "bco")
-TUNED_ON = "door-close"
+TUNED_ON, TUNING_STEPS = "door-close", 50_000
 TRIED: dict[str, list[dict[str, Any]]] = {
     "orca": [{"gamma": 0.9}, {"gamma": 0.9, "sharpness": 5, "scale": 4}],
+    "progress": [{"gamma": 0.9, "scale": 0.3}, {"scale": 0.3, "learning_rate": 3e-4}],
+    "goal": [{"gamma": 0.9}, {"gamma": 0.9, "scale": 3}],
 }
 """Each method gets its defaults and, if those fall short, these two settings, on another seed."""
-CHOSEN: dict[str, dict[str, Any]] = {}
+CHOSEN: dict[str, dict[str, Any]] = {"orca": {"gamma": 0.9}}
 """For both robots."""
 
 
@@ -113,7 +115,7 @@ def all_cases(options: Options) -> dict[str, Any]:
             cases[f"{task}/{player}"] = partial(run, player, 0)
         for seed in SEEDS:
             cases |= {f"{task}/{method}/{seed}": partial(run, method, seed) for method in METHODS}
-    tune = partial(on_a_robot, options, TUNED_ON, seed=TUNING_SEED)
+    tune = partial(on_a_robot, options, TUNED_ON, seed=TUNING_SEED, steps=TUNING_STEPS)
     for method, tried in TRIED.items():
         for number, flags in enumerate([{}, *tried]):
             cases[f"tuning/{method}/{number}"] = partial(tune, method, flags=flags)

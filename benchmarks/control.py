@@ -73,7 +73,7 @@ TASKS = {
     "LunarLander": Task("LunarLanderContinuous-v3", lambda: experts.land, 6, 5),
     "BipedalWalker": Task("BipedalWalker-v3", experts.stride, 6, least_filmed=300),
     "OwnWalker": Task("benchmarks.own_envs:OwnWalker-v0", experts.stride, 6, least_filmed=300),
-    "CarRacing": Task("CarRacing-v3", lambda: experts.drive, 8, 3, least_filmed=700, episodes=10),
+    "CarRacing": Task("CarRacing-v3", lambda: experts.drive, 20, 5, least_filmed=700, episodes=20),
     "ViZDoom": Task(
         "vizdoom.gymnasium_wrapper:VizdoomMyWayHome-v1",
         None,
@@ -237,11 +237,12 @@ def measured(options: Options, name: str, seed: int) -> Row:
         kept = ("reproduced", "matched", "mean_error", "search_steps", "featurizer_game_steps")
         row |= {key: done[key] for key in kept} | replayed(task, done, films[0]["steps"])
     else:
-        route = done["route"]
-        row |= {key: done[key] for key in ("recipe", "steps", "hold")}
+        row |= {key: done[key] for key in ("recipe", "algorithm", "steps", "hold")}
+        row |= judged(task, out)
+    if not options.follow and (route := done.get("route")):  # cloning has none
         row["audit_problems"] = done["audit"]["problems"]
         row |= {"featurizer": route["featurizer"], "pace": route["source"].get("pace")}
-        row |= {"featurizer_game_steps": route["featurizer_game_steps"], **judged(task, out)}
+        row["featurizer_game_steps"] = route["featurizer_game_steps"]
     if films:
         row["filmed"] = float(np.mean([each["score"] for each in films]))
     if films and (options.follow or not task.arguments):  # an arm's video is a part of an episode

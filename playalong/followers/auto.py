@@ -48,7 +48,7 @@ def auto(task: FollowTask, settings: AutoSettings = AutoSettings()) -> Demonstra
     if may_explore and (explored := _explored(shared_task, settings)):
         # A route of a few checkpoints may be finished long before the video is.
         never_parts = explored.verdict is not None and explored.verdict.parting is None
-        is_done = explored.reproduced or (never_parts and explored.followed >= settings.borne_out)
+        is_done = explored.reproduced or (never_parts and explored.matched >= settings.borne_out)
         if is_done or (task.is_for_a_route and explored.standing >= best.standing):
             return shared_task.closed(explored)
         best = max(explored, best, key=lambda each: each.standing)

@@ -59,6 +59,8 @@ def find_pace(
         usual.append(max(1.0, round(repeats * game.steps_per_second / framerate)))
     with game.undrawn():
         best, misfit = _likeliest(Filter(game, settings.filter), readings, usual, settings, budget)
+    if misfit >= settings.fair_misfit and usual.count(1) > 1:
+        best = 1.0  # slow motion is only the least bad fit, so the file's own rate stands
     return Pace(best / repeats, best, misfit < settings.fair_misfit)
 
 
