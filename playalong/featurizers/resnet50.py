@@ -34,9 +34,9 @@ class ResNet50Featurizer(FixedFeaturizer):
         self.network = nn.ModuleDict({"backbone": self._backbone})
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         rng = np.random.default_rng(0)
-        buckets, signs = rng.permutation(_FEATURES), rng.choice(np.float32([-1, 1]), _FEATURES)
+        buckets, signs = rng.permutation(_FEATURES), rng.choice([-1, 1], _FEATURES)
         self.network.register_buffer("buckets", torch.tensor(buckets % self.feature_vector_size))
-        self.network.register_buffer("signs", torch.tensor(signs))
+        self.network.register_buffer("signs", torch.tensor(signs).float())
 
     def settings(self) -> dict[str, Any]:
         return {}

@@ -87,7 +87,9 @@ def _watched(
         assert interface.state is not None
         mean, deviation = interface.state
         # What the picture does not show cannot be learned from a video.
-        interface = replace(interface, state=[mean, (deviation * route.reader.shown).tolist()])
+        interface = replace(
+            interface, state=[mean, np.multiply(deviation, route.reader.shown).tolist()]
+        )
         model = InverseModel(inputs.game.description, game.actions, interface, route.reader)
     return model, [video.astype(np.float32) for video in route.state_videos()]
 

@@ -1,5 +1,7 @@
 """Games of physics: continuous actions, a state vector, and a start drawn at random."""
 
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pandas
@@ -12,10 +14,12 @@ from hypothesis import strategies as st
 import playalong as pa
 from playalong.agents.run import Run
 from playalong.cli import imitate
+from playalong.core.frames import FrameFormat
 from playalong.datasets.video.decode import read_frames
 from playalong.games.action_files import read_vectors, write_actions
 from playalong.games.action_spaces import action_grid
 from playalong.rewards.trials import run_trial
+from playalong.routes.pace import find_pace
 
 pytestmark = pytest.mark.expensive
 
@@ -328,3 +332,15 @@ def test_where_the_state_cannot_be_set_the_agents_own_play_improves_the_reading(
     run = pa.imitate(video, OwnCar, tmp_path / "run", steps=160_000, steps_per_frame=1, set=changes)
     assert len(errors) == 3 and errors[-1] < errors[0]
     assert not run.used["snapshot_starts"] and run.steps >= 160_000
+
+
+@pytest.mark.parametrize(("framerate", "misfit", "expected"), [(30, 9, 1), (30, 1, 3), (10, 9, 3)])
+def test_a_file_at_the_envs_own_rate_is_believed_where_no_pace_fits(
+    framerate, misfit, expected, monkeypatch
+):
+    monkeypatch.setattr("playalong.routes.pace._likeliest", lambda *_: (3.0, misfit))
+    readings = SimpleNamespace(errors=np.ones(2))
+    reader = SimpleNamespace(frame_format=FrameFormat(8, 8), read_positions=lambda _: readings)
+    frames = np.random.default_rng(0).integers(256, size=(30, 8, 8, 3), dtype=np.uint8)
+    pace = find_pace(frames, pa.Game(pa.make_game("Pendulum-v1")), framerate, reader)
+    assert (pace.steps_per_frame, pace.is_measured) == (expected, misfit == 1)

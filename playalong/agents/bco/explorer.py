@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-_SCALES = (0.03, 2)  # of a random episode's actions, in halves of their range
+_LEAST_SCALE, _MOST_SCALE = 0.03, 2  # of a random episode's actions, in halves of their range
 _MOST_MEMORY = 0.5
 
 
@@ -20,7 +20,7 @@ class Explorer:
         self._space, self._rng, self._is_random = space, rng, noise is None
         size, self._memory = gym.spaces.flatdim(space), _MOST_MEMORY * rng.random()
         if noise is None:
-            self._scales = np.exp(rng.uniform(*np.log(_SCALES), size))
+            self._scales = np.exp(rng.uniform(np.log(_LEAST_SCALE), np.log(_MOST_SCALE), size))
         else:
             self._scales = noise * rng.random(size)
         self._drift = rng.standard_normal(size)

@@ -110,7 +110,7 @@ class StateStudent(nn.Module):
         first.bias.sub_(first.weight @ own.mean[:, 0])
         for parameter in last.parameters():
             parameter.mul_(1 if self.is_continuous else sharpness)
-        stock = [*model.policy.mlp_extractor.policy_net[::2], model.policy.action_net]
+        stock = [*list(model.policy.mlp_extractor.policy_net)[::2], model.policy.action_net]
         for theirs, ours in zip(stock, layers, strict=True):
             theirs.load_state_dict(ours.state_dict())
         return model
@@ -132,7 +132,8 @@ def network_for(interface: Interface, actions: list[int], sees_future: bool = Fa
 def stock_model(actions: gym.Space, state_size: int = 0) -> PPO:
     """On stacks of pictures, unless it takes a state of this size."""
     network: dict[str, Any] = {"log_std_init": _LOG_DEVIATION, "ortho_init": False}
-    policy, seen = "CnnPolicy", SPACE
+    policy = "CnnPolicy"
+    seen: gym.Space = SPACE
     if state_size:
         policy, seen = "MlpPolicy", gym.spaces.Box(-np.inf, np.inf, (state_size,))
         network["net_arch"] = [_STATE_WIDTH] * 2
