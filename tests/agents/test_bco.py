@@ -39,7 +39,7 @@ def film(path, actions):
 def cloned(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bco")
     video = film(folder / "<i>walk.mkv", [RIGHT] * 7)
-    changes = {**QUICK, "bco.updates": 10, "bco.random_share": 0.6}
+    changes = {**QUICK, "bco.updates": 10, "bco.policy_updates": 4, "bco.random_share": 0.6}
     return pa.imitate(video, GAME, folder / "run", algorithm="bco", steps=800, set=changes)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from operator import methodcaller
 
 import cv2
 import gymnasium as gym
@@ -332,6 +333,20 @@ def test_a_run_that_stops_short_of_the_videos_last_points_is_not_reproduced(name
         return goal_by_goal.judge(video, game, *run, grey).reproduced
 
     assert is_reproduced(last_paid + 11) and not is_reproduced(last_paid - 3)
+
+
+def test_a_clock_is_no_part_of_the_score_line():
+    game, video, actions = (
+        GameMaker(env_id("pitfall"))(exact=True),
+        Samples(100),
+        [0] * 10 + [3] * 24,
+    )
+    for step, each in enumerate(game.replay(actions, 0)):
+        video.add(step, grey(each.picture))
+    for steps in (17, 25):  # the clock has gone from 20:00 to 19:59, and the score is the same
+        replay = methodcaller("replay", actions[:steps], 0)
+        verdict = goal_by_goal.judge(video, game, replay, steps, steps, grey)
+        assert not (verdict.reproduced or verdict.ends_on_score)
 
 
 def test_a_patterned_floor_is_not_taken_for_a_score_line(shared):

@@ -14,15 +14,20 @@ class BcoSettings(Settings):
     round_steps: int = 32
     """Steps that each game plays between two rounds of training."""
     updates: int = 24
-    """Gradient steps a round, for the inverse model and for the policy."""
+    """Gradient steps of the inverse model, for each process's round."""
+    policy_updates: int = 6
+    """The policy's. With many more, it learns a few videos by heart."""
     batch_size: int = 64
     learning_rate: float = 1e-3
-    remembered: int = 60_000
-    """Steps of own play, at 7 kB each."""
+    remembered: int = 10_000
+    """The latest steps of own play, which are most like the videos."""
     random_share: float = 0.1
     """The first fraction of the budget, in which play is random."""
     noise: float = 0.5
     """The most by which a later episode strays from the policy: the deviation of a continuous
     action in halves of its range, or the chance of a random discrete one."""
+    final_noise: float = 0.3
+    """The noise falls to this fraction. Jerky actions have less effect than steady ones, so a model
+    that knew only those would overstate the videos' actions."""
     level_noise: float = 2
     """Grey levels added to the inverse model's frames, since a video is compressed."""

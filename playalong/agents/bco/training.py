@@ -61,7 +61,8 @@ class _Player:
         self._stacks.begin(slot, self._games[slot].reset(int(rng.integers(2**31)), self._draws))
         length = self._longest * min(1, 0.2 + 2 * spent) * rng.uniform(0.5, 1.5)
         self._left[slot], self._scores[slot] = max(_LEAST_EPISODE_STEPS, length), 0
-        return Explorer(self._space, rng, None if spent < tuned.random_share else tuned.noise)
+        noise = tuned.noise * (1 - (1 - tuned.final_noise) * min(1, 1.5 * spent))
+        return Explorer(self._space, rng, None if spent < tuned.random_share else noise)
 
     def _choose(self, slots: list[int]) -> list[Any]:
         with torch.inference_mode(), mixed_precision(torch.device("cpu")):
@@ -157,13 +158,15 @@ def clone(
     def player(number: int) -> _Player:
         return _Player(maker, interface, longest, seed + number, tuned)
 
-    def update() -> tuple[float, float]:
+    def update_inverse() -> float:
         rows = own.draw(tuned.batch_size, rng)
         windows = _as_read(own.at(rows, AROUND), inverse, tuned)
-        inverse_loss = _descend(inverse.network, optimizer, windows, own.actions_at(rows))
+        return _descend(inverse.network, optimizer, windows, own.actions_at(rows))
+
+    def update_policy() -> float:
         rows = shown.draw(tuned.batch_size, rng)
-        seen, labels = shown.at(rows, BEFORE), inverse.targets(shown.at(rows, AROUND))
-        return inverse_loss, _descend(policy, teaching.optimizer, seen, labels)
+        labels = inverse.targets(shown.at(rows, AROUND))
+        return _descend(policy, teaching.optimizer, shown.at(rows, BEFORE), labels)
 
     bar = tqdm(desc="Cloning", total=100, bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}")
     with seeded(teaching.device, seed), working(workers - 1, partial(_serve, player)) as pipes, bar:
@@ -179,12 +182,17 @@ def clone(
                 inverse.steps = teaching.steps = teaching.steps + len(actions)
             for each in (optimizer, teaching.optimizer):
                 each.param_groups[0]["lr"] = tuned.learning_rate * min(1.0, 2.02 - 2 * spent)
-            losses = np.mean([update() for _ in range(tuned.updates * len(rounds))], axis=0)
-            figures = dict(zip(("inverse_loss", "policy_loss"), losses.tolist(), strict=True))
+            losses = {
+                "inverse_loss": [update_inverse() for _ in range(tuned.updates * len(rounds))],
+                "policy_loss": [update_policy() for _ in range(tuned.policy_updates * len(rounds))],
+            }
+            figures = {name: float(np.mean(each)) for name, each in losses.items()}
             if scores := [score for each in rounds for score in each.scores]:
                 figures["score"] = float(np.mean(scores))
             bar.n = 100 * spent
-            bar.set_postfix_str(f"{teaching.steps:,} steps, inverse loss {losses[0]:.3f}")
+            bar.set_postfix_str(
+                f"{teaching.steps:,} steps, inverse loss {figures['inverse_loss']:.3f}"
+            )
             if after_round(figures) or budget.is_spent(teaching.steps):
                 break
         here.close()

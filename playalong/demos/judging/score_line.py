@@ -155,7 +155,8 @@ def _clocks(
         pictures = [see(game.step(idle).picture) for _ in range(settings.clock_steps)]
         changes.append(_redrawn(pictures, settings))
     rows = np.mean([change.any(axis=1) for change in changes], axis=0) >= settings.clock_share
-    return _widened(np.any(changes, axis=0) & rows[:, None], settings)
+    ticking = np.any(changes, axis=0) & rows[:, None]
+    return _dilated(ticking, 3, 1 + 2 * round(settings.clock_width * ticking.shape[1]))
 
 
 def ink(pictures: np.ndarray, settings: JudgingSettings) -> np.ndarray:
@@ -190,7 +191,7 @@ def _redrawn(pictures: list[np.ndarray], settings: JudgingSettings) -> np.ndarra
 
 
 def _widened(pixels: np.ndarray, settings: JudgingSettings) -> np.ndarray:
-    return _dilated(pixels, 3, 1 + 2 * round(settings.clock_width * pixels.shape[1]))
+    return _dilated(pixels, 3, 1 + 2 * round(settings.display_width * pixels.shape[1]))
 
 
 def _widened_towards(
@@ -202,7 +203,7 @@ def _widened_towards(
     """
     own, rivals = _dilated(pixels, 3, 1), _dilated(others, 3, 1)
     own &= ~rivals
-    for _ in range(round(settings.clock_width * pixels.shape[1])):
+    for _ in range(round(settings.display_width * pixels.shape[1])):
         rivals = _dilated(rivals, 1, 3) & ~own
         own = _dilated(own, 1, 3) & ~rivals
     return own

@@ -28,9 +28,11 @@ class JudgingSettings(Settings):
     """Just over a second."""
     clock_share: float = 0.75
     """A row belongs to a clock if it changes by itself in this fraction of those trials."""
-    clock_width: float = 0.15
-    """Fraction of the screen, on each side of what ticks, that is taken to hold the slower
-    digits."""
+    clock_width: float = 0.22
+    """Fraction of the screen, on each side of what ticks, that is taken to hold the slower digits.
+    That reaches from the seconds to the tens of minutes."""
+    display_width: float = 0.15
+    """The same around a mark of the score, or of the count of lives."""
 
     # Comparing
     samples: tuple[int, int] = (400, 1000)
