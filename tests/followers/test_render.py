@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, replace
-from operator import methodcaller
 
 import cv2
 import gymnasium as gym
@@ -21,7 +20,7 @@ from playalong.datasets.video.encode import write_video
 from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
 from playalong.demos.judging.samples import Samples
-from playalong.demos.judging.score_line import ink
+from playalong.demos.judging.score_line import _clocks, ink
 from playalong.demos.judging.settings import JudgingSettings
 from playalong.followers.follower import FollowTask, SharedTask
 from playalong.followers.render.follower import Renderer, render
@@ -335,18 +334,12 @@ def test_a_run_that_stops_short_of_the_videos_last_points_is_not_reproduced(name
     assert is_reproduced(last_paid + 11) and not is_reproduced(last_paid - 3)
 
 
-def test_a_clock_is_no_part_of_the_score_line():
-    game, video, actions = (
-        GameMaker(env_id("pitfall"))(exact=True),
-        Samples(100),
-        [0] * 10 + [3] * 24,
-    )
-    for step, each in enumerate(game.replay(actions, 0)):
-        video.add(step, grey(each.picture))
-    for steps in (17, 25):  # the clock has gone from 20:00 to 19:59, and the score is the same
-        replay = methodcaller("replay", actions[:steps], 0)
-        verdict = goal_by_goal.judge(video, game, replay, steps, steps, grey)
-        assert not (verdict.reproduced or verdict.ends_on_score)
+def test_a_clock_is_masked_as_far_as_its_tens_of_minutes():
+    game = GameMaker(env_id("pitfall"))(exact=True)
+    *_, running = (each.picture.copy() for each in game.replay([3] * 5 + [0] * 30, 0))
+    mask = _clocks(game, lambda picture: picture.max(axis=2), [game.snapshot()], JudgingSettings())
+    assert running[22:30, 30:36].max() > 200  # the 1 of 19:58
+    assert mask[23:29, 30:69].all() and not mask[9:17].any()  # the score is above it
 
 
 def test_a_patterned_floor_is_not_taken_for_a_score_line(shared):
