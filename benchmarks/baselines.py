@@ -36,6 +36,7 @@ METHODS = ("default", "default, reward alone", *EMBEDDINGS, "bco")
 TUNED_ON, TUNING_STEPS = "door-close", 50_000
 TRIED: dict[str, list[dict[str, Any]]] = {
     "orca": [{"gamma": 0.9}, {"gamma": 0.9, "sharpness": 5, "scale": 4}],
+    "ot": [],
     "progress": [{"gamma": 0.9, "scale": 0.3}, {"scale": 0.3, "learning_rate": 3e-4}],
     "goal": [{"gamma": 0.9}, {"gamma": 0.9, "scale": 3}],
 }

@@ -103,7 +103,7 @@ def closing_episodes(
     maker: GameMaker,
     seed: int,
     budget: Budget,
-    patience: int = PATIENCE,
+    patience: int,
 ) -> list[Episode]:
     """The few games that end a run. `agent_for` takes the game's actions."""
     games = [maker()]

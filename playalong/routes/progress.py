@@ -25,9 +25,9 @@ class Progress:
     cursor: int = 0  # the next checkpoint to look for; a lost life can move it back
     reached: int = 0  # the furthest the cursor has been; only checkpoints from here on pay
     lives: int | None = None
-    steps: int = 0
     steps_since_checkpoint: int = 0
     memory: dict[str, Any] = field(default_factory=dict)  # a reward's own, empty at first
+    steps: int = 0
 
     # Of the latest step alone.
     seen: Detection = NOTHING

@@ -12,7 +12,7 @@ import numpy as np
 from playalong import __version__
 from playalong.agents.averaging import learn_in_worker
 from playalong.agents.episodes import summarise
-from playalong.agents.evaluation import closing_episodes, closing_seconds
+from playalong.agents.evaluation import PATIENCE, closing_episodes, closing_seconds
 from playalong.agents.failures import diagnose
 from playalong.agents.interface import Interface, require_fit
 from playalong.agents.learning import LeaderCallback
@@ -172,7 +172,7 @@ def imitate(
         if rehearses:
             _rehearse(run, inputs, budget.less(closing_seconds(budget)))
         judging = inputs.game.under(settings.protocol), inputs.seed, budget.less(_REPORT_SECONDS)
-        run.record.episodes = closing_episodes(run.agent, *judging)
+        run.record.episodes = closing_episodes(run.agent, *judging, PATIENCE)
         _write_report(run, trial)
         run.record.finished, run.record.minutes = True, budget.seconds_spent / 60
         run.save(learner.model)
