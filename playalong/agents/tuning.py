@@ -51,7 +51,7 @@ class ObservationSettings(Settings):
     whole_frames: int = 0
     """If not 0, so many whole frames take the place of the views and hints, as in the paper."""
     shows_time: bool = True
-    """Under a reward that depends on the time step. If not, hints take its place."""
+    """Whether the policy sees the time step where its reward needs that. If not, it sees hints."""
     embedding_gain: float = 6
     """Multiplies the embedding, so that a unit vector counts for as much as the views."""
 
@@ -106,7 +106,7 @@ class CurriculumSettings(Settings):
     """If not, and the reward is not for checkpoints, a missed checkpoint is no failure. Episodes
     then start at a reset, and last as long as the video plus the patience."""
     ends_early: bool = True
-    """If not, an episode is a whole game, whatever is lost or missed in it."""
+    """Whether a death or a stall can end a training episode. If not, it is a whole game."""
     true_start_share: float = 0.1
     """Fraction of the parallel games that play from the true start. Only their episodes are
     reported."""

@@ -24,11 +24,11 @@ class Recipe(ABC):
     trains_on_demonstrations: ClassVar[bool] = True
     """Whether training can use a demonstration, if the user gives one or names a follower."""
     rule: ClassVar[Rule | None] = None
-    """None is the default rule, or a saved route's own."""
+    """The rule for checkpoints. None means the default rule, or a saved route's own."""
     changes: ClassVar[dict[str, Any]] = {}
-    """To the route's settings, as `--set` would make them."""
+    """Changes to the route's settings, by the dotted paths that `--set` takes."""
     obeys_audit: ClassVar[bool] = True
-    """If not, a failed audit is only a warning."""
+    """Whether a failed audit stops training. If not, it is only a warning."""
 
     @abstractmethod
     def featurizer(self, game: Game) -> str | None:

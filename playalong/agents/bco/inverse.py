@@ -4,7 +4,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-import gymnasium as gym
 import msgspec
 import numpy as np
 import torch
@@ -38,15 +37,11 @@ class InverseModel:
     reader: Featurizer | None = None
     """What reads a video as states, if the model takes those."""
     steps: int = 0
-    """Of own play that it has learned from."""
+    """Number of steps of the agent's own play that the model has been trained on."""
     network: Network = field(init=False)
 
     def __post_init__(self) -> None:
         self.network = network_for(self.interface, self.actions, sees_future=True)
-
-    @property
-    def is_continuous(self) -> bool:
-        return isinstance(self.interface.space(self.actions), gym.spaces.Box)
 
     @torch.no_grad()
     def targets(self, windows: torch.Tensor) -> torch.Tensor:
@@ -54,7 +49,7 @@ class InverseModel:
         device = next(self.network.parameters()).device
         with mixed_precision(device):
             outputs = self.network.eval()(windows.to(device))
-        return outputs if self.is_continuous else outputs.softmax(1)
+        return outputs if self.network.is_continuous else outputs.softmax(1)
 
     def targets_in(self, observations: np.ndarray) -> np.ndarray:
         """`targets` for each step of a video that has one observation a step."""
@@ -70,7 +65,7 @@ class InverseModel:
     def label(self, observations: np.ndarray) -> list[Any]:
         """The game's likeliest action at each step."""
         targets = self.targets_in(observations)
-        choices = targets if self.is_continuous else targets.argmax(1)
+        choices = targets if self.network.is_continuous else targets.argmax(1)
         return [self.interface.action(choice, self.actions) for choice in choices]
 
     def save(self, path: PathLike) -> None:

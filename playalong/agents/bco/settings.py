@@ -10,17 +10,17 @@ class BcoSettings(Settings):
     actions_a_second: float = 12.5
     """A continuous action is repeated for about this rate. One step's effect seldom shows."""
     games: int = 4
-    """For each process that plays."""
+    """Number of games that each process plays at once."""
     round_steps: int = 32
     """Steps that each game plays between two rounds of training."""
     updates: int = 24
     """Gradient steps of the inverse model, for each process's round."""
     policy_updates: int = 6
-    """The policy's. With many more, it learns a few videos by heart."""
+    """Gradient steps of the policy, for each process's round. Many more overfit a few videos."""
     batch_size: int = 64
     learning_rate: float = 1e-3
     remembered: int = 10_000
-    """The latest steps of own play, which are most like the videos."""
+    """Number of steps of own play that are kept. The latest are most like the videos."""
     random_share: float = 0.1
     """The first fraction of the budget, in which play is random."""
     noise: float = 0.5

@@ -106,11 +106,11 @@ def _serve(make: Callable[[int], _Player], number: int, pipe: Pipe) -> None:
 def _as_read(windows: torch.Tensor, inverse: InverseModel, tuned: BcoSettings) -> torch.Tensor:
     """Own play, with the errors that a video's observations have."""
     if inverse.reader is None or (reader := inverse.reader.reader) is None:
-        return windows + tuned.level_noise * torch.rand(len(windows), 1, 1, 1) * torch.randn(
-            windows.shape
-        )
-    errors = torch.from_numpy(reader.statistic("median_error")).float()[:, None]
-    return windows + errors * torch.rand(len(windows), 1, 1) * torch.randn(windows.shape)
+        errors = torch.tensor(tuned.level_noise)
+    else:
+        errors = torch.from_numpy(reader.statistic("median_error")).float()[:, None]
+    strengths = torch.rand(len(windows), *[1] * (windows.ndim - 1))
+    return windows + errors * strengths * torch.randn(windows.shape)
 
 
 def _descend(

@@ -32,7 +32,8 @@ class JudgingSettings(Settings):
     """Fraction of the screen, on each side of what ticks, that is taken to hold the slower digits.
     That reaches from the seconds to the tens of minutes."""
     display_width: float = 0.15
-    """The same around a mark of the score, or of the count of lives."""
+    """Fraction of the screen, on each side of a mark of the score or of the count of lives, that is
+    taken to belong to that display."""
 
     # Comparing
     samples: tuple[int, int] = (400, 1000)
