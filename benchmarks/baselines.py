@@ -9,6 +9,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -33,16 +34,23 @@ EMBEDDINGS = {
 }
 """On a robot. In a game, all rewards share the default featurizer."""
 METHODS = ("default", "default, reward alone", *EMBEDDINGS, "bco")
-TUNED_ON, TUNING_STEPS = "door-close", 50_000
+TUNED_ON = {"gaifo": ("hopper", 200_000), "bco": ("hopper", 100_000)}
+"""A task of the kind that the method's paper uses, and its steps. The rest get `USUALLY`."""
+USUALLY = "door-close", 50_000
 TRIED: dict[str, list[dict[str, Any]]] = {
     "orca": [{"gamma": 0.9}, {"gamma": 0.9, "sharpness": 5, "scale": 4}],
     "ot": [],
-    "progress": [{"gamma": 0.9, "scale": 0.3}, {"scale": 0.3, "learning_rate": 3e-4}],
-    "goal": [{"gamma": 0.9}, {"gamma": 0.9, "scale": 3}],
+    "progress": [{"gamma": 0.9, "scale": 0.3}, {"scale": 0.1}],
+    "goal": [{"gamma": 0.9}, {"scale": 0.05}],
+    "gaifo": [],
+    "bco": [{"policy_updates": 24}, {"noise": 1.0, "remembered": 50_000}],
 }
 """Each method gets its defaults and, if those fall short, these two settings, on another seed."""
 CHOSEN: dict[str, dict[str, Any]] = {"orca": {"gamma": 0.9}}
 """For both robots."""
+ON_TRUE_STATES = ("progress", "goal")
+BCO_IN_GAMES = ("--algorithm", "bco", "--set", "bco.round_steps=256")
+"""An eighth of its usual updates for each step, or it would take ten times the others' minutes."""
 
 
 @dataclass
@@ -90,7 +98,7 @@ def in_a_game(options: Options, task: str, method: str, seed: int) -> Row:
         source = (video, *("--end", end) * bool(end))
     if flags is None:
         rival = ("--reward", method, "--reward-only", "--ignore-audit")
-        flags = ("--algorithm", "bco") if method == "bco" else rival
+        flags = BCO_IN_GAMES if method == "bco" else rival
     flags += ("--env", task, "--steps", STEPS[task], "--seed", seed, "--workers", 1)
     trained = command("imitate", *source, *flags, "--out", run, "--force")
     judged = command("rollout", run, "--episodes", EPISODES, "--seed", 100 + seed)
@@ -116,10 +124,14 @@ def all_cases(options: Options) -> dict[str, Any]:
             cases[f"{task}/{player}"] = partial(run, player, 0)
         for seed in SEEDS:
             cases |= {f"{task}/{method}/{seed}": partial(run, method, seed) for method in METHODS}
-    tune = partial(on_a_robot, options, TUNED_ON, seed=TUNING_SEED, steps=TUNING_STEPS)
     for method, tried in TRIED.items():
+        task, steps = TUNED_ON.get(method, USUALLY)
+        tune = partial(on_a_robot, options, task, method, TUNING_SEED, steps=steps)
         for number, flags in enumerate([{}, *tried]):
-            cases[f"tuning/{method}/{number}"] = partial(tune, method, flags=flags)
+            cases[f"tuning/{method}/{number}"] = partial(tune, flags=flags)
+    for method, seed in product(ON_TRUE_STATES, SEEDS):
+        run = partial(on_a_robot, options, USUALLY[0], method, seed, embedding="true")
+        cases[f"true states/{method}/{seed}"] = run
     return cases
 
 

@@ -43,4 +43,5 @@ def plot_curves(path: Path, tasks: Mapping[str, Mapping[str, list[Curve]]]) -> N
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("score of training episodes")
     figure.legend(methods.values(), methods, loc="outside right center", frameon=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=130)

@@ -16,7 +16,7 @@ from harness import ROOT, Row, measure, playalong, table, wanted
 
 import playalong as pa
 
-EPISODES, SOLVER_VIDEOS = 100, 4
+EPISODES, SOLVER_VIDEOS, VIDEO_SETS = 100, 4, 3
 MONTEZUMA_STEPS = {"kapturowski.gif": 400_000, "kerkhoff.gif": 400_000, "michalnand.gif": 300_000}
 DOOR_SCORE = 400  # Montezuma's key and first door
 
@@ -31,24 +31,26 @@ class Options:
     """Run only the cases whose names contain one of these."""
 
 
-def videos_of(game: str, folder: Path) -> list[Path]:
+def videos_of(game: str, folder: Path, number: int) -> list[Path]:
+    """No two sets of Zelda's videos share a game or a look."""
     if game == "montezuma":
         return [video_for(name)[0] for name in FINAL_SCORES]
-    paths = [folder / f"{game}-{seed}.mp4" for seed in range(SOLVER_VIDEOS)]
-    for seed, path in enumerate(paths):
-        if not path.exists():
-            pa.record(game, path, solver=True, look="uploaded", seed=seed)
+    seeds = range(number * SOLVER_VIDEOS, (number + 1) * SOLVER_VIDEOS)
+    paths = [folder / f"{game}-{seed}.mp4" for seed in seeds]
+    with FileLock(folder / f"{game}.lock"):
+        for seed, path in zip(seeds, paths, strict=True):
+            if not path.exists():
+                pa.record(game, path, solver=True, look="uploaded", seed=seed)
     return paths
 
 
-def model_for(options: Options, game: str, method: str) -> tuple[Path, list[Path], Row]:
-    """One for all the seeds, with default settings and no play."""
-    model = options.work / f"{game}-{method}"
-    with FileLock(options.work / f"{game}.lock"):
-        videos = videos_of(game, options.work)
+def model_for(work: Path, game: str, method: str, seed: int) -> tuple[Path, list[Path], Row]:
+    """With default settings and no play. Each seed has its own set of videos."""
+    model, videos = work / f"{game}-{method}-{seed}", videos_of(game, work, seed)
     with FileLock(model.with_suffix(".lock")):
         if not (note := model.with_suffix(".json")).exists():
-            flags = ("--env", game, "--out", model, *("--play-steps", 0) * (method == "tdc"))
+            flags = ("--env", game, "--seed", seed, "--out", model)
+            flags += ("--play-steps", 0) * (method == "tdc")
             log = model.with_suffix(".log")
             note.write_text(
                 json.dumps(playalong("train", method, *videos, *flags, log=log, jobs=2))
@@ -57,32 +59,15 @@ def model_for(options: Options, game: str, method: str) -> tuple[Path, list[Path
 
 
 def teach(options: Options, game: str, method: str, clip: str | None, seed: int) -> Row:
-    model, videos, fitted = model_for(options, game, method)
+    model, videos, fitted = model_for(options.work, game, method, seed)
     run = options.work / f"{game}-{method}-{Path(clip or 'solver').stem}-{seed}"
     command = partial(playalong, log=run.with_suffix(".log"), jobs=options.jobs)
     steps = MONTEZUMA_STEPS[clip] if clip else options.zelda_steps
-    flags = (
-        "--featurizer",
-        model,
-        "--reward-only",
-        "--steps",
-        steps,
-        "--seed",
-        seed,
-        "--workers",
-        1,
-    )
+    flags = ("--featurizer", model, "--reward-only", "--steps", steps, "--seed", seed)
     video = video_for(clip)[0] if clip else videos[0]
-    trained = command("imitate", video, "--env", game, *flags, "--out", run)
-    judged = command(
-        "rollout",
-        run,
-        "--episodes",
-        EPISODES // (2 if clip else 1),
-        "--seed",
-        100 + seed,
-        "--no-sharpen",
-    )
+    trained = command("imitate", video, "--env", game, *flags, "--workers", 1, "--out", run)
+    episodes = EPISODES // (2 if clip else 1)
+    judged = command("rollout", run, "--episodes", episodes, "--seed", 100 + seed, "--no-sharpen")
     left_room = np.array(judged["checkpoints"]) > trained["route"]["first_room"]
     left_room &= np.array(judged["scores"]) >= DOOR_SCORE
     return {
@@ -99,8 +84,8 @@ def teach(options: Options, game: str, method: str, clip: str | None, seed: int)
 
 def main(options: Options) -> None:
     cases = {
-        f"zelda/{method} seed {seed}": partial(teach, options, "zelda", method, None, seed)
-        for seed in range(3)
+        f"zelda/{method} set {seed}": partial(teach, options, "zelda", method, None, seed)
+        for seed in range(VIDEO_SETS)
         for method in ("tdc", "vae", "forward")
     }
     for clip in MONTEZUMA_STEPS:

@@ -1,20 +1,31 @@
+import runpy
 from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
 
-pytestmark = pytest.mark.expensive
+ROOT = Path(__file__).parents[1]
+TOOL = runpy.run_path(str(ROOT / "tools" / "render_tutorials.py"))
+each_notebook = pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem
+)
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_stores_no_output_and_runs_small(path, tmp_path, monkeypatch):
+@each_notebook
+@pytest.mark.expensive
+def test_a_tutorial_runs_with_small_budgets(path, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in code)
-    for name, value in {"PLAYALONG_QUICK": 1, "OMP_NUM_THREADS": 1, "TMPDIR": tmp_path}.items():
-        monkeypatch.setenv(name, str(value))
-    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    for cell in code:
+        cell.source = cell.metadata.get("quick", cell.source)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    TOOL["executed"](notebook)
     assert any("image/png" in output.get("data", {}) for cell in code for output in cell.outputs)
+
+
+@each_notebook
+def test_a_tutorials_page_shows_the_present_notebook(path):
+    page = (ROOT / "docs" / "tutorials" / f"{path.stem}.md").read_text("utf-8")
+    for cell in nbformat.read(path, as_version=4).cells:
+        assert TOOL["source_of"](cell) in page, "run `make tutorials`"

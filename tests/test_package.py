@@ -1,16 +1,20 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+import tyro
 
 import playalong as pa
 from playalong.cli import COMMANDS
+from playalong.cli.flags import grouped_flags
 from playalong.datasets.video.decode import read_frames
 
 ROOT = Path(__file__).parents[1]
@@ -69,3 +73,18 @@ def test_a_type_checker_sees_the_public_names(tmp_path):
     shallow = ("--follow-imports=silent", "--no-site-packages", "--ignore-missing-imports")
     checked = python("-m", "mypy", *shallow, "--cache-dir", tmp_path, script, cwd=ROOT)
     assert "playalong.routes.rule.Rule" in checked
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_describes_every_flag_that_a_command_takes(name, cli, capsys):
+    command = import_module(f"playalong.cli.{name}")
+    shown = cli(name, "--help").out
+    with pytest.raises(SystemExit):
+        tyro.cli(command.Options, args=["--help"], config=(tyro.conf.FlagCreatePairsOff,))
+    parsed = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out)
+    taken = set(re.findall(r"^\W? +(--[a-z][a-z-]*)(?:  | [A-Z{[]| *\W?$)", parsed, re.MULTILINE))
+    assert set(re.findall(r"^  (--[a-z-]+)", shown, re.MULTILINE)) == taken
+    assert all(flag.text for flags in grouped_flags(command).values() for flag in flags)
+    assert "None" not in shown and command.EXAMPLE in shown
+    config = (tyro.conf.FlagCreatePairsOff,)
+    assert tyro.cli(command.Options, args=shlex.split(command.EXAMPLE)[2:], config=config)

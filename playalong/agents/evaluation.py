@@ -8,6 +8,7 @@ from stable_baselines3.common.utils import set_random_seed
 from playalong.agents.agent import Agent
 from playalong.agents.episodes import Episode
 from playalong.core.budget import Budget
+from playalong.core.progress import Bar
 from playalong.core.workers import one_thread
 from playalong.envs.endings import GAME_OVER, OUT_OF_TIME, TIME_LIMIT, Endings
 from playalong.games.adapter import Game, TimeStep
@@ -84,10 +85,13 @@ def play_episodes(
         return may_cut or not out_of_time()
 
     limit, begun = patience if may_cut else None, list[Episode]()
-    for played in play_steps(agent, games, episodes, seed, limit, may_begin, agent.needs_pictures):
-        begun = played.episodes
-        if may_cut and out_of_time():
-            break
+    steps = play_steps(agent, games, episodes, seed, limit, may_begin, agent.needs_pictures)
+    with Bar(desc="Evaluating", total=episodes, unit="episode", leave=False) as bar:
+        for played in steps:
+            begun = played.episodes
+            bar.n = len(begun) - len(played.time_steps)
+            if may_cut and out_of_time():
+                break
     for episode in begun:
         episode.ending = episode.ending or OUT_OF_TIME
     return begun

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.agents.averaging import LearnerCallback
 from playalong.agents.episodes import Episode
 from playalong.agents.training import Learner, Training
 from playalong.core.budget import Budget
 from playalong.core.interrupts import deferring_interrupts
+from playalong.core.progress import PERCENTAGE, Bar, say
 from playalong.core.scalars import ScalarLog
 from playalong.core.workers import Pipe
 
@@ -20,6 +20,8 @@ _DIAGNOSED_EPISODES = 3000
 _RECORD_EVERY_STEPS = 8192
 _SAVE_EVERY_SECONDS = 60
 STALL_STEPS = 150_000
+_RELIABLE, _GAIN = 0.9, 0.02
+_CLOSING_SHARE = 0.25  # of the steps so far, over which a run that stops early anneals
 
 
 def stalled_at(history: list[dict[str, float]], checkpoints: int) -> int | None:
@@ -32,8 +34,29 @@ def stalled_at(history: list[dict[str, float]], checkpoints: int) -> int | None:
     return round(history[-1]["checkpoint"])
 
 
+def is_reliable(episodes: Sequence[Episode], checkpoints: int) -> bool:
+    """Whether nine tenths of a full window of episodes got to the route's end.
+
+    A game may not draw its winning step, so an episode that does not fail may miss one checkpoint.
+    """
+    reached = [each.checkpoint + (each.checkpoint > 0 and not each.has_failed) for each in episodes]
+    complete = [each >= checkpoints for each in reached]
+    return sum(complete) >= _RELIABLE * _RECENT_EPISODES
+
+
+def has_levelled_off(history: list[dict[str, float]]) -> bool:
+    """Whether the imitation return has gained under 2% in the last `STALL_STEPS`."""
+    cutoff = history[-1]["steps"] - STALL_STEPS
+    earlier = [row["imitation_return"] for row in history if row["steps"] <= cutoff]
+    best = max(row["imitation_return"] for row in history)
+    return bool(earlier) and best - max(earlier) <= _GAIN * abs(best)
+
+
 class LeaderCallback(LearnerCallback):
-    """Leads the workers: anneals, appends to `history`, and stops with the budget or at Ctrl-C."""
+    """Leads the workers: anneals, appends to `history`, and stops with the budget or at Ctrl-C.
+
+    If the user gave no budget, it also stops soon after the agent has learned the route.
+    """
 
     def __init__(
         self,
@@ -50,11 +73,7 @@ class LeaderCallback(LearnerCallback):
         self._checkpoints, self._save, self._log = len(learner.reward.route), save, log
         self._recent: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
         self.latest: deque[Episode] = deque(maxlen=_DIAGNOSED_EPISODES)
-        self._bar = tqdm(
-            total=100,
-            desc="Learning",
-            bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}",
-        )
+        self._learned_at: int | None = None
         self._warned_at = -STALL_STEPS
 
     def train(self) -> None:
@@ -62,6 +81,7 @@ class LeaderCallback(LearnerCallback):
         self._marked_steps = self._learner.model.num_timesteps
         self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
         # Ctrl-C waits for a step's end, so that no half-made update is saved.
+        self._bar = Bar(total=100, desc="Learning", bar_format=PERCENTAGE)
         with self._bar, deferring_interrupts() as self._interrupt:
             self._hand_out_model(self._pipes)
             self.learn()
@@ -70,10 +90,22 @@ class LeaderCallback(LearnerCallback):
         if self._interrupt.is_set():
             raise KeyboardInterrupt
 
+    def _share_spent(self) -> float:
+        share = self._budget.share_spent(self.num_timesteps)
+        if self._learned_at is None:
+            return share
+        closing = (self.num_timesteps / self._learned_at - 1) / _CLOSING_SHARE
+        return min(1.0, max(share, (1 + closing) / 2))
+
+    def _has_learned(self) -> bool:
+        # A reward for every step can go on rising once the route is complete, as a gait's does.
+        is_all = self._learner.reward.pays_for_checkpoints or self._training.timetable is not None
+        is_done = is_all or has_levelled_off(self._history)
+        return is_done and is_reliable(self._recent, self._checkpoints)
+
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
         # No annealing in the first half, which also covers the time that the route took.
-        share_spent = self._budget.share_spent(self.num_timesteps)
-        self._annealing = self._training.tuning.annealing(share_spent)
+        self._annealing = self._training.tuning.annealing(self._share_spent())
         others = self._lead_averaging(self._pipes, finished)
         self._recent.extend(episode for episode in (*finished, *others) if episode.from_start)
         self.latest.extend((*finished, *others))
@@ -86,7 +118,7 @@ class LeaderCallback(LearnerCallback):
         if self._budget.seconds_spent - self._saved_seconds > _SAVE_EVERY_SECONDS:
             self._save()
             self._saved_seconds = self._budget.seconds_spent
-        return not (self._interrupt.is_set() or self._budget.is_spent(self.num_timesteps))
+        return not (self._interrupt.is_set() or self._share_spent() >= 1)
 
     def _record(self) -> None:
         steps, seconds = self.model.num_timesteps, self._budget.seconds_spent
@@ -102,9 +134,12 @@ class LeaderCallback(LearnerCallback):
         self._marked_steps, self._marked_seconds = steps, seconds
         if self._log is not None:
             self._log.add("agent", row, steps)
-        self._bar.n = 100 * self._budget.share_spent(steps)
+        if self._budget.is_default and self._learned_at is None and self._has_learned():
+            self._learned_at = steps
+            say(f"The agent completes the route reliably after {steps:,} steps, so training ends")
+        self._bar.n = 100 * self._share_spent()
         self._bar.set_postfix_str(
-            f"game score {row['score']:.0f}, checkpoint {row['checkpoint']:.0f} of "
+            f"score {row['score']:.0f}, checkpoint {row['checkpoint']:.0f} of "
             f"{self._checkpoints}, {steps:,} steps, {speed:,} steps/s"
         )
         stall = stalled_at(self._history, self._checkpoints)

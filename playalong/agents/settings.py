@@ -15,25 +15,33 @@ class AgentSettings(Settings):
     """How the agent is trained."""
 
     algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo", "sac", "bco"] = "ppo"
-    """From Stable-Baselines3, with the defaults below tuned for ppo. Or bco, which clones the
-    videos with no reward, and takes only --workers, --protocol and --observe from these."""
+    """A Stable-Baselines3 algorithm, or bco, which clones the videos and has no reward. Only ppo's
+    settings have been tuned."""
     envs: int = 32
-    """Games played at once."""
+    """Environments stepped at once. By default 32, or 64 for an agent that keeps time."""
     workers: int | None = None
-    """Processes that share those games, and the search. By default one a core, up to four."""
+    """Processes that search and learn. By default one a core, up to four."""
     steps_per_update: int | None = None
-    """Steps of each game between updates: 32, or 5 for a2c, 2 for dqn and 1 for sac."""
+    """Steps of each environment between updates. By default 32, or 5 for a2c, 2 for dqn and 1 for
+    sac. In a control task ppo takes 128, divided by the action repeat."""
     batch_size: int = 256
-    """Not for a2c."""
+    """The minibatch size. By default 256, 1,024 for an agent that keeps time, and 512 in a control
+    task with no action repeat."""
     epochs: int = 3
-    """Passes over each rollout; for dqn and sac, gradient steps an update. Not for a2c."""
+    """Passes over each rollout, or gradient steps an update for dqn and sac. By default 3, or in a
+    control task 10 (32 for sac)."""
     learning_rate: float = 1e-3
-    """It falls to a tenth over the second half, as exploration does."""
+    """It falls to a tenth over the second half. By default 0.001, or 0.0015 for an agent that
+    keeps time."""
     gamma: float = 0.97
+    """The discount. By default 0.97, 0.96 for an agent that keeps time, and 0.985 in a control
+    task."""
     gae_lambda: float = 0.85
-    """Not for dqn or sac."""
+    """For ppo and a2c. By default 0.85, 0.94 for an agent that keeps time, and 0.95 in a control
+    task."""
     entropy: float = 0.015
-    """The entropy bonus. Not for dqn, or for sac, which tunes its own."""
+    """The entropy bonus of ppo and a2c. By default 0.015, or 0 for an agent that keeps time and for
+    continuous control."""
     epsilon: float = 0.15
     """For dqn: the chance of a random action."""
     buffer_size: int = 50_000
@@ -42,24 +50,24 @@ class AgentSettings(Settings):
     """A training episode ends after this many steps without a checkpoint. Not for an agent that
     keeps time, whose episodes end when it strays."""
     death_penalty: float = 2.0
-    """Taken off for a death that the video does not have. Not for an agent that keeps time, whose
+    """The penalty for a death that the video does not have. Not for an agent that keeps time, whose
     every failure costs 1."""
     game_reward_weight: float = 0.0
-    """How much of the game's own reward is added to the imitation reward."""
+    """How much of the environment's own reward is added to the imitation reward."""
     true_start_only: bool = False
     """Never begin a training episode from a snapshot."""
     cloning: bool = True
-    """Behaviour cloning of the search's run, at first and wherever the agent fails."""
+    """By default the policy clones the demonstration, at first and wherever it fails."""
     reward_only: bool = False
     """No search, cloning or snapshot starts, so that the reward alone teaches."""
     explore: bool = False
     """Search on from the route's end, by novelty and the game's reward, and train on the longer
     route that this gives."""
     protocol: Protocol = "sticky"
-    """Atari's randomness, in training and judging: sticky actions and no-op starts, or no-op starts
-    alone, as in the paper."""
+    """An Atari game's randomness, in training and evaluation: sticky actions and no-op starts, or
+    no-op starts alone, as in the paper."""
     observe: Literal["auto", "pictures", "state"] = "auto"
-    """What the policy takes; the reward sees only pictures. auto leaves it to the recipe."""
+    """What the policy takes. auto means the state vector in a control task, and else frames."""
 
     def __post_init__(self) -> None:
         if self.algorithm not in _STEPS_PER_UPDATE:

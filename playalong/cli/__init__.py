@@ -1,7 +1,8 @@
 """The `playalong` command: argument parsing and printing.
 
 Each command is a module here with an `Options` dataclass, which is its flags; `run(options)`,
-which returns the figures; and `describe(figures)`, which words them.
+which returns the figures; and `describe(figures)`, which words them. Its `EXAMPLE` and any `GROUPS`
+of flags are for `--help`.
 """
 
 import contextlib
@@ -14,13 +15,14 @@ from importlib import import_module
 from playalong import __version__
 from playalong.core.errors import InputError
 from playalong.core.process import owning_the_process
+from playalong.core.progress import say, stage
 
 COMMANDS = {
-    "demo": "The whole job on a built-in example",
-    "imitate": "The whole job on your video: a route, an agent and a report",
+    "demo": "Record a video of a built-in game, and train an agent from it",
+    "imitate": "Train an agent from your video, and write a report",
     "follow": "Search for actions that reproduce a video",
     "label": "Estimate the actions in videos with a saved inverse model, and no search",
-    "export": "Write what follow found as a Minari or NumPy dataset",
+    "export": "Write what follow found as a Minari, LeRobot or NumPy dataset",
     "download": "Fetch a list of videos and playlists",
     "record": "Make a video from an action file, an agent, a solver, the keyboard or random play",
     "dataset": "Build a cached dataset from videos",
@@ -29,7 +31,7 @@ COMMANDS = {
     "plot": "Draw a featurizer's embeddings, alignments and saliency",
     "route": "Turn a video into checkpoints",
     "audit": "Check that a reward can be earned, and not by cheating",
-    "rollout": "Score a trained agent from the game's true start",
+    "rollout": "Evaluate a trained agent on whole episodes",
     "distil": "Turn a run's agent into a plain policy that needs no route",
     "sweep": "Train and compare agents over clips, featurizers, rewards and seeds",
 }
@@ -40,7 +42,7 @@ def _usage() -> str:
     return "\n".join(
         [
             "usage: playalong COMMAND [OPTIONS]\n",
-            "Turn a gameplay video into a reward that an agent can learn from.\n",
+            "Imitation from video: train an agent from a clip that has no actions or rewards.\n",
             *lines,
             "\nRun `playalong COMMAND --help` for a command's options.",
         ]
@@ -53,7 +55,7 @@ def printable(text: object) -> str:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
+    say(f"warning: {printable(message)}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -68,6 +70,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     import tyro
 
     command = import_module(f"playalong.cli.{name}")
+    if {"-h", "--help"} & set(arguments):
+        from playalong.cli.flags import help_text
+
+        sys.stdout.write(help_text(name, COMMANDS[name], command))
+        return 0
     options = tyro.cli(
         command.Options,
         prog=f"playalong {name}",
@@ -83,6 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             owning_the_process(),
             warnings.catch_warnings(),
             contextlib.redirect_stdout(sys.stderr),
+            stage(f"playalong {name}"),
         ):
             warnings.showwarning = _show_warning
             figures = command.run(options)

@@ -6,6 +6,17 @@ from typing import Annotated, Any
 
 import tyro
 
+_LISTS = {
+    "lasting_changes": "Required events",
+    "ambiguous": "Ambiguous",
+    "skippable": "Skippable",
+}
+EXAMPLE = "playalong audit routes/run --good win.mp4 --bad fall.mp4 --report audit.html"
+GROUPS = {
+    "Common options": "reward report force json",
+    "Your own episodes": "good bad actions video frameskip steps_per_frame",
+}
+
 
 @dataclass
 class Options:
@@ -50,16 +61,23 @@ def run(options: Options) -> dict[str, Any]:
     return audit(**given)
 
 
+def describe_checkpoints(figures: dict[str, Any]) -> str:
+    """Rooms and events are named only where the video has them."""
+    count, first, events = (figures[k] for k in ("checkpoints", "first_room", "lasting_changes"))
+    rooms = f", {first} in the first room" * (first < count)
+    return f"{count} checkpoints{rooms}" + f", {len(events)} with a required event" * bool(events)
+
+
 def describe(figures: dict[str, Any]) -> str:
     width = max((len(run["name"]) for run in figures["runs"]), default=0)
     lines = [
-        f"{figures['checkpoints']} checkpoints, {figures['first_room']} in the first room",
-        f"{'':<{width}}  reached    paid    return  of the video's  correlation with time",
+        describe_checkpoints(figures),
+        f"{'':<{width}}  reached rewarded    return  of the video's  correlation with time",
     ]
     for run in figures["runs"]:
         correlation = "" if run["time_correlation"] is None else f"{run['time_correlation']:23.2f}"
         lines.append(
-            f"{run['name']:<{width}} {run['reached']:8.1f}{run['paid']:8.1f}"
+            f"{run['name']:<{width}} {run['reached']:8.1f}{run['paid']:9.1f}"
             f"{run['imitation_return']:10.1f}{run['share']:16.0%}{correlation}"
         )
     lines += ["Ranking, with returns over equal lengths:"] if figures["ranking"] else []
@@ -67,7 +85,6 @@ def describe(figures: dict[str, Any]) -> str:
         f"{place:4}. {row['label']:<4} {row['return']:10.1f}  {row['name']}"
         for place, row in enumerate(figures["ranking"], 1)
     ]
-    for key in ("lasting_changes", "ambiguous", "skippable"):
-        numbers = ", ".join(map(str, figures[key])) or "none"
-        lines.append(f"{key.replace('_', ' ').capitalize()}: {numbers}")
+    for key, title in _LISTS.items():
+        lines += [f"{title}: {', '.join(map(str, figures[key]))}"] * bool(figures[key])
     return "\n".join([*lines, *figures["notes"], figures["verdict"]])

@@ -8,6 +8,12 @@ import tyro
 
 from playalong.cli.clips import clips
 
+EXAMPLE = "playalong dataset videos/ --out datasets/first --framerate 15"
+GROUPS = {
+    "Common options": "out framerate width height grey force json",
+    "Reading the videos": "start end crop key",
+}
+
 
 @dataclass
 class Options:

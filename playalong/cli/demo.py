@@ -6,6 +6,8 @@ from typing import Any
 
 from playalong.cli.rollout import describe_scores
 
+EXAMPLE = "playalong demo --env zelda"
+
 
 @dataclass
 class Options:
@@ -14,10 +16,11 @@ class Options:
     out: Path | None = None
     """The folder to write. By default runs/demo, or the next free name after it."""
     minutes: float | None = None
-    """Time for the whole job, 6 by default."""
+    """Time for the whole job. By default it stops once the agent completes the route reliably."""
     steps: int | None = None
     """Agent steps, in place of --minutes. With a seed, this is repeatable."""
     seed: int = 0
+    """Seeds everything that is random."""
     force: bool = False
     """Replace an earlier run."""
     json: bool = False
@@ -31,7 +34,8 @@ def run(options: Options) -> dict[str, Any]:
 
 
 def describe(figures: dict[str, Any]) -> str:
-    feat, rate = ("gets the key", "key_rate") if "key_rate" in figures else ("wins", "win_rate")
+    rate = "door_rate" if "door_rate" in figures else "win_rate"
+    feat = "wins" if rate == "win_rate" else "takes the key and opens the door"
     return (
         f"After {figures['minutes']:.1f} minutes, with no game reward, the agent {feat} in "
         f"{figures[rate]:.0%} of episodes.\n{describe_scores(figures)}\n"

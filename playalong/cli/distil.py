@@ -7,6 +7,8 @@ from typing import Any
 
 import tyro
 
+EXAMPLE = "playalong distil runs/first --out runs/plain"
+
 
 @dataclass
 class Options:
@@ -15,7 +17,7 @@ class Options:
     out: Path
     """The folder to write."""
     minutes: float | None = None
-    """15 by default."""
+    """Time for the whole job, 15 by default."""
     steps: int | None = None
     """Game steps, in place of --minutes. With a seed, this is repeatable."""
     env: str | None = None
@@ -25,6 +27,7 @@ class Options:
     reward: str | None = None
     """module:name of your own reward, if that is what the run was made with."""
     seed: int = 0
+    """Seeds everything that is random."""
     workers: int | None = None
     """Processes, of which one trains and the rest play. By default one a core, up to four."""
     device: str = "cpu"

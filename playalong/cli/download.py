@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import tyro
 
+EXAMPLE = "playalong download list.txt --out videos"
+
 
 @dataclass
 class Options:

@@ -16,6 +16,8 @@ _ROWS = {
     "place_auc": ("Same place or not (AUC)", ".3f"),
 }
 
+EXAMPLE = "playalong evaluate models/tdc other-videos/ --env montezuma"
+
 
 @dataclass
 class Options:

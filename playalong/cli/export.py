@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
+EXAMPLE = "playalong export follows/pong --format minari --out data/pong-v0"
+
 
 @dataclass
 class Options:
@@ -14,6 +16,7 @@ class Options:
     out: Path
     """The file or folder to write. For minari, it is named as the dataset, such as data/pong-v0."""
     format: Literal["npz", "minari", "lerobot"] = "npz"
+    """minari and lerobot need the extras of the same names."""
     env: str | None = None
     """The game, if it is your own."""
     include_unreproduced: bool = False

@@ -7,6 +7,14 @@ from typing import Any
 
 from playalong.cli.route_options import RouteOptions
 
+EXAMPLE = "playalong follow run.gif --env ALE/Pong-v5 --out follows/pong"
+GROUPS = {
+    "Common options": "env out env_arg minutes steps seed workers force json",
+    "The search": "follower after whole_steps rank_by_score shuffle_checkpoints set",
+    "Reading the video": "start end crop steps_per_frame",
+    "Checkpoints": "rule every threshold look_ahead bonus catch_up",
+}
+
 
 @dataclass
 class Options(RouteOptions):
@@ -44,14 +52,14 @@ def exit_code(figures: dict[str, Any]) -> int:
 def describe(figures: dict[str, Any]) -> str:
     if "follows" in figures:
         lines = [
-            f"{row['follow']}: a game score of {row['score']:,.10g}, "
+            f"{row['follow']}: a score of {row['score']:,.10g}, "
             f"{'reproduced' if row['reproduced'] else 'not reproduced'}"
             for row in figures["follows"]
         ]
         return "\n".join([*lines, *(f"Failed: {row['error']}" for row in figures["failed"])])
     return (
         f"{figures['actions']}: {figures['length']:,} actions at frame skip "
-        f"{figures['frameskip']}, for a game score of {figures['score']:,.10g}\n"
+        f"{figures['frameskip']}, for a score of {figures['score']:,.10g}\n"
         f"It shows {figures['matched']:.0%} of the video, after "
         f"{figures['search_steps']:,} steps and {figures['minutes']:.1f} minutes. "
         f"{'Reproduced' if figures['reproduced'] else 'Not reproduced'}.\n"

@@ -11,13 +11,26 @@ from playalong.agents.settings import AgentSettings
 from playalong.cli.rollout import describe_scores
 from playalong.cli.route_options import RouteOptions
 
+EXAMPLE = "playalong imitate run.mp4 --env montezuma --out runs/first"
+GROUPS = {
+    "Common options": "env out env_arg minutes steps seed workers device force json",
+    "The method": "recipe featurizer reward follower algorithm observe protocol start_from "
+    "ignore_audit set",
+    "What helps the agent": "reward_only cloning true_start_only explore game_reward_weight",
+    "Reading the video": "start end crop steps_per_frame",
+    "Checkpoints": "rule every threshold look_ahead bonus catch_up",
+    "The learner": "envs steps_per_update batch_size epochs learning_rate gamma gae_lambda entropy "
+    "epsilon buffer_size patience death_penalty",
+}
+
 
 @dataclass
 class Options(RouteOptions):
     recipe: Literal["auto", "paper", "game", "state", "pixels"] = "auto"
-    """Which featurizer, search, reward and learner settings go together. auto tries the game."""
+    """A set of featurizer, search, reward and learner. auto plays a little to choose one."""
     minutes: float | None = None
-    """Time for the whole job, 20 by default."""
+    """Time for the whole job. By default, training stops once the agent completes the route
+    reliably, or after 20 minutes."""
     steps: int | None = None
     """Agent steps, in place of --minutes. With a seed, this is repeatable."""
     start_from: Path | None = None
@@ -39,7 +52,7 @@ def run(options: Options) -> dict[str, Any]:
 
 
 def describe(figures: dict[str, Any]) -> str:
-    helps = {**figures["used"], "the game's reward": figures["game_reward_weight"]}
+    helps = {**figures["used"], "the env's reward": figures["game_reward_weight"]}
     policy = "takes " + figures["observes"].replace("state", "the state vector")
     if figures["reward"] == "timed":
         policy = "keeps time with the demonstration"

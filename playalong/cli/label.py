@@ -9,6 +9,8 @@ import tyro
 from playalong.cli.clips import clips
 from playalong.cli.env_options import EnvArgs, keywords_of
 
+EXAMPLE = "playalong label runs/car more-laps/ --out labels"
+
 
 @dataclass
 class Options:

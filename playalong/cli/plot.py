@@ -6,6 +6,12 @@ from typing import Any, Literal
 
 import tyro
 
+EXAMPLE = "playalong plot models/tdc a.mp4 b.mp4 --kind alignment --out alignment.png"
+GROUPS = {
+    "Common options": "out kind env framerate force json",
+    "For a map": "projection colour_by trajectories thumbnails seed",
+}
+
 
 @dataclass
 class Options:

@@ -8,6 +8,13 @@ import tyro
 
 from playalong.cli.env_options import EnvArgs, keywords_of
 
+EXAMPLE = "playalong record zelda --solver --out zelda.mp4"
+GROUPS = {
+    "Common options": "out env_arg steps seed force json",
+    "Who plays (at random, if none is given)": "actions agent solver keyboard",
+    "How the video looks": "look title_card side_panel sound",
+}
+
 
 @dataclass
 class Options:

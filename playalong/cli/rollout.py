@@ -13,12 +13,20 @@ from playalong.games.protocols import Protocol
 
 _PROTOCOLS = {"sticky": " with sticky actions", "noop": " with no-op starts and no sticky actions"}
 
+_MOST_SCORES_LISTED = 6
+EXAMPLE = "playalong rollout runs/first --episodes 50 --video agent.mp4"
+GROUPS = {
+    "Common options": "episodes video window seed force json",
+    "How the agent plays": "protocol greedy sharpen patience set",
+}
+
 
 @dataclass
 class Options:
     run: tyro.conf.Positional[Path]
     """A folder from `playalong imitate` or `distil`."""
     episodes: int = 10
+    """The number of episodes to play."""
     video: Path | None = None
     """Also film one episode, to .mp4, .mkv, .webm or .gif."""
     window: bool = False
@@ -32,14 +40,15 @@ class Options:
     reward: str | None = None
     """module:name of your own reward, if that is what the run was made with."""
     protocol: Protocol = "sticky"
-    """Atari's randomness: sticky actions and no-op starts, or no-op starts alone."""
+    """An Atari game's randomness: sticky actions and no-op starts, or no-op starts alone."""
     greedy: bool = False
     """Always take the likeliest action, rather than sampling."""
     sharpen: bool = True
-    """Favour likely actions more than in training, and less when stuck."""
+    """Sample actions as in training, with no sharpened logits and no guide."""
     patience: int = 300
     """If its score cannot fall, cut a game after this many steps without a checkpoint."""
     seed: int = 0
+    """Chooses the episodes, none of which training used."""
     set: SetFlags = field(default_factory=list)
     """Change how the agent plays, such as agent.play.moves=0. It can be repeated."""
     force: bool = False
@@ -58,11 +67,12 @@ def describe_scores(figures: dict[str, Any]) -> str:
     out_of_time = figures["endings"].count("out of time")
     protocol = _PROTOCOLS.get(figures["protocol"], "")
     counts = sorted(Counter(figures["scores"]).items())
+    spread = ", ".join(f"{score:g} in {count}" for score, count in counts)
+    if len(counts) > _MOST_SCORES_LISTED:
+        spread = f"from {counts[0][0]:,.1f} to {counts[-1][0]:,.1f}"
     return (
-        f"Game score over {len(figures['scores'])} episodes{protocol}: "
-        f"mean {figures['mean_score']:,.1f} ("
-        + ", ".join(f"{score:g} in {count}" for score, count in counts)
-        + ")"
+        f"Score over {len(figures['scores'])} episodes{protocol}: "
+        f"mean {figures['mean_score']:,.1f} ({spread})"
         + ("" if figures["win_rate"] is None else f"; won {figures['win_rate']:.0%}")
         + f"; {figures['cut']} cut short"
         + (f", {out_of_time} as time ran out, so run `playalong rollout`" if out_of_time else "")

@@ -4,7 +4,15 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from playalong.cli.audit import describe_checkpoints
 from playalong.cli.route_options import RouteOptions
+
+EXAMPLE = "playalong route run.mp4 --env montezuma --out routes/run"
+GROUPS = {
+    "Common options": "env out env_arg featurizer minutes steps seed workers force json",
+    "Reading the video": "start end crop steps_per_frame",
+    "Checkpoints": "rule every threshold look_ahead bonus catch_up",
+}
 
 
 @dataclass
@@ -27,8 +35,7 @@ def run(options: Options) -> dict[str, Any]:
 def describe(figures: dict[str, Any]) -> str:
     found = figures["demonstration"]
     return (
-        f"{figures['route']}: {figures['checkpoints']} checkpoints, {figures['first_room']} in the "
-        f"first room, {len(figures['lasting_changes'])} with a lasting change"
+        f"{figures['route']}: {describe_checkpoints(figures)}"
         + (f"; the search reached {found['reached']}" if found else "")
         + f"\n{figures['audit']['verdict']}\nReport: {figures['route']}/report.html"
     )

@@ -17,42 +17,44 @@ SetFlags = Annotated[list[str], tyro.conf.UseAppendAction, tyro.conf.arg(metavar
 @dataclass
 class RouteOptions:
     video: Annotated[tyro.conf.Positional[list[Path]], tyro.conf.arg(metavar="VIDEO...")]
-    """A video file, a folder of numbered images, a saved route, or a folder that follow wrote.
-    route and imitate merge several. follow takes them, or a folder of them, in turn."""
+    """Video files, folders of numbered images, saved routes, or folders that follow wrote.
+    route and imitate merge several into one route, and follow takes them in turn."""
     out: Path
     """The folder to write."""
     env: str | None = None
-    """A short name, such as montezuma, a Gymnasium id, or module:name. A video needs one."""
+    """The environment: a Gymnasium id, a short name such as montezuma, or module:name. It is
+    required with a video. A saved route names its own."""
     env_arg: EnvArgs = field(default_factory=list)
     """A keyword for gym.make, such as camera_name=track. It can be repeated, and is saved."""
     seed: int = 0
+    """Seeds everything that is random."""
     featurizer: str | None = None
     """A saved featurizer, a method to fit, or module:name. By default one that suits the game."""
     reward: str | None = None
     """checkpoints, states, path, orca, ot, progress, goal, gaifo, curiosity, or module:name.
     By default checkpoints, or states in a control task."""
     follower: str | None = None
-    """What searches: auto (the default), explore, render, track, a plug-in, or module:name."""
+    """The search for actions: auto (the default), explore, render, track, or module:name."""
     start: str | None = None
     """Where to begin in the video, in seconds or [H:]M:S."""
     end: str | None = None
-    """Where to stop."""
+    """Where to stop in the video. By default, at its end."""
     crop: tuple[str, ...] = ()
     """X,Y,WIDTH,HEIGHT of the game's screen, for when it is not found."""
     steps_per_frame: float | None = None
     """In a control task, the env's steps for each frame of the video. By default it is measured."""
     rule: Literal["default", "paper"] = "default"
-    """How checkpoints are placed and paid. The next five flags adjust it, or a saved route's."""
+    """How checkpoints are placed and matched. The next flags adjust it, or a saved route's."""
     every: int | None = None
-    """Place a checkpoint every this many frames, rather than by movement."""
+    """Place a checkpoint every N frames. By default they are placed by movement."""
     threshold: float | None = None
-    """The similarity above which a frame matches a checkpoint."""
+    """The cosine above which a frame matches a checkpoint: 0.65 by default, 0.5 in the paper."""
     look_ahead: int | None = None
-    """How many of the next checkpoints can pay."""
+    """How many of the next checkpoints can be matched: 3 by default, 2 in the paper."""
     bonus: float | None = None
-    """What a checkpoint pays."""
+    """The reward for a checkpoint: 1 by default, 0.5 in the paper."""
     catch_up: int | None = None
-    """How many later checkpoints, passed in order, make up for missed ones. 0 for never."""
+    """Passing N later checkpoints in order makes up for missed ones: 3 by default, 0 for never."""
     set: SetFlags = field(default_factory=list)
     """Change a tuned setting, such as agent.cloning.trouble=0.3. It can be repeated."""
     force: bool = False

@@ -11,6 +11,13 @@ from playalong.cli.clips import clips
 
 _RULE_FLAGS = ("rule", "every", "threshold", "look_ahead", "bonus", "catch_up")
 
+EXAMPLE = "playalong sweep run.mp4 --env zelda --rewards checkpoints orca --out sweeps/first"
+GROUPS = {
+    "Common options": "env out minutes steps episodes workers ray json",
+    "What to compare": "seeds featurizers rewards rule every threshold look_ahead bonus catch_up",
+    "The agent": "algorithm envs cloning reward_only",
+}
+
 
 @dataclass
 class Options:
@@ -27,11 +34,17 @@ class Options:
     rule: tuple[Literal["default", "paper"], ...] = ()
     """Rules to compare. The values of the next five flags, which are imitate's, are crossed too."""
     every: tuple[int, ...] = ()
+    """Frames between checkpoints."""
     threshold: tuple[float, ...] = ()
+    """Cosines above which a frame matches a checkpoint."""
     look_ahead: tuple[int, ...] = ()
+    """Numbers of next checkpoints that can be matched."""
     bonus: tuple[float, ...] = ()
+    """Rewards for a checkpoint."""
     catch_up: tuple[int, ...] = ()
+    """Numbers of later checkpoints that make up for missed ones."""
     seeds: tuple[int, ...] = (0, 1, 2)
+    """Each combination is trained once with each."""
     minutes: float | None = None
     """Time for each run, on one core: 20 by default."""
     steps: int | None = None
@@ -39,12 +52,13 @@ class Options:
     featurizer_steps: int | None = None
     """Training steps for each method named."""
     episodes: int = 20
-    """Whole games that judge each agent."""
+    """Episodes that evaluate each agent."""
     algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo"] = "ppo"
+    """From Stable-Baselines3."""
     envs: int = AgentSettings.envs
-    """Games that each run plays at once."""
+    """Environments that each run steps at once."""
     cloning: bool = True
-    """Behaviour cloning of the search's run."""
+    """Do not clone the demonstration that the search finds."""
     reward_only: bool = False
     """No search, cloning or snapshot starts, so that the reward alone teaches."""
     start: tuple[str, ...] = ()

@@ -8,6 +8,13 @@ import tyro
 
 from playalong.cli.clips import clips
 
+EXAMPLE = "playalong train tdc videos/ --env montezuma --out models/tdc"
+GROUPS = {
+    "Common options": "out env steps minutes framerate seed device force json",
+    "The network": "feature_vector_size encoder frame_stack initial_size crop_size "
+    "variational focus",
+}
+
 
 @dataclass
 class Options:
@@ -21,7 +28,7 @@ class Options:
     env: str | None = None
     """Register the videos onto this game. tdc, cmc and control also play it."""
     steps: int | None = None
-    """Training steps. With no --minutes either, the method's usual number."""
+    """Training steps: by default 2,000, or 1,000 for vae and forward, and 400 for a ResNet."""
     minutes: float | None = None
     """Stop training after this long."""
     framerate: float | None = None
@@ -29,21 +36,21 @@ class Options:
     key: str | None = None
     """Where HDF5 files keep the pictures, such as image, if they have several cameras."""
     feature_vector_size: int | None = None
-    """The embedding's length."""
+    """The embedding's length. By default the method's own, which is 1,024 for tdc."""
     encoder: Literal["small", "paper"] | None = None
     """tdc, cmc: small (the default) suits a CPU; paper is the paper's network and recipe."""
     frame_stack: int | None = None
-    """tdc, cmc: frames in one input."""
+    """tdc, cmc: frames in one input. By default 1, or 4 with the paper's encoder."""
     initial_size: int | None = None
-    """tdc, cmc: the side that frames are resized to."""
+    """tdc, cmc: the side that frames are resized to. By default 84, or the paper's 140."""
     crop_size: int | None = None
-    """tdc, cmc: the side that they are then cropped to."""
+    """tdc, cmc: the side that they are then cropped to. By default 80, or the paper's 128."""
     variational: bool = False
     """tdc, cmc: train on samples from a distribution, and embed by its mean."""
     focus: bool = True
-    """tdc, cmc, vae, forward: from videos alone, embed only the thing that goes furthest."""
+    """tdc, cmc, vae, forward: embed the whole scene, and not only the thing that goes furthest."""
     play_steps: int | None = None
-    """tdc, cmc, control: steps of own play with --env."""
+    """tdc, cmc, control: steps of own play with --env. By default 60,000, or 12,000 for control."""
     batches_per_step: int | None = None
     """Batches that each process averages for one step: 1 by default."""
     seed: int = 0

@@ -15,11 +15,16 @@ class Budget:
         self.minutes = minutes
         self.steps = steps
         self._started = time.monotonic()
+        self.is_default = False
+        """Whether the user set no limit, so that a job which is done well enough may stop."""
 
     @classmethod
     def requested(cls, minutes: float | None, steps: int | None, usual_minutes: float) -> "Budget":
         """What the user asked for, or `usual_minutes` if they set neither limit."""
-        return cls(usual_minutes if minutes is None and steps is None else minutes, steps)
+        is_default = minutes is None and steps is None
+        budget = cls(usual_minutes if is_default else minutes, steps)
+        budget.is_default = is_default
+        return budget
 
     @property
     def seconds_spent(self) -> float:

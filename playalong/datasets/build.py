@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.core.progress import Bar
 from playalong.datasets.npy import write_rows
 from playalong.datasets.saved import array_file, describe
 from playalong.datasets.video.array import SAMPLE_RATE
@@ -37,7 +37,7 @@ def build_video(
 
     def prepared() -> Iterator[np.ndarray]:
         frames = timed_frames(source, framerate, problems.append, frame_format)
-        bar = tqdm(frames, "reading video", expected, leave=False, disable=None, delay=1)
+        bar = Bar(frames, "Reading the video", expected, leave=False)
         for time, frame in bar:
             times.append(time)
             yield prepare_frame(frame, frame_format)[None]

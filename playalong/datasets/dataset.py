@@ -5,6 +5,7 @@ from typing import Any
 
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat
+from playalong.core.progress import stage
 from playalong.core.storage import PathLike
 from playalong.datasets.cache import cache_folder, cached_video, is_the_disks_fault
 from playalong.datasets.saved import Dataset
@@ -19,6 +20,7 @@ __all__ = ["Dataset", "as_videos", "generate_dataset"]
 DEFAULT_FORMAT = FrameFormat(92, 92)
 
 
+@stage("Building the dataset")
 def generate_dataset(
     sources: Any,
     framerate: float | None = None,
@@ -30,10 +32,15 @@ def generate_dataset(
 ) -> Dataset:
     """Decode videos into cached, memory-mapped frames of one size.
 
-    `sources` is a file, a `Clip`, a folder, a saved dataset, an array of frames, or a list of them.
-    `framerate` resamples by timestamp; None keeps every frame. Frames are 92x92 and in colour by
-    default, but datasets given alone keep their own format. A broken file is left out with a
-    warning, unless no other remains.
+    Args:
+        sources: A file, a `Clip`, a folder, a saved dataset, an array of frames, or a list of them.
+        framerate: Frames a second, chosen by timestamp. None keeps every frame.
+        width, height: In pixels: 92 by default, or a saved dataset's own.
+        grey: One channel in place of three.
+        cache_dir: By default `$PLAYALONG_CACHE`, or your user cache folder.
+
+    Returns a sequence of read-only uint8 arrays, each (frames, height, width, channels). A broken
+    file is left out with a warning. Raises InputError if a file is missing, or none can be read.
     """
     check_framerate(framerate)
     found = find_videos(sources)

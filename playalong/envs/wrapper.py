@@ -20,12 +20,19 @@ def _recorded(route: Any) -> Any:
 
 
 class ImitationWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Pays for following a route: by default, for each checkpoint once a game.
+    """Replaces an env's reward with the imitation reward of a route.
 
     Frames come from the observations if they are pictures, and otherwise from `render()`. A route
-    of states takes the observations themselves, and renders nothing.
-    `options` are `reward`, `featurizer` and the fields of `RewardOptions`. Give `route` as a path
-    to keep `env.spec` JSON.
+    of states takes the observations themselves, and renders nothing. Each step's `info` gains
+    `imitation_reward`, `game_reward` and `checkpoint`.
+
+    Args:
+        env: Any Gymnasium env.
+        route: A `Route`, its folder, or a list of those to merge. A path keeps `env.spec` JSON.
+        options: `reward`, `featurizer`, `game_reward_weight`, `observe_progress`,
+            `end_on_life_loss`, `end_at_route_end` and `patience`.
+
+    Raises InputError if the route was made for an unrelated env.
     """
 
     def __init__(self, env: gym.Env, route: RouteSource, **options: Any) -> None:

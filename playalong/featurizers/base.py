@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_seed, wrong_kind
 from playalong.core.frames import FrameFormat, prepare_frames
+from playalong.core.progress import stage
 from playalong.core.settings import changed
 from playalong.core.storage import PathLike, atomic_folder, write_description
 from playalong.datasets.dataset import as_videos
@@ -158,7 +159,7 @@ class Featurizer(ABC):
         budget = Budget(minutes, steps)
         self._play_budget = Budget(minutes and minutes * self.tuning.play_share)
         sequences = as_videos(videos, self.frame_format)
-        with opened(env) as made:
+        with stage(f"Fitting {self.method}", progress), opened(env) as made:
             game = None if made is None else made.env
             train(
                 self,

@@ -7,9 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.core.budget import Budget
+from playalong.core.progress import Bar
 from playalong.core.settings import Settings
 from playalong.core.workers import Pipe, worker_count, working
 from playalong.games.adapter import Game, TimeStep
@@ -205,7 +205,7 @@ def go_beyond(
     with maker(exact=True) as game, working(count - 1, serve) as pipes:
         # With the round in its seed, a resumed search does not repeat the tries that it has made.
         explorer = _Explorer(route, game, seed, begun.is_finer, (0, first), settings)
-        for left in (bar := tqdm(range(settings.rounds - first, 0, -1), "Exploring", unit="round")):
+        for left in (bar := Bar(range(settings.rounds - first, 0, -1), "Exploring", unit="round")):
             minutes = (rest := budget.rest().minutes) and rest / left
             steps = budget.steps and max(1, (budget.steps - explored.steps) // (left * count))
             for pipe in pipes:

@@ -54,6 +54,8 @@ class Planner(Protocol):
 
 @dataclass(frozen=True)
 class FollowTask:
+    """What a follower is given: the game, the video or its route, and a budget."""
+
     game: GameMaker
     """`game(exact=True)` makes one in which actions replay."""
     plan: Reward | Planner

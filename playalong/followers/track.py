@@ -7,10 +7,10 @@ It chooses the reset that is most like the video's start, and then plans each ac
 from dataclasses import dataclass, replace
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.core.errors import InputError
 from playalong.core.frames import prepare_frame
+from playalong.core.progress import Bar
 from playalong.core.settings import Settings
 from playalong.core.workers import one_thread
 from playalong.demos.demonstration import Demonstration
@@ -87,7 +87,7 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
         for action in begun.arrays.get("actions", [])[::hold]:
             moves.append(steering.move(moves[-1], action))
         saved_at, tries, failed_at, furthest = budget.seconds_spent, 0, 0, moves[:]
-        with tqdm(desc="Tracking", total=last, unit="step", leave=False) as bar, game.undrawn():
+        with Bar(desc="Tracking", total=last, unit="step", leave=False) as bar, game.undrawn():
             while not (moves[-1].is_over or moves[-1].steps >= last):
                 if is_spent := budget.is_spent(begun.steps + steering.steps):
                     break

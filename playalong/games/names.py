@@ -46,11 +46,16 @@ _USUAL_FOR_ATARI = {
 
 
 def make_game(name: str, *, exact: bool = False, **arguments: Any) -> gym.Env:
-    """Make a game from a short name such as "montezuma", a Gymnasium id, or `module:name`.
+    """Make a Gymnasium env from any name that `--env` takes.
 
-    "zelda@FILE" is Zelda on a level file, "coinrun@N" is level N, "ID@N" is layout N of a
-    MiniGrid or BabyAI id, and "retro@GAME" is a game of stable-retro's.
-    `exact` turns off an Atari game's sticky actions and no-op starts, so that actions replay.
+    Args:
+        name: A short name such as "montezuma", a Gymnasium id, or `module:name`. "zelda@FILE" is
+            Zelda on a level file, "coinrun@N" is level N, "ID@N" is layout N of a MiniGrid or
+            BabyAI id, and "retro@GAME" is a game of stable-retro's.
+        exact: Turn off an Atari game's sticky actions and no-op starts, so that actions replay.
+        arguments: Keywords for `gym.make`.
+
+    Raises InputError for an unknown name or keyword.
     """
     if not isinstance(name, str):
         raise wrong_kind("name", "a game's name or a Gymnasium id", name)

@@ -18,10 +18,10 @@ if TYPE_CHECKING:
 
 
 class Reward:
-    """Follows any number of episodes along a route, each known by a number, and pays them.
+    """The base class of rewards. It follows any number of episodes along a route.
 
-    A reward supplies `pay`. It keeps whatever it needs about an episode in `progress.memory`,
-    which snapshots copy. The other methods that it may override say so.
+    A subclass defines `pay`. It keeps whatever it needs about an episode in `progress.memory`,
+    which snapshots copy. The other methods that it may override are marked as optional.
     """
 
     network: "nn.Module | None" = None
@@ -44,7 +44,7 @@ class Reward:
         self._episodes: dict[int, Progress] = {}
 
     def pay(self, episodes: Sequence[Progress]) -> Sequence[float]:
-        """What each earns for the frame that it has just `seen`."""
+        """One reward for each episode, for the frame that it has just `seen`."""
         raise NotImplementedError(f"{type(self).__name__} needs a pay method")
 
     def advance(self, progress: Progress) -> None:
@@ -63,7 +63,7 @@ class Reward:
         """Optional: train `network` on what `pay` has seen. Training calls it after a rollout."""
 
     def worth(self, checkpoints: int) -> float | None:
-        """Optional: the pay for this many checkpoints. Otherwise the audit plays the video."""
+        """Optional: the return for this many checkpoints. Otherwise the audit plays the video."""
         return None
 
     def begin(self, episodes: Sequence[int], frames: Frames, lives: Sequence[int | None]) -> None:

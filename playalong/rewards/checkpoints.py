@@ -7,7 +7,7 @@ from playalong.routes.progress import Progress
 
 
 class CheckpointReward(Reward):
-    """Pays the rule's bonus the first time that each checkpoint is reached."""
+    """The rule's bonus, the first time that each checkpoint is reached."""
 
     def pay(self, episodes: Sequence[Progress]) -> list[float]:
         return [self.route.rule.bonus * progress.earned for progress in episodes]

@@ -56,7 +56,7 @@ class StatesSettings(Settings):
 
 
 class StatesReward(Reward):
-    """Keyword arguments change the fields of its `settings`. It never needs a rendered frame."""
+    """Nearness to the states that were read from the videos. Keywords change its `settings`."""
 
     settings: StatesSettings = StatesSettings()
     pays_for_checkpoints = False

@@ -22,6 +22,24 @@ NOTHING = Detection(np.empty(0, np.float32), np.empty((0, 0), np.uint8), *3 * [f
 
 @dataclass
 class Progress:
+    """One episode's place on a route, as a reward is given it.
+
+    Attributes:
+        earned: Whether this step reached a checkpoint for the first time.
+        cursor: The number of the next checkpoint. A lost life can move it back.
+        reached: The furthest that the cursor has been.
+        seen: This frame's `embedding` (centred, of unit length), its `grey` picture, and the
+            avatar's `x` and `y`, which are NaN if unknown.
+        features: The featurizer's output for this frame, before any centring.
+        state: The env's observation, if the route is of states.
+        steps: The steps taken so far.
+        steps_since_checkpoint: The steps since the cursor last moved on.
+        life_lost: Whether this step lost a life.
+        died_off_route: Whether it did so where the video does not.
+        truncated: Whether the episode was cut short here, and could have gone on.
+        memory: A dict for the reward's own state, empty at first. Snapshots copy it.
+    """
+
     cursor: int = 0  # the next checkpoint to look for; a lost life can move it back
     reached: int = 0  # the furthest the cursor has been; only checkpoints from here on pay
     lives: int | None = None

@@ -9,6 +9,7 @@ import numpy as np
 
 from playalong.core.budget import Budget
 from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.core.progress import stage
 from playalong.datasets.video.decode import probe, read_frames
 from playalong.featurizers.state.drawing import Player
 from playalong.featurizers.state.featurizer import StateFeaturizer
@@ -41,6 +42,7 @@ def find_camera(video: Any, game: Game, size: FrameFormat) -> str | None:
     return min(errors, key=errors.__getitem__)
 
 
+@stage("Measuring the video's speed")
 def measured_paces(
     videos: Sequence[Any],
     registered: Sequence[tuple[np.ndarray, Source]],

@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 
 from playalong.core.errors import InputError, require_positive, wrong_kind
 from playalong.core.frames import evenly, prepare_frame
+from playalong.core.progress import stage
 from playalong.core.storage import PathLike, atomic_folder, reading, write_description, write_page
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.spool import spool
@@ -52,7 +53,10 @@ _OPTIONAL_ARRAYS = ("frames", "idle_view", "video_frames", "states", "redrawn")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Route:
-    """Make one with `from_video`, `from_embeddings` or `load`. `len` counts its checkpoints."""
+    """A video's ordered checkpoints, with the featurizer and the rule that match frames to them.
+
+    Make one with `from_video`, `from_embeddings` or `load`. `len` counts its checkpoints.
+    """
 
     featurizer: Featurizer
     rule: Rule
@@ -187,7 +191,7 @@ class Route:
         require_positive(effort=effort, minutes=minutes, steps_per_frame=steps_per_frame)
         videos, rule, settings = listed_videos(video), _as_rule(rule), settings or RouteSettings()
         fitting = Fitting(effort, minutes, seed, progress, device, tuning)
-        with opened(env) as game:
+        with stage("Planning the route", progress), opened(env) as game:
             chosen, prepared = fitted_to(
                 videos, featurizer, game, fitting, steps_per_frame, settings
             )

@@ -10,7 +10,7 @@ from playalong.core.settings import Settings
 
 @dataclass(frozen=True)
 class Rule(Settings):
-    """How checkpoints are placed and paid. Similarities are cosines between embeddings."""
+    """How checkpoints are placed and matched. Similarities are cosines between embeddings."""
 
     every: int | None = None
     """Place a checkpoint every this many frames, instead of by `moved_on`."""
@@ -19,20 +19,20 @@ class Rule(Settings):
     threshold: float = 0.65
     """A frame matches a checkpoint above this similarity."""
     look_ahead: int = 3
-    """How many of the next checkpoints can pay."""
+    """How many of the next checkpoints can be matched."""
     bonus: float = 1.0
-    """What a checkpoint pays."""
+    """The reward for a checkpoint."""
     centre: bool | None = None
     """Subtract the video's mean embedding first. None leaves it to the featurizer."""
     landmarks: bool = True
-    """Also require the video's room, and its lasting changes, to show."""
+    """Also require the video's room, and its events, such as a key taken, to show."""
     cut_loops: bool = True
     """Leave out dawdling and failed attempts. Needs landmarks and the avatar."""
     rejoin: bool = True
-    """After a lost life, pick up the route where the avatar comes back, without paying."""
+    """After a lost life, pick up the route where the avatar comes back, with no reward."""
     catch_up: int = 3
     """After missing more than the look-ahead, passing this many later checkpoints in order picks
-    up the route, though never past a lasting change. It also lets a score that has drifted from
+    up the route, though never past a required event. It also lets a score that has drifted from
     the video's count by changing. 0 turns both off."""
 
     def __post_init__(self) -> None:

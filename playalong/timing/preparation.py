@@ -5,8 +5,8 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-from tqdm import tqdm
 
+from playalong.core.progress import Bar, stage
 from playalong.core.workers import Pipe, working
 from playalong.demos.demonstration import Demonstration
 from playalong.games.adapter import Game
@@ -27,6 +27,7 @@ _NOWHERE = np.empty((2, 0), int)
 _EVENT_STEPS = 12  # between a required change in the route and the reference's own
 
 
+@stage("Timing the demonstration")
 def make_timetable(
     route: Route, found: Demonstration, maker: GameMaker, workers: int, settings: TimingSettings
 ) -> tuple[Timetable, int]:
@@ -71,7 +72,7 @@ def make_timetable(
             survey = surveying(game)
             last = survey.quiet_end(int(reference.display_changes[:, 0].max(initial=0)) + slack)
             opening = survey.opening()
-            own = _cycles(survey, tqdm(visits[::workers], desc="Timing hazards", unit="room"))
+            own = _cycles(survey, Bar(visits[::workers], desc="Timing hazards", unit="room"))
             parts = [own, *(pipe.receive() for pipe in pipes)]
     cycles = {
         visit: cycle._replace(stops=cycle.stops[cycle.stops < last])

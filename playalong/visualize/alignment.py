@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from playalong.core.frames import FrameFormat, evenly, prepare_frame
+from playalong.core.progress import stage
 from playalong.featurizers.metrics.neighbours import nearest
 from playalong.visualize.drawing import label, room_for, show_frame
 
@@ -50,6 +51,7 @@ def align(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return matrix, np.stack([rows[path[:, 0]], columns[path[:, 1]]], axis=1)
 
 
+@stage("Aligning the videos")
 def plot_alignment(
     embeddings: Sequence[np.ndarray],
     frames: Sequence[Any],
@@ -57,7 +59,16 @@ def plot_alignment(
     *,
     ax: Axes | None = None,
 ) -> Figure:
-    """The first two videos' similarity matrix and alignment, beside moments that it pairs."""
+    """Draw the first two videos' similarity matrix and alignment, and frames that it pairs.
+
+    Args:
+        embeddings: A (frames, size) array for each video.
+        frames: Each video, as uint8 (frames, height, width, channels).
+        names: A label for each video.
+        ax: A subplot to draw in, or to replace with several panels.
+
+    Returns a matplotlib `Figure`.
+    """
     matrix, path = align(*embeddings[:2])
     figure, room = room_for(ax, 12, 4.2)
     halves = room.add_gridspec(1, 2, width_ratios=(1, 1.9))

@@ -31,10 +31,18 @@ def visualize_embeddings(
     seed: int = 0,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw each video's (frames, size) embeddings by "umap", "tsne" or "pca".
+    """Draw every frame of some videos as a point on a plane.
 
-    `colour_by` is "video" or "time". `trajectories` joins each video's points in order. Given
-    the videos as `frames`, a few points show their thumbnails.
+    Args:
+        embeddings: A (frames, size) array for each video.
+        projection: "umap", "tsne" or "pca".
+        colour_by: "video" or "time".
+        trajectories: Join each video's points in order.
+        frames: The videos. If they are given, a few points show their thumbnails.
+        names: A label for each video.
+        ax: A subplot to draw in, or to replace with several panels.
+
+    Returns a matplotlib `Figure`.
     """
     if colour_by not in ("video", "time"):
         raise InputError(f"colour_by must be video or time, not {colour_by!r}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from playalong.core.errors import InputError, require_seed
 from playalong.core.frames import evenly
+from playalong.core.progress import stage
 from playalong.featurizers.metrics.neighbours import nearest
 
 PROJECTIONS = ("umap", "tsne", "pca")
@@ -29,6 +30,7 @@ def checked(embeddings: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
     return videos
 
 
+@stage("Laying out the embeddings")
 def project(
     embeddings: Sequence[np.ndarray] | np.ndarray, method: str = "umap", seed: int = 0
 ) -> list[np.ndarray]:

@@ -37,7 +37,7 @@ def render_report(
         shown = frames is not None and checkpoint < len(route)
         earned = replayed.frames.get(checkpoint) if replayed else None
         marks = {
-            "lasting change": checkpoint in course.gates,
+            "required event": checkpoint in course.gates,
             "after a death": checkpoint < len(route) and course.respawns[checkpoint],
             "ambiguous": audit and checkpoint in audit["ambiguous"],
             "skippable": audit and checkpoint in audit["skippable"],

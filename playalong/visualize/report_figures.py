@@ -80,7 +80,7 @@ def similarity_figure(route: Route, replayed: Trial | None) -> str | None:
     if replayed is not None:
         axes[-1].plot(replayed.similarities, linewidth=0.5, color="C0")
         axes[-1].axhline(route.rule.threshold, color="grey", linestyle="--")
-        axes[-1].set(xlabel="game step", title="The search's run")
+        axes[-1].set(xlabel="step", title="The search's run")
         axes[-1].set_ylabel("similarity to the next checkpoint", color="C0")
         progress = axes[-1].twinx()
         progress.plot(replayed.cursors, color="C1")
@@ -92,7 +92,7 @@ def learning_figure(history: list[dict[str, Any]]) -> str | None:
     if not history:
         return None
     figure = Figure((11, 3), layout="constrained")
-    titles = {"score": "Game score", "checkpoint": "Checkpoint", "steps_per_second": "Steps/s"}
+    titles = {"score": "Score", "checkpoint": "Checkpoint", "steps_per_second": "Steps/s"}
     thousands = [row["steps"] / 1000 for row in history]
     for axes, (name, title) in zip(figure.subplots(1, 3), titles.items(), strict=True):
         axes.plot(thousands, [row[name] for row in history], marker=".")

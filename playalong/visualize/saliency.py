@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from playalong.core.errors import InputError
 from playalong.core.frames import evenly
+from playalong.core.progress import stage
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.training.footage import Span
 from playalong.visualize.drawing import label, room_for, show_frame
@@ -88,9 +89,19 @@ def plot_saliency(
     return figure
 
 
+@stage("Measuring saliency")
 def plot_featurizer_saliency(
     featurizer: Featurizer, videos: Sequence[Any], names: Sequence[str], *, ax: Axes | None = None
 ) -> Figure:
+    """Draw the parts of some frames that their embeddings depend on.
+
+    Args:
+        videos: Each video, as uint8 (frames, height, width, channels).
+        names: A label for each video.
+        ax: A subplot to draw in, or to replace with several panels.
+
+    Returns a matplotlib `Figure`.
+    """
     chosen = [(video, evenly(len(video), _COLUMNS)) for video in videos]
     frames = [[video[index] for index in indices] for video, indices in chosen]
     maps = [[featurizer_saliency(featurizer, video, i) for i in at] for video, at in chosen]

@@ -39,7 +39,16 @@ def plot_neighbours(
     *,
     ax: Axes | None = None,
 ) -> Figure:
-    """Frames of the first video, each above its nearest neighbour in every other video."""
+    """Draw frames of the first video, each above its nearest neighbour in every other video.
+
+    Args:
+        embeddings: A (frames, size) array for each video.
+        frames: Each video, as uint8 (frames, height, width, channels).
+        names: A label for each video.
+        ax: A subplot to draw in, or to replace with several panels.
+
+    Returns a matplotlib `Figure`.
+    """
     queries = evenly(len(embeddings[0]), _COLUMNS)
     found = [queries, *(nearest(embeddings[0][queries], other) for other in embeddings[1:])]
     rows: list[tuple[str, Any, np.ndarray]] = []
@@ -52,7 +61,16 @@ def plot_neighbours(
 def plot_reconstructions(
     vae: Reconstructs, frames: Sequence[Any], names: Sequence[str], *, ax: Axes | None = None
 ) -> Figure:
-    """Frames of each video, above what the VAE redraws from their embeddings."""
+    """Draw frames of each video, above what a VAE redraws from their embeddings.
+
+    Args:
+        vae: Any featurizer that has `reconstruct`.
+        frames: Each video, as uint8 (frames, height, width, channels).
+        names: A label for each video.
+        ax: A subplot to draw in, or to replace with several panels.
+
+    Returns a matplotlib `Figure`.
+    """
     rows: list[tuple[str, Any, np.ndarray]] = []
     for name, video in zip(names, frames, strict=True):
         numbers = evenly(len(video), _COLUMNS)

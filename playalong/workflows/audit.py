@@ -13,6 +13,7 @@ import numpy as np
 from playalong.agents.run import Run, RunRecord
 from playalong.core.errors import InputError, require_count, require_positive, require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import stage
 from playalong.core.storage import PathLike, check_file_is_free, is_saved, write_page
 from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import source_name
@@ -45,6 +46,7 @@ def replayed(reward: Reward, found: Demonstration | None, maker: GameMaker) -> T
         return run_trial(reward, found.replay(game, reward.route.draw_from))
 
 
+@stage("Auditing the reward")
 def quick_audit(
     reward: Reward, found: Demonstration | None, inputs: Inputs
 ) -> tuple[Audit, Trial | None]:
@@ -124,6 +126,7 @@ def _listed(given: Any) -> list[Any]:
     return [given] if is_one else list(given)
 
 
+@stage("Auditing the reward")
 def audit(
     route: RouteSource | Demonstration,
     *,

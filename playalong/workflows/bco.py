@@ -1,6 +1,5 @@
 """`playalong imitate --algorithm bco`: from videos to an agent, by labelling their actions."""
 
-import sys
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +22,7 @@ from playalong.core.budget import Budget
 from playalong.core.errors import InputError
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.process import keeping_freed_memory
+from playalong.core.progress import say
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved, write_page
 from playalong.core.workers import worker_count
 from playalong.featurizers.training.devices import choose_device
@@ -115,10 +115,10 @@ def imitate_by_cloning(
     if begun is not None and begun.request is not None:
         require_same(out, "run", begun.request, request)
         budget.charge(60 * begun.minutes)
-        print(f"Resuming {out} from step {begun.steps:,}", file=sys.stderr)
+        say(f"Resuming {out} from step {begun.steps:,}")
     else:
         check_folder_is_free(out, KIND, force)
-    print(f"Recipe: {choice.recipe.name} with bco, since {choice.reason}", file=sys.stderr)
+    say(f"Recipe: {choice.recipe.name} with bco, since {choice.reason}")
     if begun is None:
         inverse, videos = _watched(inputs, settings, choice, budget, tuned)
     else:
@@ -160,7 +160,7 @@ def imitate_by_cloning(
         clone(videos, maker, inverse, teaching, *terms)
         save()
     if interrupt.is_set():
-        print(f"Saved {out}; the same command resumes it", file=sys.stderr)
+        say(f"Saved {out}; the same command resumes it")
         raise KeyboardInterrupt
     agent = partial(made.agent, out, greedy=False, game=None)
     limits = budget.less(_SAVING_SECONDS), PATIENCES_A_SCORE * PATIENCE

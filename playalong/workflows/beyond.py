@@ -1,6 +1,5 @@
 """`imitate --explore`: a route made longer by what a search finds past its end."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError
+from playalong.core.progress import say
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.demos.demonstration import Demonstration
 from playalong.followers.beyond import BeyondSettings, Explored, go_beyond
@@ -56,7 +56,7 @@ def extended(
     steps = best.steps
     beyond = Extension(before, max(before, best.score), steps, asdict(settings))
     if best.score <= before:
-        print("Exploring found no higher score, so the route is the video's", file=sys.stderr)
+        say("Exploring found no higher score, so the route is the video's")
         noted = replace(route, source=replace(route.source, beyond=beyond))
         return with_minutes(Planned(noted, found), budget, route)
     with inputs.game(exact=True) as game, inputs.game() as usual:

@@ -1,6 +1,5 @@
 """`playalong demo`: record a video, learn from it alone, and show the two side by side."""
 
-import sys
 from collections.abc import Iterator
 from importlib.resources import files
 from itertools import count
@@ -13,21 +12,22 @@ from playalong.agents.run import Run, RunRecord
 from playalong.core.budget import Budget
 from playalong.core.errors import require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import say
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, atomic_file, check_folder_is_free, is_saved
+from playalong.datasets.video.clip import Clip
 from playalong.datasets.video.decode import read_frames
 from playalong.datasets.video.encode import write_video
 from playalong.games.maker import GameMaker
 from playalong.visualize.side_by_side import in_step
-from playalong.workflows.imitate import imitate
+from playalong.workflows.imitate import DEFAULT_MINUTES, imitate
 from playalong.workflows.record import record
 from playalong.workflows.result import Result
 from playalong.workflows.rollout import film_episode, rollout
 
-DEFAULT_MINUTES = 6.0
 _EPISODES = 20
 _CLOSING_SECONDS = 25
-_KEY_SCORE = 100
+_KEY_SCORE, _DOOR_SCORE = 100, 400
 _STEPS_PAST_THE_ROUTE = 15
 _VIDEO, _COMPARISON = "demonstration.mp4", "side-by-side.mp4"
 
@@ -73,12 +73,12 @@ def _demo(folder: Path, env: str, budget: Budget, seed: int, force: bool) -> Res
         video = Path(scratch, _VIDEO)
         script = demo_actions() if env == "montezuma" else None
         record(env, video, actions=script, solver=script is None, look="uploaded", seed=seed)
-        print("Recorded a demonstration; learning from its pictures alone", file=sys.stderr)
+        say("Recorded a demonstration; learning from its pictures alone")
         figures = imitate(
-            video,
+            Clip(video, name=_VIDEO),
             env,
             folder,
-            minutes=budget.less(_CLOSING_SECONDS).minutes,
+            minutes=None if budget.is_default else budget.less(_CLOSING_SECONDS).minutes,
             steps=budget.steps,
             seed=seed,
             force=force,
@@ -94,7 +94,9 @@ def _demo(folder: Path, env: str, budget: Budget, seed: int, force: bool) -> Res
     run.save()
     figures.update(rollout(folder, _EPISODES, env=env, seed=seed + 1))
     if env == "montezuma":
-        figures["key_rate"] = float(np.mean(np.array(figures["scores"]) >= _KEY_SCORE))
+        scores = np.array(figures["scores"])
+        figures["key_rate"] = float(np.mean(scores >= _KEY_SCORE))
+        figures["door_rate"] = float(np.mean(scores >= _DOOR_SCORE))
     minutes = round(budget.seconds_spent / 60, 2)
     return Result(figures, video=str(folder / _COMPARISON), minutes=minutes)
 

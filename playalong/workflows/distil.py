@@ -1,6 +1,5 @@
 """`playalong distil`: from a run, an agent that needs no route."""
 
-import sys
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from playalong.core.errors import require_count, require_seed
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.locks import sole_use_of
 from playalong.core.process import keeping_freed_memory
+from playalong.core.progress import say, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved
 from playalong.core.workers import worker_count
@@ -31,6 +31,7 @@ _CLOSING_SECONDS = 6
 
 
 @keeping_global_generators()
+@stage("Distilling")
 def distil(
     run: PathLike,
     out: PathLike,
@@ -83,7 +84,7 @@ def distil(
             require_same(out, "distillation", begun.request, request)
             begun.resume(out, teaching)
             budget.charge(60 * begun.minutes)
-            print(f"Resuming {out} from step {begun.steps:,}", file=sys.stderr)
+            say(f"Resuming {out} from step {begun.steps:,}")
         saved_at = budget.seconds_spent
 
         def save(is_finished: bool) -> None:
@@ -103,7 +104,7 @@ def distil(
             teach(teacher, maker, teaching, *terms, after_round, settings)
             save(is_finished=not interrupt.is_set())
     if interrupt.is_set():
-        print(f"Saved {out} as it stands; the same command resumes it", file=sys.stderr)
+        say(f"Saved {out} as it stands; the same command resumes it")
         raise KeyboardInterrupt
     spent = {"steps": made.steps, "minutes": made.minutes}
     files = {"policy": str(Path(out, STOCK_FILE)), "onnx": str(Path(out, ONNX_FILE))}

@@ -1,12 +1,12 @@
 """`playalong download`: fetch a list of videos and playlists."""
 
-import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
 from playalong.core.errors import InputError, require_path
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import say
 from playalong.core.storage import PathLike
 from playalong.datasets.download import fetch, require_yt_dlp
 from playalong.datasets.url_list import Item, read_url_list
@@ -29,7 +29,7 @@ def _fetch_all(items: list[Item], url_list: PathLike, out: PathLike) -> dict[str
     files: list[Path] = []
     failed = []
     for number, item in enumerate(items, 1):
-        print(f"fetching {number} of {len(items)}", file=sys.stderr)
+        say(f"fetching {number} of {len(items)}")
         fetched = fetch(item, Path(out))
         files += fetched.files
         for cause in fetched.errors:

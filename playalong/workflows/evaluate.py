@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from playalong.core.errors import InputError
+from playalong.core.progress import stage
 from playalong.core.storage import PathLike
 from playalong.datasets.truth import NO_GAME, read_truth
 from playalong.featurizers.base import Featurizer
@@ -24,6 +25,7 @@ _MOST_FRAMES = 3000  # a video; the metrics compare every frame with every other
 _BATCH = 128
 
 
+@stage("Evaluating")
 def evaluate(
     model: FeaturizerSource,
     videos: Any,

@@ -9,6 +9,7 @@ import numpy as np
 
 from playalong.core.errors import InputError, require_path, wrong_kind
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import stage
 from playalong.core.storage import (
     PathLike,
     check_file_is_free,
@@ -37,6 +38,7 @@ class _Follow(NamedTuple):
     game: dict[str, Any] | None
 
 
+@stage("Exporting")
 def export(
     follows: PathLike | Sequence[PathLike],
     out: PathLike,

@@ -1,6 +1,5 @@
 """`playalong follow`: from a video to actions that reproduce it."""
 
-import sys
 import zlib
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_count
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import say, stage
 from playalong.core.storage import (
     PathLike,
     check_folder_is_free,
@@ -39,6 +39,7 @@ DEFAULT_MINUTES = 10.0
 _CLOSING_SECONDS, _CLOSING_SECONDS_A_STEP = 5, 0.017  # for the replay, the video and the report
 
 
+@stage("Following the video")
 def follow(
     video: VideoSource,
     env: GameSource,
@@ -95,7 +96,7 @@ def follow(
                 if "contents" not in saved.request:  # version 1 had no other
                     inputs = replace(inputs, follower=as_follower("explore"))
                 budget.charge(60 * saved.minutes)
-                print(f"Resuming {out} after {saved.so_far.steps:,} steps", file=sys.stderr)
+                say(f"Resuming {out} after {saved.so_far.steps:,} steps")
             saved.own_action = own_action
             found = _search(saved, inputs, budget, workers, earlier)
             found = replace(found, figures={"workers": worker_count(workers), **found.figures})
@@ -212,5 +213,5 @@ def _search(
             return completed(task, found)
     except KeyboardInterrupt:
         if saved.files:
-            print(f"Saved {saved.folder}; the same command resumes it", file=sys.stderr)
+            say(f"Saved {saved.folder}; the same command resumes it")
         raise

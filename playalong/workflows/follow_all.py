@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from contextlib import suppress
 from itertools import count as counting
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_path
 from playalong.core.migrations import FORMAT_VERSIONS
+from playalong.core.progress import say
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.datasets.cache import is_the_disks_fault
 from playalong.datasets.sources import find_videos
@@ -55,7 +55,7 @@ def follow_all(
     requests = [requested(clip, env, out, **asked)[2] for clip in clips]
     folders, done, failed = _folders(Path(out), clips, requests), [], []
     for count, (clip, request, folder) in enumerate(zip(clips, requests, folders, strict=True), 1):
-        print(f"{count} of {len(clips)}: {folder}", file=sys.stderr)
+        say(f"{count} of {len(clips)}: {folder}")
         try:
             is_new = force and folder not in folders[: count - 1]  # a copy is followed once
             figures = None if is_new else _finished(folder, request, budget)

@@ -1,6 +1,5 @@
 """`playalong imitate`: from a video to a trained agent and its report."""
 
-import sys
 import warnings
 from dataclasses import asdict, fields, replace
 from functools import partial
@@ -33,6 +32,7 @@ from playalong.agents.tuning import AgentTuning
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_path, wrong_kind
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import say, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved, write_page
@@ -83,6 +83,7 @@ class _Asked(NamedTuple):
 
 
 @keeping_global_generators()
+@stage("Preparing to train")
 def imitate(
     video: VideoSources,
     env: GameSource | GameMaker | None = None,
@@ -111,8 +112,11 @@ def imitate(
         out: The run's folder. The same call resumes a run that was interrupted there.
         recipe: `auto`, `paper`, `game`, `state` or `pixels`. Other arguments override its parts.
         minutes, steps: The budget for the whole job, or in agent steps, over all invocations.
+            With neither, training stops once the route is learned, or after 20 minutes.
+        featurizer, reward: A name, or your own code, in place of the recipe's.
+        settings, tuning: The learner's flags as one object, and its tuned numbers.
         start_from: A run whose agent is the starting point.
-        options: The other flags, such as `seed`, `cloning`, `reward_only` and `set`.
+        options: The other flags, such as `seed`, `env_args`, `reward_only` and `set`.
 
     Returns the figures that `--json` prints. Raises InputError for bad input, and for a reward
     that fails its audit unless `ignore_audit`.
@@ -153,7 +157,7 @@ def imitate(
                 run, trial = _new_run(out, inputs, budget, asked, force)
             else:
                 budget.charge(60 * run.record.minutes)
-                print(f"Resuming {out} from step {run.record.steps:,}", file=sys.stderr)
+                say(f"Resuming {out} from step {run.record.steps:,}")
                 trial = replayed(run.reward, run.demonstration, inputs.game)
             if run.record.exploring is not None:
                 run, trial = _explored(run, inputs, budget, asked)
@@ -220,9 +224,7 @@ def _unfinished_run(
     own = inputs.featurizer if needs_own_code(Path(out, "route")) else None
     run = Run.load(out, own, inputs.reward)
     if run.record.recipe is None:
-        print(
-            f"{out}: an earlier release began it; it goes on under today's trainer", file=sys.stderr
-        )
+        say(f"{out}: an earlier release began it; it goes on under today's trainer")
         with inputs.game() as game:
             recipe = choose_recipe(AUTO, game, run.route.featurizer).recipe
         run.record.recipe, run.record.tuning = recipe.name, recipe.tuning(run.record.tuning)
@@ -235,7 +237,7 @@ def _new_run(
     """A folder with the audited route, and the demonstration as it was played against that."""
     settings = asked.settings
     (recipe, reason), (route, found) = plan_for_training(inputs, budget, settings, asked.recipe)
-    print(f"Recipe: {recipe.name}, since {reason}", file=sys.stderr)
+    say(f"Recipe: {recipe.name}, since {reason}")
     source = inputs.reward or route.featurizer.usual_reward
     reward = replace(inputs, reward=source).reward_for(route)
     tuning = inputs.changes.to("agent", recipe.tuning(asked.tuning))
@@ -329,7 +331,7 @@ def _quick_audit(
     (audit, trial), route = quick_audit(reward, found, inputs), reward.route
     failure = f"{route.name}: its reward failed the audit. {' '.join(audit.problems)}"
     if audit.passed:
-        print(f"{len(route)} checkpoints. {audit.verdict}", file=sys.stderr)
+        say(f"{len(route)} checkpoints. {audit.verdict}")
     elif is_ignored:
         warnings.warn(f"{failure} Training goes on all the same.", stacklevel=1)
     else:
@@ -397,7 +399,7 @@ def _train(
         except KeyboardInterrupt:
             _write_report(run, trial)
             run.save()
-            print(f"Saved {run.folder}; the same command resumes it", file=sys.stderr)
+            say(f"Saved {run.folder}; the same command resumes it")
             raise
         finally:
             curriculum.close()
@@ -414,6 +416,7 @@ def _rehearse(run: Run, inputs: Inputs, budget: Budget) -> None:
     run.remember(rehearsal.choices)
 
 
+@stage("Writing the report")
 def _write_report(run: Run, trial: Trial | None) -> None:
     page = render_report(run.route, run.record.audit, trial, run.record, None, run.demonstration)
     write_page(run.claim(REPORT_FILE), page, force=True)

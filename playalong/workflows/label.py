@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.agents.bco.inverse import KIND, InverseModel
 from playalong.agents.distilled.stacks import FORMAT
 from playalong.core.errors import InputError, require_positive
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import Bar, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, check_file_is_free, is_saved
 from playalong.datasets.registration.register import register_video
@@ -56,6 +56,7 @@ def observations_in(
 
 
 @keeping_global_generators()
+@stage("Labelling")
 def label(
     model: PathLike,
     videos: Any,
@@ -94,7 +95,7 @@ def label(
         require_same_game(model, lineage_of_saved(loaded.game), game)
         labels = [
             loaded.label(observations_in(source, loaded, game, steps_per_frame))
-            for source in tqdm(sources, "Labelling", unit="video")
+            for source in Bar(sources, "Labelling", unit="video")
         ]
         for file, actions in zip(files, labels, strict=True):
             write_actions(file, actions, force=force)

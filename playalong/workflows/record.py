@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.core.errors import InputError, require_positive, require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import Bar, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, atomic_file
 from playalong.datasets.truth import NO_GAME, Truth
@@ -48,6 +48,7 @@ class _Moment:
     sound: np.ndarray | None = None
 
 
+@stage("Recording")
 def record(
     env: GameSource,
     out: PathLike,
@@ -203,7 +204,7 @@ def _play(
     watch: Callable[[TimeStep], None] = lambda _: None,
 ) -> Iterator[_Moment]:
     ground_truth, last_sound = game.member("ground_truth"), game.member("last_sound")
-    bar = tqdm(actions, "recording", leave=False, disable=None, delay=1, unit="step")
+    bar = Bar(actions, "Recording", leave=False, unit="step")
     for step, time_step in enumerate(game.replay(bar, seed)):
         watch(time_step)
         frame, ram = ground_truth() if ground_truth else (step, None)

@@ -15,6 +15,7 @@ from playalong.agents.evaluation import PATIENCE, play_episodes, play_steps
 from playalong.agents.run import Run
 from playalong.core.errors import InputError, require_count, require_seed
 from playalong.core.locks import sole_use_of
+from playalong.core.progress import stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.settings import NO_CHANGES, Changes, ChangesSource, parsed_changes
 from playalong.core.storage import PathLike, is_saved
@@ -85,9 +86,16 @@ def load_agent(
     greedy: bool = False,
     sharpen: bool = True,
 ) -> Agent:
-    """A run's agent, to play the bare game: `agent.reset()`, then `agent.act(observation, info)`.
+    """Open a trained agent, to play the bare env: `agent.reset()`, then `agent.act(obs, info)`.
 
-    If the game's observations are not pictures, `env` must be the very env that is played.
+    Args:
+        run: A folder that `imitate` or `distil` wrote.
+        env: If the agent needs frames and the observations have none, the very env that is played.
+        featurizer, reward: Your own code, if the run was made with any.
+        greedy: Take the likeliest action, and do not sample.
+        sharpen: Whether to scale the policy's logits, and guide a strayed agent back.
+
+    Raises InputError for a damaged folder, or one that has no agent yet.
     """
     loaded = open_agent(run, featurizer, reward, sharpen)
     if isinstance(env, gym.Env):
@@ -121,6 +129,7 @@ def _show(agent: Agent, game: Game, seed: int, patience: int) -> None:
 
 
 @keeping_global_generators()
+@stage("Playing")
 def rollout(
     run: PathLike,
     episodes: int = 10,

@@ -24,9 +24,14 @@ def make_agent(
     tuning: AgentTuning = AgentTuning(),
     **options: Any,
 ) -> BaseAlgorithm:
-    """What `imitate --reward-only` trains: its observations, episode endings, network and settings.
+    """Make the Stable-Baselines3 model that `imitate --reward-only` trains, for your own loop.
 
-    `options` are fields of `AgentSettings`, or else the algorithm's own, such as `verbose`.
+    Args:
+        envs: A `VecImitationWrapper`. The default settings suit 32 envs.
+        tuning: The agent's tuned numbers, such as its network's widths.
+        options: Fields of `AgentSettings`, or else the algorithm's own, such as `verbose`.
+
+    Returns the untrained model. It sees `AgentObservations`, so wrap other envs in those too.
     """
     ours = {f.name: options.pop(f.name) for f in fields(AgentSettings) if f.name in options}
     if not isinstance(envs, AgentObservations):

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import product
@@ -18,6 +17,7 @@ from playalong.core.jobs import run_jobs
 from playalong.core.locks import sole_use_of
 from playalong.core.migrations import FORMAT_VERSIONS
 from playalong.core.plugins import label
+from playalong.core.progress import say, stage
 from playalong.core.storage import (
     PathLike,
     atomic_folder,
@@ -50,6 +50,7 @@ _TABLE_FILE, _PLOT_FILE = "table.csv", "plot.png"
 _VERSION_1_BYTES = 2**20  # of each file, by which that version knew it
 
 
+@stage("Running the sweep")
 def sweep(
     videos: Clip | PathLike | Sequence[Clip | PathLike],
     env: GameSource,
@@ -145,7 +146,7 @@ def _carry_out(runs: list[SweepRun], workers: int | None, ray: str | None) -> li
         else:
             passed = json.loads(run.row_file.read_bytes())["audit_passed"]
             outcome = "done" if passed else "trained, but its route failed the audit"
-        print(f"{count} of {len(runs)}: {run.name} {outcome}", file=sys.stderr)
+        say(f"{count} of {len(runs)}: {run.name} {outcome}")
     return failed
 
 

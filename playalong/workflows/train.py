@@ -7,6 +7,7 @@ from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_path, require_seed
 from playalong.core.locks import sole_use_of
 from playalong.core.plugins import names_code
+from playalong.core.progress import stage
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer
 from playalong.featurizers.registry import FEATURIZERS
@@ -20,6 +21,7 @@ from playalong.workflows.viewings import open_game, open_videos
 _LEAST_MINUTES = 1e-4
 
 
+@stage("Training the featurizer")
 def train(
     method: FeaturizerSource,
     videos: Any,

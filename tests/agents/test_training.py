@@ -4,13 +4,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from corridor import Corridor, corridor_route
 from gymnasium.spaces import Discrete
 from hall import RIGHT, Hall, hall_route
 
 import playalong as pa
 from playalong.agents.agent import Agent, Episodes
 from playalong.agents.episodes import Episode
-from playalong.agents.learning import STALL_STEPS, stalled_at
+from playalong.agents.learning import STALL_STEPS, has_levelled_off, is_reliable, stalled_at
 from playalong.agents.observations import Observer
 from playalong.agents.start_states import StartStates
 from playalong.agents.training import Training
@@ -171,3 +172,33 @@ def test_a_playing_agent_is_surer_than_in_training_until_it_is_stuck():
     for waited, scale in ((0, 3), (200, 0.7)):
         episodes.progress(0).steps_since_checkpoint = waited
         assert np.isclose(agent.advise([0])[1][0, 0], np.exp(scale) / (np.exp(scale) + 3))
+
+
+def test_only_nine_complete_episodes_in_ten_are_reliable():
+    def episodes(complete, others, ending="stalled", checkpoint=19):
+        done = [Episode(checkpoint=20, ending="route complete")] * complete
+        return done + [Episode(checkpoint=checkpoint, ending=ending)] * others
+
+    assert is_reliable(episodes(27, 3), 20)
+    assert not is_reliable(episodes(26, 4), 20) and not is_reliable(episodes(10, 0), 20)
+    assert is_reliable(episodes(0, 30, "paused"), 20)
+    assert not is_reliable(episodes(0, 30, "paused", checkpoint=0), 1)
+
+
+def test_a_return_has_levelled_off_only_once_it_has_long_stopped_rising():
+    def history(value, steps=3 * STALL_STEPS):
+        return [{"steps": s, "imitation_return": value(s)} for s in range(0, steps, 10_000)]
+
+    assert has_levelled_off(history(lambda steps: min(steps, STALL_STEPS)))
+    assert not has_levelled_off(history(lambda steps: steps))
+    assert not has_levelled_off(history(lambda steps: steps - 4 * STALL_STEPS))
+    assert not has_levelled_off(history(lambda steps: 1, STALL_STEPS))
+
+
+@pytest.mark.expensive
+def test_training_stops_early_only_if_it_was_given_no_budget(tmp_path):
+    train = partial(pa.imitate, corridor_route(), Corridor, workers=1, reward_only=True)
+    early = train(tmp_path / "early", ignore_audit=True)
+    assert early.steps < 50_000 and min(early.checkpoints) == len(corridor_route())
+    longer = early.steps + 4096
+    assert train(tmp_path / "whole", ignore_audit=True, steps=longer).steps >= longer

@@ -41,7 +41,7 @@ def test_it_leaves_a_video_a_route_and_a_report(found, demo_video, browser):
     assert len(pa.Route.load(found["route"])) == found["checkpoints"]
     page = browser.new_page()
     page.goto(Path(found["report"]).as_uri())
-    assert "game score of 400" in page.inner_text("#verdict")
+    assert "a score of 400" in page.inner_text("#verdict")
     assert page.inner_text("h1").endswith(demo_video.path.name) and not page.locator("b").count()
     assert page.locator("#frontier figure").count() == 3
 

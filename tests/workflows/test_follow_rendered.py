@@ -58,7 +58,7 @@ def test_a_decoded_clip_fits_no_featurizer_and_its_report_shows_both_sides(found
     assert not Path(found.figures["route"], "featurizer").exists()
     page = browser.new_page()
     page.goto(Path(found.figures["report"]).as_uri())
-    assert f"game score of {found.score:,.0f}" in page.inner_text("#verdict")
+    assert f"a score of {found.score:,.0f}" in page.inner_text("#verdict")
     assert page.locator("#pairs img").count() == 6
 
 

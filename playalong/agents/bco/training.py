@@ -17,7 +17,6 @@ import gymnasium as gym
 import numpy as np
 import torch
 from torch.nn import functional
-from tqdm import tqdm
 
 from playalong.agents.bco.explorer import Explorer
 from playalong.agents.bco.inverse import InverseModel
@@ -28,6 +27,7 @@ from playalong.agents.distilled.stacks import stacks_for
 from playalong.agents.distilled.student import Network, network_for
 from playalong.agents.interface import Interface
 from playalong.core.budget import Budget
+from playalong.core.progress import PERCENTAGE, Bar
 from playalong.core.workers import Pipe, working
 from playalong.featurizers.training.devices import seeded
 from playalong.featurizers.training.encoders import mixed_precision
@@ -168,7 +168,7 @@ def clone(
         labels = inverse.targets(shown.at(rows, AROUND))
         return _descend(policy, teaching.optimizer, shown.at(rows, BEFORE), labels)
 
-    bar = tqdm(desc="Cloning", total=100, bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}")
+    bar = Bar(desc="Cloning", total=100, bar_format=PERCENTAGE)
     with seeded(teaching.device, seed), working(workers - 1, partial(_serve, player)) as pipes, bar:
         here = player(0)
         while True:

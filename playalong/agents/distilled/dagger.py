@@ -9,12 +9,12 @@ import gymnasium as gym
 import numpy as np
 import torch
 from torch.nn import functional
-from tqdm import tqdm
 
 from playalong.agents.agent import Agent
 from playalong.agents.distilled.stacks import DEPTH, SIDE, Stacks
 from playalong.agents.distilled.student import Network, Student
 from playalong.core.budget import Budget
+from playalong.core.progress import PERCENTAGE, Bar
 from playalong.core.settings import Settings
 from playalong.core.workers import Pipe, working
 from playalong.featurizers.training.devices import seeded
@@ -215,9 +215,7 @@ def teach(
     with (
         seeded(device, seed),
         working(workers - 1, serve) as pipes,
-        tqdm(
-            desc="Distilling", total=100, bar_format="{desc} {percentage:3.0f}% {elapsed}{postfix}"
-        ) as bar,
+        Bar(desc="Distilling", total=100, bar_format=PERCENTAGE) as bar,
     ):
         memory = _Memory(settings.remembered, gym.spaces.flatdim(space))
         room = None if pipes else _Classroom(agent, maker, seed, settings)

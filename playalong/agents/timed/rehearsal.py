@@ -15,12 +15,12 @@ from typing import NamedTuple
 
 import cloudpickle
 import numpy as np
-from tqdm import tqdm
 
 from playalong.agents.agent import Agent
 from playalong.agents.timed.episodes import TimedEpisodes
 from playalong.agents.timed.settings import RehearsalSettings
 from playalong.agents.tuning import PlaySettings
+from playalong.core.progress import Bar
 from playalong.games.adapter import Game, TimeStep
 from playalong.games.snapshots import Snapshot
 from playalong.timing.clock import Timing
@@ -56,7 +56,7 @@ class Rehearsal:
         self.steps = 0
 
     def run(self, is_spent: Callable[[], bool]) -> None:
-        for _ in tqdm(range(self._settings.resets), desc="Rehearsing", unit="start"):
+        for _ in Bar(range(self._settings.resets), desc="Rehearsing", unit="start"):
             self._agent.begin(0, self._game.reset(int(self._rng.integers(2**31))))
             for mark in self._run_from_here(is_spent):
                 self.choices.update(mark.choices)

@@ -11,6 +11,7 @@ import numpy as np
 
 from playalong.core.errors import InputError
 from playalong.core.frames import FrameFormat, prepare_frame
+from playalong.core.progress import stage
 from playalong.datasets.registration.colour import ColourMap, fit_colour_map
 from playalong.datasets.registration.likeness import shares_details
 from playalong.datasets.registration.overlap import overlapped
@@ -56,6 +57,7 @@ class DrawnVideo:
     """Along the replay, for a featurizer that learns by playing."""
 
 
+@stage("Registering the video")
 def register_video(
     source: Any,
     env: gym.Env | Game,
@@ -64,10 +66,15 @@ def register_video(
     cropped: bool = False,
     settings: RegistrationSettings | None = None,
 ) -> RegisteredVideo:
-    """Find the game's opening screen in a video, and redraw the video as the game would look.
+    """Find the env's opening screen in a video, and redraw the video as the env would show it.
 
-    If the user `cropped` it and no opening is found, the picture is taken to be the screen. A
-    grey video gives grey frames, whatever `frame_format` says.
+    Args:
+        frame_format: The size to redraw at, such as a featurizer's `frame_format`. A grey video
+            gives grey frames, whatever this says.
+        cropped: If true and no opening is found, the whole picture is taken to be the screen.
+
+    Returns a result whose `frames` are uint8 (frames, height, width, channels), from the first
+    frame of play. Raises InputError if the video does not show this env's start.
     """
     game, tuned = as_game(env), settings or RegistrationSettings()
     opening = game.reset(0).picture.copy()

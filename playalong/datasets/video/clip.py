@@ -14,7 +14,8 @@ class Clip:
     """A video from `start` to `end`, in seconds after its first frame.
 
     `crop` is (x, y, width, height), in pixels of the picture as a player shows it. `key` names the
-    pictures in an HDF5 file or a LeRobot dataset, whole or by its last parts.
+    pictures in an HDF5 file or a LeRobot dataset, whole or by its last parts. `name` is what
+    routes and reports call it, in place of its path.
     """
 
     path: PathLike
@@ -22,6 +23,7 @@ class Clip:
     end: float | None = None
     crop: tuple[int, int, int, int] | None = None
     key: str | None = None
+    name: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.path, str | os.PathLike):

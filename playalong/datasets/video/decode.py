@@ -41,7 +41,7 @@ class VideoInfo:
 
 def source_name(source: Source) -> str:
     if clip := as_clip(source):
-        return os.fspath(clip.path)
+        return clip.name or os.fspath(clip.path)
     return source.name if isinstance(source, Video) else "array of frames"
 
 

@@ -4,6 +4,7 @@ import copy
 import math
 from typing import Any, cast
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
@@ -15,16 +16,24 @@ from playalong.featurizers.training.settings import HeatMapSettings
 Stacks = np.ndarray | torch.Tensor  # uint8 (batch, stack, height, width, channels)
 
 _STRIDE = 4
+_PIXELS_IN_CACHE = 2**16
 
 
 def to_pictures(stacks: Stacks, device: torch.device) -> torch.Tensor:
     """As floats from 0 to 1, shaped (batch, stack * channels, height, width)."""
     if isinstance(stacks, torch.Tensor):
         return stacks.movedim(1, 3).flatten(3).permute(0, 3, 1, 2).float().mul_(1 / 255)
+    pixels = torch.from_numpy(np.require(_side_by_side(stacks), requirements=["C", "W"]))
+    return pixels.to(device).permute(0, 3, 1, 2).float().mul_(1 / 255)
+
+
+def _side_by_side(stacks: np.ndarray) -> np.ndarray:
+    """As (batch, height, width, stack * channels). NumPy would copy three bytes at a time."""
     batch, stack, height, width, channels = stacks.shape
-    merged = np.moveaxis(stacks, 1, 3).reshape(batch, height, width, stack * channels)
-    pixels = torch.from_numpy(np.require(merged, requirements=["C", "W"])).to(device)
-    return pixels.permute(0, 3, 1, 2).float().mul_(1 / 255)
+    if stack == 1 or not batch:
+        return stacks.reshape(batch, height, width, stack * channels)
+    merged = cv2.merge([frames.reshape(-1, width, channels) for frames in stacks.swapaxes(0, 1)])
+    return merged.reshape(batch, height, width, -1)
 
 
 def joined(stacks: Stacks, more: np.ndarray) -> Stacks:
@@ -164,8 +173,7 @@ class SmallEncoder(nn.Module):
         device = self.rotation.device
         if not self.is_focused or device.type != "cpu":
             return self(to_pictures(stacks, device))
-        frames = np.moveaxis(stacks, 1, 3).reshape(len(stacks), self._size, self._size, -1)
-        logits = self._compiled()(frames, np.full(len(frames), 1 / 255, np.float32))
+        logits = self._compiled()(_side_by_side(stacks), np.full(len(stacks), 1 / 255, np.float32))
         return self._focused(self._heat(torch.from_numpy(logits)[:, None]), None)
 
     def _compiled(self) -> CompiledConvolutions:
@@ -233,7 +241,14 @@ class PaperEncoder(nn.Sequential):
         return super().forward(pictures)
 
     def infer(self, stacks: np.ndarray) -> torch.Tensor:
-        return self(to_pictures(stacks, next(self.parameters()).device))
+        """A CPU convolves a few frames at a time, so that their maps stay in its cache."""
+        device, layers = next(self.parameters()).device, list(self)
+        convolutions, dense = nn.Sequential(*layers[:-3]), nn.Sequential(*layers[-3:])
+        count = _PIXELS_IN_CACHE // math.prod(stacks.shape[2:4]) if device.type == "cpu" else 0
+        parts = np.array_split(stacks, -(-len(stacks) // count) if count else 1)
+        with mixed_precision(device):
+            maps = torch.cat([convolutions(to_pictures(part, device)) for part in parts])
+        return dense(maps.float())
 
 
 ENCODERS = {"small": SmallEncoder, "paper": PaperEncoder}

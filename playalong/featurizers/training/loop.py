@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_count
 from playalong.core.locks import sole_use_of
 from playalong.core.process import keeping_freed_memory
+from playalong.core.progress import Bar
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free
 from playalong.featurizers.training.devices import choose_device, seed_device, seeded
@@ -81,12 +81,11 @@ def train(
         if team.rank:
             log_dir, save_to, progress = None, None, False
         log = None if log_dir is None else ScalarLog(log_dir)
-        bar = tqdm(
+        bar = Bar(
             desc=f"Training {featurizer.method}",
             initial=step,
             total=budget.steps,
             disable=not progress,
-            mininterval=1.0,
         )
         saved_at = budget.seconds_spent
 

@@ -3,9 +3,9 @@
 from dataclasses import asdict, replace
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.core.errors import InputError
+from playalong.core.progress import Bar
 from playalong.demos.demonstration import Demonstration
 from playalong.followers.explore.go_explore import GoExplore
 from playalong.followers.explore.settings import SearchSettings
@@ -52,18 +52,16 @@ def require_snapshots(game: Game) -> None:
 
 def _run(search: GoExplore, task: FollowTask) -> None:
     budget, saved_at = task.budget, task.budget.seconds_spent
-    bar = tqdm(
+    bar = Bar(
         desc="Searching",
         total=len(search.route),
         initial=search.best.progress.cursor,
         unit="checkpoint",
-        mininterval=1,
-        miniters=0,  # so that the clock runs during a stall
     )
 
     def is_over() -> bool:
         nonlocal saved_at
-        bar.set_postfix_str(f"{search.steps:,} steps", refresh=False)
+        bar.set_postfix_str(f"{search.steps:,} steps")
         bar.update(search.best.progress.cursor - bar.n)
         if budget.seconds_spent > saved_at + SAVE_EVERY_SECONDS:
             task.save(_so_far(search, task.begun))

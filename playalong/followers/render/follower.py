@@ -7,9 +7,9 @@ from dataclasses import asdict, replace
 from itertools import islice
 
 import numpy as np
-from tqdm import tqdm
 
 from playalong.core.errors import InputError
+from playalong.core.progress import Bar
 from playalong.core.workers import one_thread
 from playalong.demos.demonstration import Demonstration, leading_steps
 from playalong.demos.judging import goal_by_goal
@@ -185,12 +185,10 @@ class Renderer:
             budget = budget.up_to(min(budget.steps or 2**62, steps + 1 + frames // self._step))
         meter, saved_at = Meter(emulator, self._step, budget, steps), budget.seconds_spent
         latest: Callable[[], Take] | None = None
-        bar = tqdm(
+        bar = Bar(
             desc=title,
             total=self._clip.timing.pictures,
             unit="picture",
-            mininterval=1,
-            miniters=0,
             disable=frames is not None,
         )
 
@@ -203,7 +201,7 @@ class Renderer:
             nonlocal saved_at, latest
             latest = take
             bar.total = bar.total and max(bar.total, passed)
-            bar.set_postfix_str(f"{meter.steps:,} steps", refresh=False)
+            bar.set_postfix_str(f"{meter.steps:,} steps")
             bar.update(passed - bar.n)
             if budget.seconds_spent > saved_at + SAVE_EVERY_SECONDS:
                 self._take, saved_at = take(), budget.seconds_spent

@@ -55,7 +55,7 @@ def audit_route(
     aimless = cheats.Aimless()
     is_earned = replayed is not None and replayed.reached >= audit.first_room
     if game is None:
-        audit.notes.append("No game is known, so nothing was played live.")
+        audit.notes.append("No env is known, so nothing was played live.")
     elif route.reader is not None:
         start = states.check_start(audit, route, game, seed)
         aimless = cheats.play_aimlessly(audit, paying, game, [start] * episodes, steps)
@@ -114,7 +114,7 @@ def _add_notes(audit: Audit, route: Route, demonstration: Demonstration | None) 
         "leapt": "that the search had to leap",
     }
     if parts := [f"{count} {reasons[reason]}" for reason, count in audit.dropped.items()]:
-        note = f"Checkpoints dropped, and so neither paid nor audited: {'; '.join(parts)}."
+        note = f"Checkpoints dropped, and so neither rewarded nor audited: {'; '.join(parts)}."
         random = next((run for run in audit.runs if run.name == "random"), None)
         if random and (early := audit.dropped.get("opening")):
             share = (random.paid + early) / (audit.first_room + early)
@@ -125,7 +125,7 @@ def _add_notes(audit: Audit, route: Route, demonstration: Demonstration | None) 
 def _conclude(audit: Audit, is_shown: bool) -> None:
     """`is_shown` says whether some live episode has earned the reward."""
     if not audit.runs:
-        audit.problems.append("Nothing could be played against it. Give the game with --env.")
+        audit.problems.append("Nothing could be played against it. Name one with --env.")
     audit.passed = not audit.problems
     if not audit.passed:
         audit.verdict = " ".join(["Failed the audit.", *audit.problems])

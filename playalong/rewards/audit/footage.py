@@ -45,7 +45,7 @@ def check_subject(audit: Audit, route: Route, video: Trial, has_momentum: bool) 
     elif (unseen := 1 - is_seen[: last_seen + 1].mean()) > settings.unseen_limit:
         audit.problems.append(
             f"The {route.featurizer.method} featurizer does not find the subject in {unseen:.0%} "
-            "of the video: it has left the picture, or is drawn otherwise than in the game. Use "
+            "of the video: it has left the picture, or is drawn otherwise than in the env. Use "
             "another clip, or another --featurizer."
         )
     elif 1 - is_seen.mean() > settings.ending_limit:

@@ -133,9 +133,9 @@ def check_start(
         audit.notes.append("Resets start anywhere, so the agent must find its way to the route.")
     else:
         audit.problems.append(
-            "No reset of the game embeds near the video's start. The clip starts mid-play, or is "
+            "No reset of the env embeds near the video's start. The clip starts mid-play, or is "
             "of another level or camera, or the featurizer sees the two differently. Use a "
-            "recording of this game from its start."
+            "recording of this env from its start."
         )
     return seed
 
@@ -160,7 +160,7 @@ def check_pictures(
     settings = audit.settings
     if is_still:
         audit.problems.append(
-            "The game's picture is frozen: no action changes it. Check what the env renders."
+            "The env's picture is frozen: no action changes it. Check what the env renders."
         )
         return
     with TemporaryDirectory() as folder:
@@ -178,5 +178,5 @@ def check_pictures(
         audit.problems.append(
             f"Only {is_alike.mean():.0%} of live frames embed like their own compressed copies "
             f"({settings.compressed_alike:.0%} needed), so the {route.featurizer.method} "
-            "featurizer cannot compare a video with the game. Choose another --featurizer."
+            "featurizer cannot compare a video with the env. Choose another --featurizer."
         )

@@ -140,7 +140,7 @@ def check_demonstration(
     is_stuck = steps >= settings.fair_search_steps and not is_whole
     if is_stuck and trial.reached < settings.search_needs * audit.first_room:
         audit.problems.append(
-            f"A search of {steps:,} steps stops at checkpoint {trial.reached}, so the game's "
+            f"A search of {steps:,} steps stops at checkpoint {trial.reached}, so the env's "
             "frames may never match the video's. Check that the video is of this level."
         )
     elif goes_to < audit.first_room:
