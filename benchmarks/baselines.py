@@ -22,7 +22,7 @@ from harness import ROOT, Row, measure, playalong, python, table, wanted
 from summaries import plot_curves, with_interval
 
 SEEDS, TUNING_SEED, EPISODES = (0, 1, 2), 50, 50
-STEPS = {"zelda": 150_000, "montezuma": 300_000, "hopper": 200_000, "door-close": 100_000}
+STEPS = {"zelda": 150_000, "montezuma": 300_000, "hopper": 200_000, "door-close": 60_000}
 GAMES = ("zelda", "montezuma")
 EMBEDDINGS = {
     "orca": "resnet50",
@@ -46,8 +46,12 @@ TRIED: dict[str, list[dict[str, Any]]] = {
     "bco": [{"policy_updates": 24}, {"noise": 1.0, "remembered": 50_000}],
 }
 """Each method gets its defaults and, if those fall short, these two settings, on another seed."""
-CHOSEN: dict[str, dict[str, Any]] = {"orca": {"gamma": 0.9}}
-"""For both robots."""
+CHOSEN: dict[str, dict[str, Any]] = {
+    "orca": {"gamma": 0.9},
+    "progress": {"scale": 0.1},
+    "goal": {"scale": 0.05},
+}
+"""The best of those, for both robots."""
 ON_TRUE_STATES = ("progress", "goal")
 BCO_IN_GAMES = ("--algorithm", "bco", "--set", "bco.round_steps=256")
 """An eighth of its usual updates for each step, or it would take ten times the others' minutes."""

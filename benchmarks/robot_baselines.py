@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import experts
@@ -244,12 +245,13 @@ def trained(options: Options, route: pa.Route, history: list[Row]) -> Agent:
 
 
 def cloned(options: Options, history: list[Row]) -> Agent:
-    out = Path(options.work, options.task, f"bco-{options.seed}")
     changes = {f"bco.{name}": v for name, v in options.flags.items() if name != "true_start_only"}
     asked = {"steps": options.steps, "seed": options.seed, "workers": 1, "set": changes}
-    pa.imitate(read_route(options), options.maker, out, algorithm="bco", force=True, **asked)
-    history += json.loads((out / "distilled.json").read_text())["history"]
-    return pa.load_agent(out)
+    with TemporaryDirectory() as scratch:
+        out = Path(scratch, "run")
+        pa.imitate(read_route(options), options.maker, out, algorithm="bco", **asked)
+        history += json.loads((out / "distilled.json").read_text())["history"]
+        return pa.load_agent(out)
 
 
 def proxy_error(options: Options, agent: Agent, regression: Regression) -> float:

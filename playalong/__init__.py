@@ -4,7 +4,7 @@ import lazy_loader
 
 from playalong.envs.registration import register_envs
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names in __init__.pyi are imported on first use, so that a command starts without torch.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

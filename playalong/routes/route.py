@@ -301,6 +301,10 @@ class Route:
             embeddings, rule, frames, avatar, opening, idle_view, settings, source.drawn
         )
         source = replace(source, dropped=plan.dropped, calibrated=fitted)
+        is_focused = avatar is None and featurizer.points(embeddings[:1]) is not None
+        strictness = settings.planning.last_strictness * (is_focused and not rule.every)
+        matching = replace(settings.matching, last_strictness=strictness)
+        settings = replace(settings, matching=matching)
         made = cls(featurizer, rule, plan.course, frames, game, source, settings, idle_view)
         return replace(made, states=states)._checked()
 

@@ -33,6 +33,9 @@ class PlanningSettings(Settings):
     """The avatar re-entered a room where it left, so the two stays are one."""
     at_start: float = 1.5
     """The avatar is where a game begins."""
+    last_strictness: float = 0.5
+    """For a focused featurizer, whose embedding may match a step short of a door. No later
+    checkpoint draws the agent through the last one, so that must be matched more closely."""
     idle_episodes: int = 3
     """Played to see what moves by itself, and so is no lasting change."""
     idle_steps: int = 120
@@ -56,6 +59,9 @@ class MatchingSettings(Settings):
     """Steps between reads of the whole frame while the avatar is faint, and may be an enemy."""
     faded_score: float = 3.0
     """A sudden fall below this may be a gem, lying where the avatar left the last room."""
+    last_strictness: float = 0
+    """The last checkpoint's threshold is this fraction of the way from the rule's to 1. A new route
+    takes it from `PlanningSettings`."""
     blink: int = 1
     """Steps unseen before the avatar counts as gone."""
     lost_every: int = 4

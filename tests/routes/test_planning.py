@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from corridor import draw
 from hypothesis import given
 from hypothesis import strategies as st
 
-from playalong import ControlFeaturizer, Rule
+from playalong import ControlFeaturizer, PixelFeaturizer, Route, Rule
 from playalong.featurizers.avatar.tracking import likeliest_path
 from playalong.perception.rooms import find_crossings, find_jumps
 from playalong.perception.settings import RoomSettings
@@ -482,3 +483,24 @@ def test_a_death_that_kicks_on_the_spot_is_no_door_whichever_frame_it_ends_on(ki
     positions, settings = np.array([(40.0, row) for row in rows]), RoomSettings()
     jumps = find_jumps(positions, 8, settings)
     assert len(jumps) == 1 and not find_crossings(positions, jumps, 8, (80, 105), settings)
+
+
+class Pointing(PixelFeaturizer):
+    def points(self, embeddings):
+        return np.zeros((len(embeddings), 2))
+
+
+@pytest.mark.parametrize(("featurizer", "is_passed"), [(PixelFeaturizer, 1), (Pointing, 0)])
+def test_a_focused_routes_last_checkpoint_must_be_matched_closely(featurizer, is_passed):
+    frames = np.array([draw(cell) for cell in range(4)])
+    route = Route.from_video(frames, featurizer(), rule=Rule(landmarks=False))
+    threshold, last = route.rule.threshold, len(route) - 1
+
+    def cursor_after(checkpoint, cosine):
+        seen = Detection(cosine * route.course.embeddings[checkpoint], frames[0], *[np.nan] * 3)
+        route.matcher.advance(progress := Progress(cursor=checkpoint, seen=seen))
+        return progress.cursor
+
+    assert cursor_after(0, threshold + 0.01) == 1
+    assert cursor_after(last, threshold + 0.01) == last + is_passed
+    assert cursor_after(last, 0.99) == last + 1
