@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-EXTRAS := box2d,coinrun,dev,dinov2,download,hdf5,lerobot,minari,minigrid,mujoco,ray,recurrent,retro,window
+EXTRAS := box2d,coinrun,dev,dinov2,docs,download,hdf5,lerobot,minari,minigrid,mujoco,ray,recurrent,retro,window
 ONE_THREAD := OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1
 # In the files' own order, one worker makes the shared route before the other needs it.
 TWO_WORKERS := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-main test-robots test-quick test-lowest lint
+.PHONY: demo test test-main test-robots test-quick test-lowest lint docs tutorials
 
 demo: .venv/installed
 	$(BIN)/playalong demo
@@ -35,6 +35,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# ruff, on the PATH, lays out the signatures.
+docs: .venv/installed-dev
+	NO_MKDOCS_2_WARNING=1 PATH=$(CURDIR)/$(BIN):$$PATH $(BIN)/mkdocs build
+
+tutorials: .venv/installed-dev
+	$(BIN)/python tools/render_tutorials.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "playalong needs Python 3.11 or later: make PYTHON=python3.11")'

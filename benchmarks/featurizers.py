@@ -3,7 +3,7 @@
     python benchmarks/featurizers.py
 
 Each row is stored as it finishes, so the command resumes. It then prints the tables in
-docs/featurizers.md. Delete the results file to measure afresh.
+docs/benchmarks.md. Delete the results file to measure afresh.
 """
 
 import json

@@ -109,7 +109,7 @@ def measured(task: str, method: str, seed: int) -> Row:
         for videos in (held_out, aimless)
     )
     return {
-        **alignment_figures(embeddings, []),
+        **alignment_figures(embeddings),
         "truth_explained": truth_explained(embeddings, held_out),
         "checkpoints": len(route),
         "expert_share": expert,

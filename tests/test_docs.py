@@ -9,7 +9,7 @@ import playalong as pa
 from playalong.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
@@ -25,6 +25,7 @@ def prose(page):
 def anchors(page):
     """As GitHub makes them from the headings."""
     headings = re.findall(r"^#+ (.+)", prose(page), flags=re.MULTILINE)
+    headings += list(COMMANDS) * ("<!-- commands -->" in prose(page))
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
@@ -53,7 +54,12 @@ def test_the_flags_in_examples_exist(command, cli):
 @pytest.mark.parametrize("path", PAGES + NOTEBOOKS, ids=name_of)
 def test_the_names_shown_are_public(path):
     shown = set(re.findall(r"\bpa\.(\w+)", path.read_text("utf-8")))
-    assert shown - set(pa.__all__) == set()
+    assert shown - {"NAME", *pa.__all__} == set()
+
+
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
+    assert sorted(re.findall(r"^::: .*\.(\w+)$", page, flags=re.MULTILINE)) == sorted(pa.__all__)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name_of)
