@@ -9,7 +9,12 @@ import playalong as pa
 from playalong.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [page for glob in ("*.md", "examples/*.md", "docs/**/*.md") for page in ROOT.glob(glob)]
+PAGES.sort()
+    *sorted(ROOT.glob("*.md")),
+    ROOT / "examples" / "README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 

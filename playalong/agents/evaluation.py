@@ -20,6 +20,7 @@ CLOSING_EPISODES = 10
 _CLOSING_SHARE, _CLOSING_SECONDS = 0.12, 40
 _UNCUT_GAMES_AT_ONCE = 2  # against a clock, since each that is begun must be played out
 _FRESH_SEEDS = 2**32  # training seeds count up from the run's own
+_CLOSING_SEED = 1_000_003  # so that `rollout`, with the same seed, plays other episodes
 
 
 class Played(NamedTuple):
@@ -115,6 +116,7 @@ def closing_episodes(
     at_once = _UNCUT_GAMES_AT_ONCE if is_open_ended else CLOSING_EPISODES
     games += [maker() for _ in range(at_once - 1)]
     agent = agent_for(games[0].actions)
+    seed = (seed + _CLOSING_SEED) % 2**31
     episodes = play_episodes(agent, games, CLOSING_EPISODES, seed, patience, budget.is_spent)
     for game in games:
         game.close()

@@ -81,6 +81,7 @@ class LeaderCallback(LearnerCallback):
         self._marked_steps = self._learner.model.num_timesteps
         self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
         # Ctrl-C waits for a step's end, so that no half-made update is saved.
+        self._first_share = min(0.99, self._budget.share_spent())  # what the route has taken
         self._bar = Bar(total=100, desc="Learning", bar_format=PERCENTAGE)
         with self._bar, deferring_interrupts() as self._interrupt:
             self._hand_out_model(self._pipes)
@@ -137,9 +138,9 @@ class LeaderCallback(LearnerCallback):
         if self._budget.is_default and self._learned_at is None and self._has_learned():
             self._learned_at = steps
             say(f"The agent completes the route reliably after {steps:,} steps, so training ends")
-        self._bar.n = 100 * self._share_spent()
+        self._bar.n = 100 * (self._share_spent() - self._first_share) / (1 - self._first_share)
         self._bar.set_postfix_str(
-            f"score {row['score']:.0f}, checkpoint {row['checkpoint']:.0f} of "
+            f"score {row['score']:z,.1f}, reaches checkpoint {row['checkpoint']:.0f} of "
             f"{self._checkpoints}, {steps:,} steps, {speed:,} steps/s"
         )
         stall = stalled_at(self._history, self._checkpoints)

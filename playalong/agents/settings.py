@@ -20,7 +20,7 @@ class AgentSettings(Settings):
     envs: int = 32
     """Environments stepped at once. By default 32, or 64 for an agent that keeps time."""
     workers: int | None = None
-    """Processes that search and learn. By default one a core, up to four."""
+    """Cores to use, for fitting, searching and learning. By default all, but at most four learn."""
     steps_per_update: int | None = None
     """Steps of each environment between updates. By default 32, or 5 for a2c, 2 for dqn and 1 for
     sac. In a control task ppo takes 128, divided by the action repeat."""

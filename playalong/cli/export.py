@@ -36,7 +36,7 @@ def run(options: Options) -> dict[str, Any]:
 def describe(figures: dict[str, Any]) -> str:
     rows = zip(figures["follows"], figures["returns"], figures["reproduced"], strict=True)
     lines = [
-        f"{total:>12,.10g}  {name}{'' if shown else ' (not known to reproduce its video)'}"
+        f"{name}: a return of {total:,.10g}{'' if shown else ' (not known to reproduce its video)'}"
         for name, total, shown in rows
     ]
     summary = f"{len(lines)} episode(s), {figures['steps']:,} steps"

@@ -57,11 +57,13 @@ def describe(figures: dict[str, Any]) -> str:
     if figures["reward"] == "timed":
         policy = "keeps time with the demonstration"
     used = [name.replace("_", " ") for name, was_used in helps.items() if was_used]
-    teacher = f"Beside the reward it used: {', '.join(used) or 'nothing'}"
+    teacher = f"Help in training: {', '.join(used) or 'none'}"
     if figures["algorithm"] == "bco":
         teacher = f"It cloned the labels of {figures['inverse_model']}"
+    repeat = f", each of {figures['hold']} env steps," * (figures["hold"] > 1)
     return (
-        f"{figures['run']}: {figures['steps']:,} agent steps in {figures['minutes']:.1f} minutes\n"
+        f"{figures['run']}: {figures['steps']:,} agent steps{repeat} in "
+        f"{figures['minutes']:.1f} minutes\n"
         f"Recipe: {figures['recipe']}. "
         f"The policy {policy}. "
         f"{teacher}\n"

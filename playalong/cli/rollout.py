@@ -32,7 +32,7 @@ class Options:
     window: bool = False
     """First show one episode in a window. Esc skips it."""
     env: str | None = None
-    """The game, if not the one that the run names."""
+    """The environment, if not the one that the run names."""
     env_arg: EnvArgs = field(default_factory=list)
     """A keyword for gym.make, such as camera_name=track. It can be repeated."""
     featurizer: str | None = None

@@ -30,7 +30,7 @@ class Options:
     featurizers: tuple[str, ...] = ("default",)
     """default, methods of `playalong train` to fit on each clip, saved ones, or module:name."""
     rewards: tuple[str, ...] = ("checkpoints",)
-    """checkpoints, orca, ot, progress, goal, gaifo, curiosity, installed ones, or module:name."""
+    """Any that imitate's --reward takes, such as checkpoints, states, orca or module:name."""
     rule: tuple[Literal["default", "paper"], ...] = ()
     """Rules to compare. The values of the next five flags, which are imitate's, are crossed too."""
     every: tuple[int, ...] = ()

@@ -14,7 +14,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
@@ -54,17 +54,26 @@ def _thread_pools() -> Any:
     return ThreadpoolController()  # slow to make
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
+def one_thread() -> AbstractContextManager[None]:
     """Between emulator steps, waking a pool of threads costs these small networks time."""
+    return at_most_threads(1)
+
+
+@contextmanager
+def at_most_threads(count: int | None) -> Iterator[None]:
+    """Threads that wait for a busy core can slow torch tenfold. None changes nothing."""
+    if count is None:
+        yield
+        return
     import cv2
     import torch
 
     threads = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(0)
+    count = min(count, threads[0])
+    torch.set_num_threads(count)
+    cv2.setNumThreads(0 if count == 1 else count)
     try:
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with _thread_pools().limit(limits=count, user_api="blas"):
             yield
     finally:
         torch.set_num_threads(threads[0])

@@ -34,9 +34,9 @@ def choose_recipe(name: str, game: Game, featurizer: FeaturizerSource | None) ->
     if embeds_speed(featurizer):
         return Choice(STATE, "the featurizer embeds speed")
     if featurizer is None and has_momentum(game):
-        return Choice(STATE, "it has a state vector, on which an action tells several steps later")
+        return Choice(STATE, "the env has a state vector, and its actions have lasting effects")
     if game.has_snapshots:
-        return Choice(GAME, "the game has snapshots to search and practise from")
+        return Choice(GAME, "the game has snapshots")
     if featurizer is not None or scrolls_when_played(game):
         return Choice(PIXELS, "the game has no snapshots")
     return Choice(GAME, "the screen does not scroll, so an avatar may be found")

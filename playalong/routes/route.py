@@ -289,8 +289,10 @@ class Route:
         _require_finite(embeddings, f"{source.name}: its embeddings")
         if states is not None and not embeddings.any():
             raise InputError(
-                f"{source.name}: no state could be read from it. Allow more --minutes, and check "
-                "that it shows this env as the env draws itself"
+                f"{source.name}: no state could be read from it, after {featurizer.steps_trained} "
+                f"of the usual {featurizer.tuning.default_steps} training steps. If those are few, "
+                "allow more --minutes, of which reading gets about a third. Otherwise check that "
+                "the video shows this env as the env draws itself"
             )
         if not np.ptp(frames[:: 1 + len(frames) // 200], axis=0).any():
             raise InputError(f"{source.name}: shows no movement, so there is nothing to follow")

@@ -17,7 +17,7 @@ from playalong.core.process import keeping_freed_memory
 from playalong.core.progress import say, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved
-from playalong.core.workers import worker_count
+from playalong.core.workers import at_most_threads, worker_count
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.devices import choose_device
 from playalong.games.maker import GameMaker, GameSource
@@ -64,7 +64,7 @@ def distil(
     budget.charge(seconds_already_spent)
     target = choose_device(device)
     require_agent(run)
-    with sole_use_of(out):
+    with sole_use_of(out), at_most_threads(workers):
         begun = Distilled.load(out) if is_saved(out, KIND) and not force else None
         if begun is None or begun.request is None:
             check_folder_is_free(out, KIND, force)

@@ -16,7 +16,7 @@ from playalong.core.storage import (
     PathLike,
     check_folder_is_free,
 )
-from playalong.core.workers import one_thread, standing_by, worker_count
+from playalong.core.workers import at_most_threads, one_thread, standing_by, worker_count
 from playalong.datasets.video.decode import source_name
 from playalong.demos import FRAME_ACTIONS_FILE
 from playalong.demos.demonstration import Demonstration
@@ -83,7 +83,7 @@ def follow(
         if inputs.needs_snapshots:  # before the wait for a route
             require_snapshots(game)
         own_action = game.own_action
-    with sole_use_of(out):
+    with sole_use_of(out), at_most_threads(workers):
         saved = None if force else UnfinishedSearch.find(out)
         if saved is None:
             check_folder_is_free(out, "search", force)

@@ -180,7 +180,8 @@ def _outcome(found: Demonstration, verdict: Verdict, frameskip: int) -> dict[str
     if found.is_finer:
         sentences.append(
             f"The run changes action between the game's steps of {frameskip} frames, so "
-            f"{ACTIONS_FILE} has an action for every frame."
+            f"{ACTIONS_FILE} has an action for every frame. --whole-steps searches for a run that "
+            "does not."
         )
     return {
         "stopped": stopped,

@@ -36,7 +36,7 @@ from playalong.core.progress import say, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free, is_saved, write_page
-from playalong.core.workers import one_thread, standing_by, worker_count, working
+from playalong.core.workers import at_most_threads, one_thread, standing_by, worker_count, working
 from playalong.demos.demonstration import Demonstration
 from playalong.featurizers.loading import FeaturizerSource
 from playalong.featurizers.training.loop import choose_device
@@ -138,7 +138,7 @@ def imitate(
         if settings.explore:
             require_explorable(game)
     if cloning := cloning_choice(inputs, settings, recipe, out, start_from):
-        with sole_use_of(out):
+        with sole_use_of(out), at_most_threads(settings.workers):
             return imitate_by_cloning(inputs, out, budget, settings, cloning, force)
     if start_from is not None:
         require_agent(start_from)
@@ -147,7 +147,7 @@ def imitate(
     request = inputs.request(start_from, **({} if recipe == AUTO else {"recipe": recipe}))
     earlier = None if start_from is None else RunRecord.load(start_from)
     asked = _Asked(request, settings, tuning, start_from, earlier, ignore_audit, recipe)
-    with sole_use_of(out):
+    with sole_use_of(out), at_most_threads(settings.workers):
         run = None if force else _unfinished_run(out, inputs, request, settings)
         if run is None:
             check_folder_is_free(out, "run", force)

@@ -15,7 +15,7 @@ from playalong.agents.evaluation import PATIENCE, play_episodes, play_steps
 from playalong.agents.run import Run
 from playalong.core.errors import InputError, require_count, require_seed
 from playalong.core.locks import sole_use_of
-from playalong.core.progress import stage
+from playalong.core.progress import Bar, stage
 from playalong.core.randomness import keeping_global_generators
 from playalong.core.settings import NO_CHANGES, Changes, ChangesSource, parsed_changes
 from playalong.core.storage import PathLike, is_saved
@@ -114,7 +114,8 @@ def film_episode(
     agent: Agent, game: Game, seed: int, patience: int | None = PATIENCE
 ) -> Iterator[tuple[np.ndarray, float, int]]:
     """One episode, until it stalls: after each step, the screen, the score and the cursor."""
-    for (episode,), (time_step,) in play_steps(agent, [game], 1, seed, patience):
+    steps = play_steps(agent, [game], 1, seed, patience)
+    for (episode,), (time_step,) in Bar(steps, "Filming", unit="step", leave=False):
         yield time_step.picture, episode.score, episode.cursor
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from playalong.core.budget import Budget
 from playalong.core.locks import sole_use_of
 from playalong.core.storage import PathLike, check_folder_is_free
-from playalong.core.workers import standing_by, worker_count
+from playalong.core.workers import at_most_threads, standing_by, worker_count
 from playalong.featurizers.loading import needs_fitting
 from playalong.followers.completion import SEARCH_IMPORTS, demonstrate
 from playalong.followers.follower import FollowTask
@@ -157,7 +157,7 @@ def route(
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     inputs = Inputs.checked(video, env, **options)
-    with sole_use_of(out):
+    with sole_use_of(out), at_most_threads(workers):
         check_folder_is_free(out, "route", force)
         if budget.minutes:
             budget = budget.less(_CLOSING_SECONDS + QUICK_STEPS * _seconds_a_step(inputs.game))

@@ -17,7 +17,7 @@ from playalong.core.jobs import run_jobs
 from playalong.core.locks import sole_use_of
 from playalong.core.migrations import FORMAT_VERSIONS
 from playalong.core.plugins import label
-from playalong.core.progress import say, stage
+from playalong.core.progress import Bar, say, stage
 from playalong.core.storage import (
     PathLike,
     atomic_folder,
@@ -139,14 +139,15 @@ def _listed(given: Any) -> list[Any]:
 
 def _carry_out(runs: list[SweepRun], workers: int | None, ray: str | None) -> list[dict[str, Any]]:
     failed = []
-    for count, (run, error) in enumerate(run_jobs(carry_out, runs, workers=workers, ray=ray), 1):
+    finished = run_jobs(carry_out, runs, workers=workers, ray=ray)
+    for count, (run, error) in enumerate(Bar(finished, "Sweeping", len(runs), unit="run"), 1):
         if error is not None:
             failed.append({**run.labels, "error": str(error) or type(error).__name__})
             outcome = "failed"
         else:
             passed = json.loads(run.row_file.read_bytes())["audit_passed"]
             outcome = "done" if passed else "trained, but its route failed the audit"
-        say(f"{count} of {len(runs)}: {run.name} {outcome}")
+        say(f"{count} of {len(runs)}: {run.name} ({run.labels['reward']}) {outcome}")
     return failed
 
 

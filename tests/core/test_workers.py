@@ -10,9 +10,13 @@ from pathlib import Path
 import nbformat
 import psutil
 import pytest
+import torch
+from corridor import CELLS, Corridor, draw
 from nbclient import NotebookClient
 
+import playalong as pa
 from playalong.core.workers import standing_by, working
+from playalong.datasets.video.encode import write_video
 
 pytestmark = pytest.mark.expensive
 
@@ -120,3 +124,21 @@ def test_a_worker_that_ignores_sigterm_as_pygame_does_is_still_ended():
     with working(1, stubborn) as (line,):
         pid = line.receive()
     assert not psutil.pid_exists(pid)
+
+
+@pytest.mark.expensive
+def test_one_worker_also_fits_the_featurizer_on_one_thread(tmp_path):
+    threads, before = set(), torch.get_num_threads()
+
+    def columns(frames):
+        threads.add(torch.get_num_threads())
+        return frames.mean(axis=(1, 3))
+
+    write_video(video := tmp_path / "a.mp4", [draw(cell) for cell in range(CELLS)], 10)
+    torch.set_num_threads(2)
+    try:
+        asked = {"steps": 64, "envs": 2, "workers": 1, "reward_only": True, "ignore_audit": True}
+        pa.imitate(video, Corridor, tmp_path / "run", featurizer=columns, **asked)
+        assert threads == {1} and torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)

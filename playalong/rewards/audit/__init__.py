@@ -99,10 +99,11 @@ def audit_route(
 
 
 def _add_notes(audit: Audit, route: Route, demonstration: Demonstration | None) -> None:
-    audit.ambiguous = cheats.ambiguous(route.course, route.rule)
+    if route.reader is None:  # a gait repeats its states, and is not rewarded by checkpoints
+        audit.ambiguous = cheats.ambiguous(route.course, route.rule)
     if (pace := route.source.pace) and not pace.is_measured:
         audit.notes.append(
-            f"No pace explains the video's motion well. A frame is taken to last "
+            f"The video's speed could not be measured. A frame is taken to last "
             f"{pace.steps_per_frame:g} step(s); --steps-per-frame corrects it."
         )
     searched = {} if demonstration is None else demonstration.counts
@@ -133,6 +134,6 @@ def _conclude(audit: Audit, is_shown: bool) -> None:
         audit.verdict = "Passed the audit: good play earns this reward, and known cheats do not."
     else:
         audit.verdict = (
-            "Passed the audit: known cheats do not earn this reward. No live episode has earned "
-            "it yet; `playalong audit --good` tries yours."
+            "Passed the audit: known cheats do not earn this reward. The audit had no good episode "
+            "to play in the env, so it tested only the video."
         )
