@@ -11,10 +11,6 @@ from playalong.cli import COMMANDS
 ROOT = Path(__file__).parents[1]
 PAGES = [page for glob in ("*.md", "examples/*.md", "docs/**/*.md") for page in ROOT.glob(glob)]
 PAGES.sort()
-    *sorted(ROOT.glob("*.md")),
-    ROOT / "examples" / "README.md",
-    *sorted(ROOT.glob("docs/**/*.md")),
-]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 

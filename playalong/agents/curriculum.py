@@ -80,11 +80,12 @@ class Curriculum(VecEnvWrapper):
                 is_typical = progress.off_route_deaths <= self._tuning.most_deaths
                 if self.uses_snapshots and is_typical and progress.steps_since_checkpoint == 0:
                     self.starts.add(self._here(index))
-            # A game with no lives just ends. Near the route's end, that may well be a win.
+            # A game with no lives just ends. Near the route's end that may well be a win,
+            # unless the game says otherwise.
             is_over = episode.ending == GAME_OVER and not episode.survived
-            ended_early = is_over and progress.cursor < last_stretch
+            has_died = is_over and (progress.cursor < last_stretch or episode.won is False)
             # The video's own deaths cost too, so that they are copied only where they save more.
-            if progress.life_lost or (ended_early and not self._is_free):
+            if progress.life_lost or (has_died and not self._is_free):
                 rewards[index] -= self._death_penalty(progress)
             if not episode.ending:
                 continue

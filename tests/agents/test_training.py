@@ -1,6 +1,7 @@
 from functools import partial
 from types import SimpleNamespace
 
+import corridor
 import numpy as np
 import pytest
 import torch
@@ -202,3 +203,18 @@ def test_training_stops_early_only_if_it_was_given_no_budget(tmp_path):
     assert early.steps < 50_000 and min(early.checkpoints) == len(corridor_route())
     longer = early.steps + 4096
     assert train(tmp_path / "whole", ignore_audit=True, steps=longer).steps >= longer
+
+
+@pytest.mark.parametrize(("info", "penalty"), [({}, 0), ({"won": True}, 0), ({"won": False}, 5)])
+def test_an_ending_at_the_routes_end_is_a_death_only_if_the_game_says_so(info, penalty):
+    class Ending(Corridor):
+        def reset(self, **arguments):
+            return super().reset(**arguments)[0], {}
+
+        def step(self, action):
+            return *super().step(action)[:4], dict(info)
+
+    curriculum = learner(Ending, corridor_route(), death_penalty=5, reward_only=True).curriculum
+    curriculum.reset()
+    steps = (curriculum.step(np.array([corridor.RIGHT])) for _ in range(100))
+    assert next(rewards[0] for _, rewards, dones, _ in steps if dones[0]) == 1 - penalty
