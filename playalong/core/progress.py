@@ -25,11 +25,11 @@ class Bar(tqdm):
 
     def __init__(self, *arguments: Any, disable: bool = False, **options: Any) -> None:
         self._closed = threading.Event()
-        interval = _TERMINAL_INTERVAL if sys.stderr.isatty() else _LOG_INTERVAL
+        self._interval = _TERMINAL_INTERVAL if sys.stderr.isatty() else _LOG_INTERVAL
         # The first drawing waits for the delay alone.
-        usual = {"delay": _DELAY, "mininterval": _TICK, "miniters": 0, "position": 0}
-        self._interval = interval
-        super().__init__(*arguments, disable=disable or _is_quiet.get(), **usual | options)
+        usual: Any = {"delay": _DELAY, "mininterval": _TICK, "miniters": 0, "position": 0}
+        usual["disable"] = disable or _is_quiet.get()
+        super().__init__(*arguments, **usual | options)
         if not self.disable:
             _open.append(self)
             threading.Thread(target=self._tick, daemon=True).start()

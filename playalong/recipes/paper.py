@@ -53,6 +53,8 @@ class PaperRecipe(Recipe):
         made = as_featurizer(method, **_PUBLISHED.get(method, {}))
         if method in _PUBLISHED:
             made.tuning = replace(made.tuning, augmentation=CROPS_ALONE)
+        if method in ("tdc", "cmc"):
+            made = made.retuned({"embeds_in_bfloat16": True})
         return made
 
     def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:

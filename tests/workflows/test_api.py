@@ -341,7 +341,7 @@ def test_a_report_gives_the_win_rate_and_captions_only_what_it_shows(tmp_path, b
     page = browser.new_page()
     page.goto(Path(result.report).as_uri())
     text = page.inner_text("body")
-    assert f"Win rate: {result.win_rate:.0%}" in text and "0 of 10 games were cut" in text
+    assert f"Win rate: {result.win_rate:.0%}" in text and "0 of 10 episodes were cut" in text
     assert page.inner_text("#verdict").startswith(("Passed the audit", "Failed the audit"))
     assert not any(
         words in text for words in ("Each picture", "The video is", "green ring", "Magenta")

@@ -246,9 +246,9 @@ class PaperEncoder(nn.Sequential):
         convolutions, dense = nn.Sequential(*layers[:-3]), nn.Sequential(*layers[-3:])
         count = _PIXELS_IN_CACHE // math.prod(stacks.shape[2:4]) if device.type == "cpu" else 0
         parts = np.array_split(stacks, -(-len(stacks) // count) if count else 1)
-        with mixed_precision(device):
-            maps = torch.cat([convolutions(to_pictures(part, device)) for part in parts])
-        return dense(maps.float())
+        maps = torch.cat([convolutions(to_pictures(part, device)) for part in parts])
+        with torch.autocast(device.type, enabled=False):  # casting its weights would cost more
+            return dense(maps.float())
 
 
 ENCODERS = {"small": SmallEncoder, "paper": PaperEncoder}
