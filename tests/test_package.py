@@ -56,7 +56,11 @@ def test_an_installed_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     # -S leaves out the editable install's hook, so only the wheel can supply the package.
     path = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
     demo = ("-S", site / "bin" / "playalong", "demo", "--steps", 1024, "--json")
-    figures = json.loads(python(*demo, cwd=tmp_path, env={**os.environ, "PYTHONPATH": path}))
+    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": path}, "text": True}
+    done = subprocess.run([sys.executable, *map(str, demo)], capture_output=True, **options)
+    assert done.returncode == 0 and "leaked" not in done.stderr, done.stderr
+    figures = json.loads(done.stdout)
+    assert figures["route"]["source"]["name"] == "demonstration.mp4"
     assert len(figures["scores"]) == 20 and (tmp_path / figures["report"]).exists()
     height, width, _ = next(read_frames(tmp_path / figures["video"])).shape
     assert width > height

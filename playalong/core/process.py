@@ -19,12 +19,19 @@ _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _is_ours = ContextVar("is_ours", default=False)
 
 
+def _collect_once() -> None:
+    """Python would collect several times as it exits. With none, ALE prints its states as leaks."""
+    gc.collect()
+    gc.freeze()
+
+
 @contextmanager
 def owning_the_process() -> Iterator[None]:
     """Looking for cycles among torch's objects, as it runs and exits, costs a command a second."""
     token, thresholds = _is_ours.set(True), gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
-    atexit.register(gc.freeze)
+    atexit.unregister(_collect_once)
+    atexit.register(_collect_once)
     try:
         yield
     finally:

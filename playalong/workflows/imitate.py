@@ -83,7 +83,7 @@ class _Asked(NamedTuple):
 
 
 @keeping_global_generators()
-@stage("Preparing to train")
+@stage("Imitating the video")
 def imitate(
     video: VideoSources,
     env: GameSource | GameMaker | None = None,

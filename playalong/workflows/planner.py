@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from playalong.core.budget import Budget
 from playalong.core.errors import InputError
+from playalong.core.progress import stage
 from playalong.core.workers import in_background, worker_count
 from playalong.datasets.registration.register import DrawnVideo
 from playalong.datasets.video.clip import Clip
@@ -109,7 +110,8 @@ class RoutePlanner:
             return fitted_to(clips, featurizer, game, fitting, pace, self._settings)[0]
 
     def _featurizer(self) -> FeaturizerSource | None:
-        return self._fitted_ahead() or self._inputs.own_featurizer()
+        with stage("Fitting the featurizer"):
+            return self._fitted_ahead() or self._inputs.own_featurizer()
 
     def _fitted(self) -> Featurizer | None:
         """None if the video cannot be registered."""
