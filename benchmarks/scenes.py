@@ -25,7 +25,9 @@ from playalong.featurizers.loading import as_featurizer
 from playalong.featurizers.metrics.neighbours import nearest
 from playalong.featurizers.metrics.summary import alignment_figures
 from playalong.games.action_spaces import random_actions
+from playalong.games.adapter import TimeStep
 from playalong.games.mujoco import choose_renderer
+from playalong.rewards.trials import run_trial
 
 SEEDS, STEPS, TRAINING, HELD_OUT = (0, 1, 2), 600, 5, 4
 CAR_STEPS, CAR_STRIDE = 700, 4
@@ -89,9 +91,7 @@ def truth_explained(embeddings: list[np.ndarray], videos: list[Video]) -> float:
 
 
 def share_rewarded(route: pa.Route, frames: np.ndarray) -> float:
-    reward = pa.CheckpointReward(route)
-    reward.begin([0], frames[:1], [None])
-    return sum(reward.step([0], [frame], [None])[0] for frame in frames[1:]) / len(route)
+    return run_trial(pa.CheckpointReward(route), map(TimeStep, frames)).paid / len(route)
 
 
 def measured(task: str, method: str, seed: int) -> Row:

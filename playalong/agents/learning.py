@@ -80,9 +80,9 @@ class LeaderCallback(LearnerCallback):
         """Raises KeyboardInterrupt after Ctrl-C, once all is saved."""
         self._marked_steps = self._learner.model.num_timesteps
         self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
-        # Ctrl-C waits for a step's end, so that no half-made update is saved.
         self._first_share = min(0.99, self._budget.share_spent())  # what the route has taken
         self._bar = Bar(total=100, desc="Learning", bar_format=PERCENTAGE)
+        # Ctrl-C waits for a step's end, so that no half-made update is saved.
         with self._bar, deferring_interrupts() as self._interrupt:
             self._hand_out_model(self._pipes)
             self.learn()

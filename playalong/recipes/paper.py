@@ -23,6 +23,7 @@ from playalong.agents.settings import AgentSettings
 from playalong.agents.tuning import UNAIDED_PLAY, AgentTuning
 from playalong.featurizers.base import Featurizer
 from playalong.featurizers.loading import FeaturizerSource, as_featurizer
+from playalong.featurizers.tdc import TDCTuning
 from playalong.featurizers.training.settings import CROPS_ALONE
 from playalong.games.adapter import Game
 from playalong.recipes.recipe import Recipe
@@ -53,8 +54,8 @@ class PaperRecipe(Recipe):
         made = as_featurizer(method, **_PUBLISHED.get(method, {}))
         if method in _PUBLISHED:
             made.tuning = replace(made.tuning, augmentation=CROPS_ALONE)
-        if method in ("tdc", "cmc"):
-            made = made.retuned({"embeds_in_bfloat16": True})
+        if isinstance(made.tuning, TDCTuning) and method in _PUBLISHED:
+            made.tuning = replace(made.tuning, embeds_in_bfloat16=True)
         return made
 
     def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
