@@ -61,8 +61,8 @@ def one_thread() -> AbstractContextManager[None]:
 
 @contextmanager
 def at_most_threads(count: int | None) -> Iterator[None]:
-    """Threads that wait for a busy core can slow torch tenfold. None changes nothing."""
-    if count is None:
+    """Threads that wait for a busy core can slow torch tenfold. None or 0 sets no limit."""
+    if count is None or count < 1:
         yield
         return
     import cv2

@@ -15,7 +15,7 @@ from corridor import CELLS, Corridor, draw
 from nbclient import NotebookClient
 
 import playalong as pa
-from playalong.core.workers import standing_by, working
+from playalong.core.workers import at_most_threads, standing_by, working
 from playalong.datasets.video.encode import write_video
 
 pytestmark = pytest.mark.expensive
@@ -142,3 +142,10 @@ def test_one_worker_also_fits_the_featurizer_on_one_thread(tmp_path):
         assert threads == {1} and torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("count", [None, 0])
+def test_no_count_of_workers_sets_no_limit_on_threads(count):
+    before = torch.get_num_threads()
+    with at_most_threads(count):
+        assert torch.get_num_threads() == before
