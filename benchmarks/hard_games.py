@@ -15,7 +15,8 @@ from pathlib import Path
 import tyro
 from footage import video_for
 from harness import ROOT, Row, measure, playalong, table, wanted
-from imitation import HARDEST_STRETCHES, failed
+
+HARDEST_STRETCHES = 3
 
 EPISODES, FOLLOWING_MINUTES, DISTILLING_MINUTES = 50, 20, 15
 PROTOCOLS = ("sticky", "noop")
@@ -49,6 +50,10 @@ CASES = [
     Case("pitfall-48990.skip1", 60, 53_408, "noop", flags=("--explore",)),
     *(Case(clip, 5) for clip in ("whole/seaquest-grey", "whole/pong", "thinned/qbert")),
 ]
+
+
+def failed(stretch: Row) -> int:
+    return stretch["died"] + stretch["stalled"] + stretch["unpaid"]
 
 
 @dataclass

@@ -99,7 +99,7 @@ class Curriculum(VecEnvWrapper):
             self._episodes[index] = self._begin(index, progress, was_reset)
             put(observations, index, pick(self.venv.observe([index]), 0))
         self._steps += 1
-        if self._steps % (self._settings.steps_per_update or 1) == 0:
+        if self._steps % self._settings.chosen.steps_per_update == 0:
             self._reward.learn()
         return observations, rewards, dones, infos
 
@@ -111,7 +111,7 @@ class Curriculum(VecEnvWrapper):
     def _death_penalty(self, progress: Progress) -> float:
         """It fades where most tries fail. An agent would otherwise learn to wait, and never try."""
         rate = self.starts.failure_rates()[progress.cursor] * self._reward.pays_for_checkpoints
-        return self._settings.death_penalty * (1 - self._tuning.penalty_fading * rate)
+        return self._settings.chosen.death_penalty * (1 - self._tuning.penalty_fading * rate)
 
     def _early_ending(self, episode: Episode, progress: Progress) -> str:
         if episode.from_start and not self._tuning.ends_early:

@@ -81,8 +81,8 @@ def make_model(
     if recurrent:
         network["lstm_hidden_size"] = head[0] if head else tuning.network.head_width
     arguments = {
-        "learning_rate": settings.learning_rate,
-        "gamma": settings.gamma,
+        "learning_rate": settings.chosen.learning_rate,
+        "gamma": settings.chosen.gamma,
         "policy_kwargs": network,
         **_own_arguments(settings, tuning.network, envs.num_envs, workers),
         **overrides,
@@ -112,37 +112,41 @@ def spaces_alone(observations: gym.Space, actions: gym.Space) -> gym.Env:
 def _own_arguments(
     settings: AgentSettings, network: NetworkSettings, envs: int, workers: int
 ) -> dict[str, Any]:
-    batch_size = max(2, settings.batch_size // workers)
+    batch_size = max(2, settings.chosen.batch_size // workers)
     if settings.algorithm in _OFF_POLICY:
         targets = {"target_update_interval": network.target_update_steps // workers}
         return {
-            "train_freq": settings.steps_per_update,
-            "gradient_steps": settings.epochs,
+            "train_freq": settings.chosen.steps_per_update,
+            "gradient_steps": settings.chosen.epochs,
             "batch_size": batch_size,
             "buffer_size": max(settings.buffer_size // workers, envs),
             **(targets if settings.algorithm == "dqn" else {}),
         }
     arguments = {
-        "n_steps": settings.steps_per_update,
-        "gae_lambda": settings.gae_lambda,
-        "ent_coef": settings.entropy,
+        "n_steps": settings.chosen.steps_per_update,
+        "gae_lambda": settings.chosen.gae_lambda,
+        "ent_coef": settings.chosen.entropy,
         "vf_coef": network.value_weight,
     }
     if settings.algorithm == "a2c":
         return {**arguments, "use_rms_prop": False, "normalize_advantage": True}
     # Batches must divide the rollout evenly.
-    rollout = envs * (settings.steps_per_update or 1)
+    rollout = envs * settings.chosen.steps_per_update
     sizes = [n for n in range(2, batch_size + 1) if rollout % n == 0]
-    return {**arguments, "batch_size": max(sizes, default=rollout), "n_epochs": settings.epochs}
+    return {
+        **arguments,
+        "batch_size": max(sizes, default=rollout),
+        "n_epochs": settings.chosen.epochs,
+    }
 
 
 def anneal(model: Any, settings: AgentSettings, annealing: float) -> None:
     """Scale the learning rate and exploration. The models' own schedules know only steps."""
-    model.lr_schedule = lambda _: annealing * settings.learning_rate
+    model.lr_schedule = lambda _: annealing * settings.chosen.learning_rate
     if settings.algorithm == "dqn":
         model.exploration_schedule = lambda _: annealing * settings.epsilon
     elif settings.algorithm != "sac":
-        model.ent_coef = annealing * settings.entropy
+        model.ent_coef = annealing * settings.chosen.entropy
 
 
 def _weights(model: BaseAlgorithm) -> dict[str, torch.Tensor]:

@@ -56,7 +56,7 @@ class Training:
     def learner(self, number: int = 0) -> Learner:
         settings, route = self.settings, self.reward.route
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
-        games = [self.game() for _ in range(settings.envs // self.workers)]
+        games = [self.game() for _ in range(settings.chosen.envs // self.workers)]
 
         def model_in(envs: VecEnv) -> BaseAlgorithm:
             placing = seed, self.device, self.workers

@@ -67,7 +67,7 @@ class VideoStarts(TrackingEnv):
     def step_wait(self) -> Any:
         stepped = super().step_wait()
         self._steps += 1
-        if self._steps % (self._settings.steps_per_update or 1) == 0:
+        if self._steps % self._settings.chosen.steps_per_update == 0:
             self.reward.learn()
         return stepped
 

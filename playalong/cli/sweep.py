@@ -1,19 +1,19 @@
 """`playalong sweep`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import tyro
 
-from playalong.agents.settings import AgentSettings
 from playalong.cli.clips import clips
+from playalong.cli.env_options import EnvArgs, parsed_env_args
 
 _RULE_FLAGS = ("rule", "every", "threshold", "look_ahead", "bonus", "catch_up")
 
 EXAMPLE = "playalong sweep run.mp4 --env zelda --rewards checkpoints orca --out sweeps/first"
 GROUPS = {
-    "Common options": "env out minutes steps episodes workers ray json",
+    "Common options": "env out env_arg minutes steps episodes workers ray json",
     "What to compare": "seeds featurizers rewards rule every threshold look_ahead bonus catch_up",
     "The agent": "algorithm envs cloning reward_only",
 }
@@ -27,6 +27,8 @@ class Options:
     """A short name, such as montezuma, or a Gymnasium id."""
     out: Path
     """The folder to write. Runs that it already holds are skipped."""
+    env_arg: EnvArgs = field(default_factory=list)
+    """A keyword for gym.make, such as camera_name=track. It can be repeated."""
     featurizers: tuple[str, ...] = ("default",)
     """default, methods of `playalong train` to fit on each clip, saved ones, or module:name."""
     rewards: tuple[str, ...] = ("checkpoints",)
@@ -55,8 +57,8 @@ class Options:
     """Episodes that evaluate each agent."""
     algorithm: Literal["ppo", "a2c", "dqn", "recurrent-ppo"] = "ppo"
     """From Stable-Baselines3."""
-    envs: int = AgentSettings.envs
-    """Environments that each run steps at once."""
+    envs: int | None = None
+    """Environments that each run steps at once. By default 32."""
     cloning: bool = True
     """Do not clone the demonstration that the search finds."""
     reward_only: bool = False
@@ -82,6 +84,7 @@ def run(options: Options) -> dict[str, Any]:
         clips(options.videos, options.start, options.end, options.crop),
         options.env,
         options.out,
+        env_args=parsed_env_args(options.env_arg),
         featurizers=options.featurizers,
         rewards=options.rewards,
         seeds=options.seeds,
@@ -99,12 +102,9 @@ def run(options: Options) -> dict[str, Any]:
     )
 
 
-def _name(row: dict[str, Any]) -> str:
-    rule = "" if row["rule"] == "default" else f", {row['rule']}"
-    return f"{row['clip']}, {row['featurizer']}, {row['reward']}{rule}"
-
-
 def describe(figures: dict[str, Any]) -> str:
+    from playalong.visualize.sweep_table import row_name
+
     heading = "Seeds   Won  Audits passed  Games cut  Clip, featurizer, reward"
     lines = [f"{'Mean score':>11}  {'95% interval':^24}  {heading}"]
     for row in figures["table"]:
@@ -113,10 +113,10 @@ def describe(figures: dict[str, Any]) -> str:
         lines.append(
             f"{row['mean_score']:>11,.2f}  {interval:^24}  {row['seeds']:>5}  "
             f"{won:>4}  {row['audits_passed']:>13}  {row['games_cut']:>9}  "
-            f"{_name(row)}"
+            f"{row_name(row)}"
         )
     lines += [
-        f"Failed: {_name(run)}, seed {run['seed']}: {run['error']}" for run in figures["failed"]
+        f"Failed: {row_name(run)}, seed {run['seed']}: {run['error']}" for run in figures["failed"]
     ]
     return "\n".join([*lines, f"Table: {figures['table_file']}", f"Plot: {figures['plot']}"])
 

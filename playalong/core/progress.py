@@ -24,7 +24,7 @@ class Bar(tqdm):
     monitor_interval = 0  # tqdm's own thread would outlive the job
 
     def __init__(self, *arguments: Any, disable: bool = False, **options: Any) -> None:
-        self._closed = threading.Event()
+        self._closed, self._is_on_screen = threading.Event(), False
         self._interval = _TERMINAL_INTERVAL if sys.stderr.isatty() else _LOG_INTERVAL
         # The first drawing waits for the delay alone.
         usual: Any = {"delay": _DELAY, "mininterval": _TICK, "miniters": 0, "position": 0}
@@ -41,7 +41,7 @@ class Bar(tqdm):
                     self.update(0)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
-        self.mininterval = self._interval
+        self._is_on_screen, self.mininterval = True, self._interval
         if msg is None:
             self._clear_others()
         return super().display(msg, pos)
@@ -53,9 +53,9 @@ class Bar(tqdm):
 
     def erase(self) -> None:
         """Clear the line, if this bar is what it shows."""
-        if self.mininterval == self._interval:
+        if self._is_on_screen:
             self.clear(nolock=True)
-            self.mininterval = _TICK
+            self._is_on_screen, self.mininterval = False, _TICK
 
     def set_postfix_str(self, s: str = "", refresh: bool = False) -> None:
         """The next tick shows it, so that a fast loop cannot flood a log."""

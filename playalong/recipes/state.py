@@ -40,7 +40,6 @@ class StateRecipe(Recipe):
         return () if game.can_set_state else (0.25, 0.35)
 
     def settings(self, game: Game, flags: AgentSettings, route: Route) -> AgentSettings:
-        usual = AgentSettings(algorithm=flags.algorithm)
         wanted: dict[str, Any] = {
             "observe": "state" if game.has_state else "pictures",
             # A longer horizon, since a fall is set up a second before it happens.
@@ -50,12 +49,12 @@ class StateRecipe(Recipe):
         if route.reader is None or flags.observe == "pictures" or flags.algorithm != "ppo":
             # More learning from each step, where that must be rendered.
             wanted |= {"epochs": 32 if flags.algorithm == "sac" else 10, "batch_size": 128}
-            wanted["steps_per_update"] = min(16, usual.steps_per_update or 1)
+            wanted["steps_per_update"] = min(16, flags.chosen.steps_per_update)
         else:
             # A rollout lasts about 4,096 of the env's own steps, which take most of the time.
             wanted |= {"steps_per_update": 128 // route.hold, "epochs": 10}
             wanted["batch_size"] = max(256, 512 // route.hold)
-            wanted["entropy"] = 0.0 if game.is_continuous else usual.entropy
+            wanted["entropy"] = 0.0 if game.is_continuous else None
         return flags.with_defaults(**wanted)
 
     def tuning(self, usual: AgentTuning) -> AgentTuning:

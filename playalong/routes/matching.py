@@ -125,13 +125,14 @@ class Matcher:
                 if not is_made or self._is_a_far_gate(checkpoint, progress.position, grey):
                     return None
                 return checkpoint if self._in_room(checkpoint, grey, stay) else None
-            if similarity > self._threshold(checkpoint) and self._in_room(checkpoint, grey, stay):
+            if similarity > self._thresholds[checkpoint] and self._in_room(checkpoint, grey, stay):
                 return checkpoint
         return None
 
-    def _threshold(self, checkpoint: int) -> float:
-        strictness = self.settings.matching.last_strictness * (checkpoint == len(self.course) - 1)
-        return self.rule.threshold + strictness * (1 - self.rule.threshold)
+    @cached_property
+    def _thresholds(self) -> list[float]:
+        usual, strictness = self.rule.threshold, self.settings.matching.last_strictness
+        return [usual] * (len(self.course) - 1) + [usual + strictness * (1 - usual)]
 
     def _is_made(self, gate: int, progress: Progress) -> bool:
         """A score that has drifted never shows the video's digits, but still changes there."""

@@ -1,6 +1,7 @@
 """A sweep's table and plot."""
 
 import csv
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -65,24 +66,31 @@ def _cell(value: Any) -> Any:
     return as_text(value) if isinstance(value, str) else value
 
 
+def row_name(row: Row, shown: Callable[[str], str] = str) -> str:
+    return ", ".join(shown(row[key]) for key in _KEYS if key != "rule" or row[key] != "default")
+
+
 def write_plot(path: Path, table: list[Row], runs: list[Row]) -> None:
-    figure = new_figure(9, 1.4 + 0.45 * len(table))
-    axes = figure.subplots()
-    featurizers = list(dict.fromkeys(row["featurizer"] for row in table))
+    """The final scores, and under them each seed's learning curve in the same colour."""
+    heights = 1.4 + 0.45 * len(table), 3
+    figure = new_figure(9, sum(heights))
+    axes, curves = figure.subplots(2, height_ratios=heights)
     for line, row in enumerate(table):
-        colour = f"C{featurizers.index(row['featurizer'])}"
-        scores = [run["mean_score"] for run in _group(runs, row)]
+        colour, group = f"C{line}", _group(runs, row)
+        scores = [run["mean_score"] for run in group]
         axes.plot(scores, [line] * len(scores), "|", color="grey", markersize=12)
         if row["low"] is not None:
             axes.plot([row["low"], row["high"]], [line, line], color=colour)
         axes.plot(row["mean_score"], line, "o", color=colour)
+        for curve in filter(None, (run.get("curve") for run in group)):
+            curves.plot(*np.transpose(curve), ".-", color=colour, linewidth=1, markersize=2)
     names = [
-        ", ".join(label(row[key]) for key in _KEYS if key != "rule" or row[key] != "default")
-        + ("" if row["audits_passed"] == row["seeds"] else "\n(failed the audit)")
+        row_name(row, label) + "\n(failed the audit)" * (row["audits_passed"] < row["seeds"])
         for row in table
     ]
     axes.set_yticks(range(len(table)), names)
     axes.set_ylim(max(len(table), 1) - 0.5, -0.5)
-    axes.set_xlabel("game score: each seed, their mean, and its 95% interval")
+    axes.set_xlabel("score: each seed, their mean, and its 95% interval")
+    curves.set(xlabel="agent steps", ylabel="score of training episodes\nfrom the true start")
     with atomic_file(path, force=True) as scratch:
         figure.savefig(scratch, dpi=120)

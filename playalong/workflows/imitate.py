@@ -215,11 +215,10 @@ def _unfinished_run(
 ) -> Run | None:
     if not is_saved(out, "run") or (record := RunRecord.load(out)).finished:
         return None
-    began, asked = {**record.request, **asdict(record.settings)}, {**request, **asdict(settings)}
+    settings = settings.with_defaults(**record.settings.chosen._asdict())
+    began, asked = record.request | record.settings.as_dict(), request | settings.as_dict()
     if "contents" not in began:  # version 1 had no flag for it
         asked["cloning"] = settings.cloning and not settings.true_start_only
-    if settings.steps_per_update == AgentSettings(algorithm=settings.algorithm).steps_per_update:
-        asked["steps_per_update"] = began["steps_per_update"]  # the command once always gave ppo's
     require_same(out, "run", began, asked)
     own = inputs.featurizer if needs_own_code(Path(out, "route")) else None
     run = Run.load(out, own, inputs.reward)
@@ -354,13 +353,18 @@ def _train(
     with inputs.game() as game:
         settings = recipe.settings(game, record.settings, run.route)
     settings = recipe.timed_settings(settings) if record.keeps_time else settings
+    record.settings = replace(record.settings, **settings.chosen._asdict())
     found = run.demonstration if recipe.trains_on_demonstrations else None
     # Workers are sent only what training reads, and so no frames.
     found = found and Demonstration(
         found.actions, found.seed, is_finer=found.is_finer, cursors=found.cursors
     )
     # Each worker needs two games to fill a batch, and a GPU is not shared.
-    wanted = min(worker_count(settings.workers), settings.envs // 2 or 1) if device == "cpu" else 1
+    wanted = (
+        min(worker_count(settings.workers), settings.chosen.envs // 2 or 1)
+        if device == "cpu"
+        else 1
+    )
     workers = worker_count(wanted, inputs.game, reward)
     # Later invocations and other seeds must not replay the same games.
     seed = (inputs.seed * 1009 + record.steps) % 2**31

@@ -43,7 +43,7 @@ def make_agent(
     episodes = Curriculum(envs, (), starts, settings)
 
     def learning_rate(share_left: float) -> float:
-        return settings.learning_rate * tuning.annealing(1 - share_left)
+        return settings.chosen.learning_rate * tuning.annealing(1 - share_left)
 
     options = {"learning_rate": learning_rate, "relabels": envs.reward.revises, **options}
     return make_model(episodes, settings, tuning, seed, device, **options)

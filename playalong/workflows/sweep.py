@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ from playalong.featurizers.loading import FeaturizerSource, as_featurizer, needs
 from playalong.featurizers.registry import FEATURIZERS
 from playalong.games.maker import GameMaker, GameSource
 from playalong.rewards.registry import DEFAULT_REWARD, RewardSource, describe_reward, reward_code
-from playalong.visualize.sweep_table import summarise_runs, write_plot, write_table
+from playalong.visualize.sweep_table import row_name, summarise_runs, write_plot, write_table
 from playalong.workflows.imitate import agent_settings
 from playalong.workflows.inputs import RULE_OPTIONS, checked_rule
 from playalong.workflows.result import Result
@@ -56,6 +56,7 @@ def sweep(
     env: GameSource,
     out: PathLike,
     *,
+    env_args: Mapping[str, Any] | None = None,
     featurizers: Sequence[FeaturizerSource] = (DEFAULT_FEATURIZER,),
     rewards: Sequence[RewardSource] = (DEFAULT_REWARD,),
     seeds: Sequence[int] = (0, 1, 2),
@@ -72,6 +73,7 @@ def sweep(
 
     Args:
         out: The folder to write. The same call skips finished runs and resumes the others.
+        env_args: Keywords for `gym.make`.
         minutes, steps: The budget of each run.
         episodes: Games on which each agent is judged.
         ray: The address of a Ray cluster to run on.
@@ -94,11 +96,12 @@ def sweep(
         require_seed(seed)
     if not (featurizers and rewards and seeds):
         raise InputError("a sweep needs at least one featurizer, one reward and one seed")
-    game = GameMaker(env)
+    game = GameMaker(env, env_args or {})
     budgets = {"minutes": minutes, "steps": steps, "featurizer_steps": featurizer_steps}
     shared = {"env": game.name, "game": game.identity, **budgets, "episodes": episodes}
+    shared |= settings.as_dict()
     with sole_use_of(out):
-        version = _check_folder(out, {**shared, **asdict(settings)})
+        version = _check_folder(out, shared)
         choices = (
             _clips(_listed(videos), version),
             [_featurizer(source, version) for source in featurizers],
@@ -108,8 +111,7 @@ def sweep(
         folder = Path(out).absolute()
         if not is_saved(out, "sweep"):
             with atomic_folder(out, "sweep") as scratch:
-                fields = {"shared": {**shared, **asdict(settings)}}
-                write_description(scratch, "sweep", fields, [_TABLE_FILE, _PLOT_FILE])
+                write_description(scratch, "sweep", {"shared": shared}, [_TABLE_FILE, _PLOT_FILE])
         terms = (game, settings, minutes, steps, featurizer_steps, episodes)
         every = (
             SweepRun(folder, clip, featurizer, reward, rule, int(seed), *terms)
@@ -147,7 +149,7 @@ def _carry_out(runs: list[SweepRun], workers: int | None, ray: str | None) -> li
         else:
             passed = json.loads(run.row_file.read_bytes())["audit_passed"]
             outcome = "done" if passed else "trained, but its route failed the audit"
-        say(f"{count} of {len(runs)}: {run.name} ({run.labels['reward']}) {outcome}")
+        say(f"{count} of {len(runs)}: {row_name(run.labels)}, seed {run.seed}: {outcome}")
     return failed
 
 

@@ -154,6 +154,7 @@ def _train_and_judge(job: SweepRun) -> dict[str, Any]:
         "run": f"runs/{job.name}",
         **{name: judged[name] for name in ("mean_score", "win_rate", "scores", "cut")},
         "steps": run.record.steps,
+        "curve": [[row["steps"], row["score"]] for row in run.record.history],
         "featurizer_game_steps": run.route.featurizer.game_steps,
         "search_steps": 0 if run.demonstration is None else run.demonstration.steps,
         "audit_passed": run.record.audit["passed"],

@@ -103,7 +103,7 @@ PASSED = {"passed": True, "verdict": "", "runs": [], "ambiguous": [], "skippable
 @pytest.mark.parametrize(("algorithm", "steps"), [("ppo", 32), ("a2c", 5), ("dqn", 2), ("sac", 1)])
 def test_the_command_gives_each_algorithm_its_own_steps_per_update(algorithm, steps):
     flags = ["a.mp4", "--env", CAR, "--out", "run", "--algorithm", algorithm]
-    assert tyro.cli(imitate.Options, args=flags).settings.steps_per_update == steps
+    assert tyro.cli(imitate.Options, args=flags).settings.chosen.steps_per_update == steps
 
 
 def test_follow_finds_a_start_and_actions_that_reach_the_flag(route, tmp_path):

@@ -76,6 +76,25 @@ def test_the_state_recipe_leaves_the_users_flags_alone():
         assert settings.steps_per_update == steps
 
 
+def test_a_flag_that_equals_the_usual_default_is_the_users_too(video, cli, tmp_path):
+    flags = ("--env", GAME, "--featurizer", "pixels", "--recipe", "paper", "--every", 2)
+    cli(
+        "imitate",
+        video,
+        *flags,
+        "--steps",
+        64,
+        "--envs",
+        2,
+        "--gamma",
+        0.97,
+        "--out",
+        tmp_path / "run",
+    )
+    used = RunRecord.load(tmp_path / "run").settings
+    assert (used.gamma, used.gae_lambda, used.envs, used.epochs) == (0.97, 0.95, 2, 3)
+
+
 def test_imitate_trains_from_a_follow_without_searching_again(video, cli, tmp_path, monkeypatch):
     found = pa.follow(video, GAME, tmp_path / "follow", featurizer="pixels", steps=2000)
     forbid_searching(monkeypatch)

@@ -5,6 +5,7 @@ import pytest
 from corridor import corridor_route
 
 import playalong as pa
+from playalong.agents.run import RunRecord
 
 pytestmark = pytest.mark.expensive
 
@@ -41,3 +42,15 @@ def test_rewards_and_rule_flags_are_crossed(cli, tmp_path):
     assert (rule.bonus, rule.look_ahead) == (2, 2)
     refused = cli(*command, "--threshold", 0.5, 7)
     assert refused.code == 2 and "threshold is a cosine" in refused.err
+
+
+def test_a_sweep_takes_the_envs_keywords_and_keeps_each_learning_curve(cli, tmp_path):
+    corridor_route().save(tmp_path / "route")
+    command = ("sweep", tmp_path / "route", *GAME, "--steps", 2200, "--out", tmp_path / "out")
+    done = cli(*command, "--env-arg", "max_episode_steps=5", "--workers", 1, "--json")
+    assert "route, default, checkpoints, seed 0: " in done.err
+    (row,) = done.figures["runs"]
+    record = RunRecord.load(tmp_path / "out" / row["run"])
+    assert max(episode.steps for episode in record.episodes) <= 5
+    assert row["curve"] == [[record.steps, record.history[-1]["score"]]]
+    assert "with another game" in cli(*command).err

@@ -12,7 +12,7 @@ from playalong.core.budget import Budget
 from playalong.core.errors import InputError, require_count
 from playalong.core.locks import sole_use_of
 from playalong.core.process import keeping_freed_memory
-from playalong.core.progress import Bar
+from playalong.core.progress import PERCENTAGE, Bar
 from playalong.core.scalars import ScalarLog
 from playalong.core.storage import PathLike, check_folder_is_free
 from playalong.featurizers.training.devices import choose_device, seed_device, seeded
@@ -81,12 +81,8 @@ def train(
         if team.rank:
             log_dir, save_to, progress = None, None, False
         log = None if log_dir is None else ScalarLog(log_dir)
-        bar = Bar(
-            desc=f"Training {featurizer.method}",
-            initial=step,
-            total=budget.steps,
-            disable=not progress,
-        )
+        title = f"Training {featurizer.method}"
+        bar = Bar(desc=title, total=100, bar_format=PERCENTAGE, disable=not progress)
         saved_at = budget.seconds_spent
 
         def save_unfinished(path: PathLike) -> None:
@@ -98,11 +94,11 @@ def train(
                 losses = _step(featurizer, task, team, optimizer, [seed, step], share)
                 step += 1
                 featurizer.steps_trained += 1
-                bar.update()
+                bar.n = 100 * budget.share_spent(step)
                 if step % _LOG_EVERY_STEPS == 1:
                     # Only now, since reading a value waits for the GPU.
                     scalars = {name: value.item() for name, value in losses.items()}
-                    bar.set_postfix(scalars, refresh=False)
+                    bar.set_postfix({"step": str(step), **scalars}, refresh=False)
                     if log:
                         log.add("train", scalars, featurizer.steps_trained)
                 if log and step % _VALIDATE_EVERY_STEPS == 0:
