@@ -6,7 +6,6 @@ SIZE multiplies the video's length, or the route's.
 """
 
 import json
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -17,12 +16,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from floors import PAIRS, ffmpeg, plain_training
 
 import playalong as pa
 
 VIDEO_SECONDS, FRAMERATE, SIDE = 33, 15, 92
 SEEKS = 200  # a seek costs the same anywhere, so a sample will do
-CROP, PAIRS, TRAINING_STEPS = 84, 32, 20
+CROP, TRAINING_STEPS = 84, 20
 ENVS = 32  # as `imitate` plays
 TURN_STEPS, TURNS = 640, 25
 AGENT_STEPS, STOCK_STEPS = 24 * 1024, 3 * 1024
@@ -52,10 +52,6 @@ def prepare(folder: Path, size: int) -> float:
     if not video(folder, size).exists():
         ffmpeg("-stream_loop", size - 1, "-i", video(folder, 1), "-c", "copy", video(folder, size))
     return 0.0
-
-
-def ffmpeg(*arguments: object) -> None:
-    subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
 def typical(size: int, work: Callable[[Path], Any]) -> float:
@@ -112,32 +108,14 @@ def fit_featurizer(folder: Path, size: int) -> float:
 
 
 def plain_float32_loop(folder: Path, size: int) -> float:
-    """The same encoder and classifier, with a random crop as the only augmentation."""
-    import torch
-    from torch.nn import functional
-
-    from playalong.featurizers.training.footage import Span
-
-    frames, rng = pa.generate_dataset(video(folder, size), FRAMERATE)[0], np.random.default_rng(0)
-    network = paper_tdc().network.to(memory_format=torch.contiguous_format)
-    optimizer = torch.optim.Adam(network.parameters(), 1e-4)
-
-    def train(steps: int) -> None:
-        for _ in range(steps):
-            classes = rng.integers(6, size=PAIRS)
-            numbers = np.concatenate(Span(frames, 0, len(frames)).pairs(classes, rng))
-            corners = rng.integers(SIDE - CROP + 1, size=(len(numbers), 2))
-            crops = [
-                frames[n][y:, x:][:CROP, :CROP] for n, (y, x) in zip(numbers, corners, strict=True)
-            ]
-            pictures = torch.from_numpy(np.array(crops)).permute(0, 3, 1, 2).contiguous() / 255
-            first, second = functional.normalize(network["encoder"](pictures)).chunk(2)
-            optimizer.zero_grad()
-            network["classifier"].loss_and_accuracy(first, second, classes)[0].backward()
-            optimizer.step()
-
-    train(2)
-    return per_second(2 * PAIRS * TRAINING_STEPS, lambda: train(TRAINING_STEPS))
+    frames, featurizer = (
+        pa.generate_dataset(video(folder, size), FRAMERATE, SIDE, SIDE)[0],
+        paper_tdc(),
+    )
+    plain_training(featurizer, frames[:], 2)()
+    return per_second(
+        2 * PAIRS * TRAINING_STEPS, plain_training(featurizer, frames[:], TRAINING_STEPS)
+    )
 
 
 def long_route(folder: Path, size: int) -> Any:

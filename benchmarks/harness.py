@@ -19,7 +19,9 @@ ROOT = Path(__file__).resolve().parents[1]
 Row = dict[str, Any]
 
 
-def python(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Row:
+def python(
+    *arguments: object, log: Path, jobs: int, code: Path = ROOT, exit_codes: Sequence[int] = (0,)
+) -> Row:
     """Run Python on `arguments`; return the JSON that it prints, with its time and memory.
 
     `code` is the copy of the project that it imports.
@@ -40,7 +42,7 @@ def python(*arguments: object, log: Path, jobs: int, code: Path = ROOT) -> Row:
         assert child.stdout is not None
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in exit_codes or not output:
         raise RuntimeError(f"failed; see {log}")
     cost = {
         "wall_minutes": round((time.monotonic() - started) / 60, 2),

@@ -41,6 +41,15 @@ print(sorted({{"torch", "matplotlib", "sklearn", "stable_baselines3"}} & set(sys
     assert python("-c", script).splitlines()[-1] == "[]"
 
 
+def test_recording_and_exporting_need_no_torch(tmp_path):
+    script = f"""
+import sys, playalong as pa
+pa.record("zelda", {str(tmp_path / "a.mp4")!r}, steps=5), pa.export
+print("torch" in sys.modules)
+"""
+    assert python("-c", script).splitlines()[-1] == "False"
+
+
 def test_an_unknown_command_exits_with_2(cli):
     assert cli("imitat").code == 2 and "imitate" in cli("--help").out
 

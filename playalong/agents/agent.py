@@ -169,8 +169,8 @@ class Agent:
             waits = [self.episodes.progress(each).steps_since_checkpoint for each in episodes]
             scales = np.interp(waits, play.stuck_steps, (play.sharpness, play.stuck_sharpness))
             logits = logits * torch.tensor(scales, dtype=logits.dtype)[:, None]
-        chances = torch.distributions.Categorical(logits=logits)
-        return chances.sample().tolist(), chances.probs.numpy()
+        chances = logits.softmax(1)
+        return chances.multinomial(1, replacement=True)[:, 0].tolist(), chances.numpy()
 
     def _choose(self, episodes: Sequence[int], seen: Any) -> list[Any]:
         if self.play and self._gives_chances and not self.greedy:

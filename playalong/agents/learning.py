@@ -74,6 +74,8 @@ class LeaderCallback(LearnerCallback):
         self._recent: deque[Episode] = deque(maxlen=_RECENT_EPISODES)
         self.latest: deque[Episode] = deque(maxlen=_DIAGNOSED_EPISODES)
         self._learned_at: int | None = None
+        self._keeps_time = training.timetable is not None
+        self._is_for_checkpoints = learner.reward.pays_for_checkpoints and not self._keeps_time
         self._warned_at = -STALL_STEPS
 
     def train(self) -> None:
@@ -100,8 +102,7 @@ class LeaderCallback(LearnerCallback):
 
     def _has_learned(self) -> bool:
         # A reward for every step can go on rising once the route is complete, as a gait's does.
-        is_all = self._learner.reward.pays_for_checkpoints or self._training.timetable is not None
-        is_done = is_all or has_levelled_off(self._history)
+        is_done = self._is_for_checkpoints or self._keeps_time or has_levelled_off(self._history)
         return is_done and is_reliable(self._recent, self._checkpoints)
 
     def _average(self, finished: list[Episode]) -> Sequence[Episode]:
@@ -145,8 +146,11 @@ class LeaderCallback(LearnerCallback):
         )
         stall = stalled_at(self._history, self._checkpoints)
         # An agent that keeps time goes on learning far past its games' first failures.
-        is_telling = self._learner.reward.pays_for_checkpoints and self._training.timetable is None
-        if is_telling and stall is not None and steps - self._warned_at >= STALL_STEPS:
+        if (
+            self._is_for_checkpoints
+            and stall is not None
+            and steps - self._warned_at >= STALL_STEPS
+        ):
             self._warned_at = steps
             warnings.warn(
                 f"route progress has stalled near checkpoint {stall} of {self._checkpoints} for "

@@ -52,6 +52,7 @@ def make_model(
     workers: int = 1,
     *,
     relabels: bool = False,
+    learns: bool = True,
     **overrides: Any,
 ) -> BaseAlgorithm:
     """One of `workers` learners, which share out each batch. `overrides` go to the algorithm.
@@ -60,6 +61,8 @@ def make_model(
     """
     head = [tuning.network.head_width]
     network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
+    if not learns:  # making any optimizer imports torch's compiler, which takes a second
+        network["optimizer_class"] = lambda *_, **__: None
     parts = envs.observation_space.spaces  # type: ignore[attr-defined]
     recurrent = settings.algorithm == "recurrent-ppo"
     policy: Any = "MultiInputLstmPolicy" if recurrent else "MultiInputPolicy"
@@ -100,7 +103,7 @@ def untrained_model(
 ) -> BaseAlgorithm:
     """One that is only to be given weights and asked for actions, so it needs no game."""
     games = DummyVecEnv([lambda: spaces_alone(space, actions)] * 2)
-    return make_model(games, settings, tuning, None)
+    return make_model(games, settings, tuning, None, learns=False)
 
 
 def spaces_alone(observations: gym.Space, actions: gym.Space) -> gym.Env:
@@ -194,5 +197,5 @@ def take_tensors(
     for name, tensor in parts["algorithm"].items():
         getattr(model, name).data.copy_(tensor)
     for part, optimizer in _optimizers(model).items():
-        if parts[part] and not other_route:
+        if optimizer and parts[part] and not other_route:
             restore_optimizer(optimizer, parts[part])

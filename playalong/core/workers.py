@@ -14,7 +14,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
@@ -69,18 +69,15 @@ def at_most_threads(count: int | None) -> Iterator[None]:
         yield
         return
     import cv2
-    import torch
 
-    threads = torch.get_num_threads(), cv2.getNumThreads()
-    count = min(count, threads[0])
-    torch.set_num_threads(count)
-    cv2.setNumThreads(0 if count == 1 else count)
-    try:
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):  # a job that has no use for it need not wait a second
+            stack.callback(torch.set_num_threads, before := torch.get_num_threads())
+            torch.set_num_threads(count := min(count, before))
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(0 if count == 1 else count)
         with _thread_pools().limit(limits=count, user_api="blas"):
             yield
-    finally:
-        torch.set_num_threads(threads[0])
-        cv2.setNumThreads(threads[1])
 
 
 def serve_only(leader: int) -> None:
@@ -157,6 +154,7 @@ class _Worker:
 
 def _serve(connection: Any, leader: int, imports: tuple[str, ...]) -> None:
     serve_only(leader)
+    os.environ["OMP_NUM_THREADS"] = "1"  # for libraries that are yet to be imported
     pipe = Pipe(connection)
     for module in imports:
         import_module(module)

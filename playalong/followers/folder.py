@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from playalong.core.errors import InputError
 from playalong.core.storage import (
     PathLike,
     atomic_folder,
@@ -26,12 +25,6 @@ from playalong.games.action_files import write_actions
 from playalong.routes.route import Route
 
 _ARRAYS_FILE = "trail.safetensors"
-
-
-def require_finished(path: PathLike, saved: dict[str, Any]) -> None:
-    """Raise InputError unless `saved`, the description of the search at `path`, says it ended."""
-    if not saved["finished"]:
-        raise InputError(f"{path}: this search is unfinished; repeat its command to end it")
 
 
 @dataclass

@@ -6,11 +6,16 @@ from typing import Any
 from playalong.core.errors import InputError
 from playalong.core.storage import PathLike, is_saved, reading
 from playalong.demos import ACTIONS_FILE, FRAME_ACTIONS_FILE
-from playalong.followers.folder import require_finished
 from playalong.games.action_files import frameskip_of, read_actions, read_vectors
 from playalong.games.action_spaces import as_box
 from playalong.games.adapter import Game
 from playalong.games.maker import GameMaker
+
+
+def require_finished(path: PathLike, saved: dict[str, Any]) -> None:
+    """Raise InputError unless `saved`, the description of the search at `path`, says it ended."""
+    if not saved["finished"]:
+        raise InputError(f"{path}: this search is unfinished; repeat its command to end it")
 
 
 def _is_from_follow(path: PathLike) -> bool:

@@ -22,11 +22,10 @@ from playalong.demos import ACTIONS_FILE, exports
 from playalong.demos.lerobot import write_lerobot
 from playalong.demos.saved import load_beside
 from playalong.demos.seal import Seal
-from playalong.followers.folder import require_finished
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of, lineage_of_saved, require_related
 from playalong.games.maker import GameMaker, GameSource
-from playalong.workflows.action_file import actions_in
+from playalong.workflows.action_file import actions_in, require_finished
 from playalong.workflows.result import Result
 
 _WRITERS = {"npz": exports.write_npz, "minari": exports.write_minari, "lerobot": write_lerobot}

@@ -11,12 +11,12 @@ from playalong.core.storage import PathLike, is_saved, reading
 from playalong.demos.demonstration import Demonstration
 from playalong.demos.saved import load_beside
 from playalong.featurizers.loading import FeaturizerSource
-from playalong.followers.folder import require_finished
 from playalong.games.adapter import Game
 from playalong.games.lineage import lineage_of
 from playalong.games.maker import GameMaker
 from playalong.routes.deferred import DeferredRoute
 from playalong.routes.route import Route
+from playalong.workflows.action_file import require_finished
 
 
 class Planned(NamedTuple):

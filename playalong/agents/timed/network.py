@@ -87,4 +87,4 @@ class TimedPolicy(ActorCriticPolicy):
         own = self.mlp_extractor.stretch
         shared = [each for each in self.parameters() if each is not own]
         groups: Any = [{"params": shared}, {"params": [own], "eps": self._settings.stretch_epsilon}]
-        self.optimizer = torch.optim.Adam(groups, lr_schedule(1), **self.optimizer_kwargs)
+        self.optimizer = self.optimizer_class(groups, lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
