@@ -77,4 +77,4 @@ def _unpaid_for(route: Route, cursor: int) -> str:
     if gate is None:
         return "the room was not recognised"
     is_at_hand = route.matcher.is_at_hand(gate, route.featurizer.frame_format.width)
-    return "a lasting change was not made" if is_at_hand else "the score line differs"
+    return "a required event did not happen" if is_at_hand else "the score line differs"

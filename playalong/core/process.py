@@ -15,6 +15,9 @@ _KEEPING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}
 _USUAL = {_MMAP_MAX: 65_536, _MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 64 * 2**20}
 
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+# Torch's threads spin while they wait for each other. At the usual 300,000 turns, training is less
+# than half as fast whenever another program needs a core. On an idle machine this costs under 3%.
+_SPINS = "5000"
 
 _is_ours = ContextVar("is_ours", default=False)
 
@@ -28,6 +31,8 @@ def _collect_once() -> None:
 @contextmanager
 def owning_the_process() -> Iterator[None]:
     """Looking for cycles among torch's objects, as it runs and exits, costs a command a second."""
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)  # it is read when torch is imported
     token, thresholds = _is_ours.set(True), gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, *thresholds[1:])
     atexit.unregister(_collect_once)

@@ -1,6 +1,7 @@
 """One self-contained page for a route, a run or a search."""
 
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_CHECKPOINTS_SHOWN = 300
 _MOST_PLACES_SHOWN, _MOST_STEPS_LABELLED = 8, 500
-_MOST_STRETCHES_SHOWN, _FEWEST_TRIES = 12, 5
+_MOST_STRETCHES_SHOWN, _FEWEST_TRIES, _RARE = 12, 5, 0.01
 
 
 def render_report(
@@ -60,6 +61,7 @@ def render_report(
     endings = Counter(episode.checkpoint for episode in episodes)
     deaths = Counter(place for episode in episodes for place in episode.deaths)
     tried = [each for each in (record.failures if record else []) if each.tries >= _FEWEST_TRIES]
+    tried = [each for each in tried if each.failure_rate >= _RARE]
     worst = sorted(tried, key=lambda each: -each.failure_rate)[:_MOST_STRETCHES_SHOWN]
     parting = search and demonstration and demonstration.verdict and demonstration.verdict.parting
     reached = search["checkpoint"] if search else 0
@@ -107,15 +109,20 @@ def render_cloning(
         "cloning.html",
         name=made.teacher["video"],
         made=made,
-        scores=[f"{episode.score:,.4g}" for episode in episodes],
+        scores=[f"{round(episode.score, 1):,.10g}" for episode in episodes],
         labels=figures.labels_figure(actions),
-        frames=[(at, frame_uri(video[at]), np.round(np.float64(actions[at]), 2)) for at in steps],
+        frames=[(at, frame_uri(video[at]), _rounded(actions[at])) for at in steps],
         learning=figures.cloning_figure(made.history),
     )
 
 
-def _page(template: str, **values: Any) -> str:
+def _rounded(action: Any) -> Any:
+    return action if np.ndim(action) == 0 else np.round(np.float64(action), 2)
+
+
+def _page(template: str, name: str, **values: Any) -> str:
+    """A report is passed around, so its title leaves out the folder that the video was in."""
     from jinja2 import Environment, PackageLoader
 
     templates = Environment(loader=PackageLoader("playalong.visualize", "."), autoescape=True)
-    return templates.get_template(template).render(**values)
+    return templates.get_template(template).render(name=Path(name).name, **values)

@@ -125,12 +125,13 @@ def _film(
 ) -> _Filmed:
     """Write the video, kept in step with the replay."""
     filmed, shown = _Filmed(), found.by_step(found.video_frames, game) or [0]
-    kept = set(evenly(len(shown) + 1, _PAIRS_SHOWN).tolist())
+    shown = [max(0, 2 * shown[0] - shown[:2][-1]), *shown]  # the reset comes one step earlier
+    kept = set(evenly(len(shown), _PAIRS_SHOWN).tolist())
 
     def screens() -> Iterator[tuple[np.ndarray, float, int]]:
         for step, time_step in enumerate(time_steps):
             filmed.note(time_step)
-            yield time_step.picture, filmed.score, shown[min(max(step - 1, 0), len(shown) - 1)]
+            yield time_step.picture, filmed.score, shown[min(step, len(shown) - 1)]
 
     def pairs() -> Iterator[np.ndarray]:
         if inputs.clip is not None:

@@ -25,4 +25,4 @@ def test_each_way_of_failing_is_told_from_the_others(cause, actions):
     infos = (games.step(np.array([action]))[3][0] for action in actions)
     (stretch,) = diagnose([next(info["finished"] for info in infos if "finished" in info)], route)
     assert (stretch.tries, stretch.failure_rate, getattr(stretch, cause)) == (1, 1, 1)
-    assert stretch.unpaid_for == ("a lasting change was not made" if cause == "unpaid" else "")
+    assert stretch.unpaid_for == ("a required event did not happen" if cause == "unpaid" else "")
