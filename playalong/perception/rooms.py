@@ -161,11 +161,12 @@ class Rooms:
 
     def has_cut(self, visit: int, to: np.ndarray, grey: np.ndarray) -> bool:
         """Whether a grey frame is no longer this visit's screen, but that of the frame `to`."""
-        seen = self._small(grey)
-        screens = np.array([self.thumbnails[visit], np.full_like(seen, np.median(seen))])
-        old, blank = changed_share(screens, seen, self.settings)
-        new = changed_share(self._small(to), seen, self.settings)
-        return bool(old > self.settings.cut_share >= new and 2 * new < min(old, blank))
+        seen, settings = self._small(grey), self.settings
+        if (old := changed_share(self.thumbnails[visit], seen, settings)) <= settings.cut_share:
+            return False
+        new = changed_share(self._small(to), seen, settings)
+        blank = changed_share(np.median(seen), seen, settings)
+        return bool(new <= settings.cut_share and 2 * new < min(old, blank))
 
     def _small(self, grey: np.ndarray) -> np.ndarray:
         small = cv2.resize(grey, self.settings.thumbnail, interpolation=cv2.INTER_AREA)
