@@ -1,5 +1,6 @@
 """Each command and public function as a job to time, beside its floor. timings.py runs them."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -56,6 +57,10 @@ class Job(NamedTuple):
 
 def route_steps(route: dict[str, Any]) -> int:
     return route["featurizer_game_steps"] + (route["demonstration"] or {"steps": 0})["steps"]
+
+
+def steps_of_a_search(folder: str) -> int:
+    return json.loads(Path(folder, "search.json").read_text())["search_steps"]
 
 
 def on_emulators(ours: Callable[[Inputs, Path], Command | Work], steps: Callable) -> Job:
@@ -294,7 +299,7 @@ JOBS = {
     ),
     "follow_all": on_emulators(
         lambda given, out: partial(pa.follow_all, [given.video(0), given.video(1)], GAME, out),
-        lambda figures: sum(each["steps"] for each in figures["follows"]),
+        lambda figures: sum(steps_of_a_search(each["follow"]) for each in figures["follows"]),
     ),
     "generate_dataset": Job(
         lambda given, _: partial(pa.generate_dataset, given.uploads, None, 84, 84),
