@@ -144,7 +144,7 @@ def umap_plot(embeddings: Callable[[], Sequence[np.ndarray]], out: Path) -> Work
     from matplotlib.figure import Figure
 
     def plot() -> None:
-        from umap import UMAP  # ours too is imported on first use
+        from umap import UMAP  # ours too imports its projection on first use
 
         (figure := Figure()).subplots().scatter(*UMAP().fit_transform(np.vstack(embeddings())).T)
         figure.savefig(f"{out}.png")

@@ -150,6 +150,13 @@ def drawing(name: str, arguments: Callable[[Inputs], tuple], floor: Callable[...
     return Job(ours, "UMAP" if name == "visualize_embeddings" else "matplotlib", floor)
 
 
+def umap_plot(given: Inputs, embed: Work, out: Path) -> Work:
+    """UMAP's first use, in which numba compiles it for a minute, is left out of its time."""
+    if not (first := given.work / "first-umap.png").exists():
+        floors.umap_plot(embed, first.with_suffix(""))()
+    return floors.umap_plot(embed, out)
+
+
 def embedded(given: Inputs) -> tuple:
     return embedding(given)(), frames_of(given), ["a", "b"]
 
@@ -241,7 +248,7 @@ JOBS = {
     "plot": Job(
         lambda given, out: command("plot", given.model(), given.uploads, out=f"{out}.png"),
         "those and UMAP",
-        lambda given, out, _: floors.umap_plot(embedding(given), out),
+        lambda given, out, _: umap_plot(given, embedding(given), out),
     ),
     "follow": on_emulators(
         lambda given, out: command("follow", given.video(), env=GAME, out=out),
@@ -327,7 +334,7 @@ JOBS = {
     "visualize_embeddings": drawing(
         "visualize_embeddings",
         lambda given: embedded(given)[:1],
-        lambda given, out, _: floors.umap_plot(embedded(given)[0].copy, out),
+        lambda given, out, _: umap_plot(given, embedded(given)[0].copy, out),
     ),
     "plot_alignment": drawing("plot_alignment", embedded, pictures),
     "plot_neighbours": drawing("plot_neighbours", embedded, pictures),

@@ -32,7 +32,7 @@ class Options:
     """Your own code as module:name, if the saved model was made with it."""
     framerate: float | None = None
     """Thin the videos to at most this many frames a second."""
-    projection: Literal["umap", "tsne", "pca"] = "umap"
+    projection: Literal["tsne", "umap", "pca"] = "tsne"
     """map: how embeddings are laid out."""
     colour_by: Literal["video", "time"] = "video"
     """map: what a point's colour says."""

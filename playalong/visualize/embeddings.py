@@ -23,7 +23,7 @@ _LONGEST_LEGEND = 20
 def visualize_embeddings(
     embeddings: Sequence[np.ndarray] | np.ndarray,
     *,
-    projection: str = "umap",
+    projection: str = "tsne",
     colour_by: str = "video",
     trajectories: bool = False,
     frames: Sequence[Any] | None = None,
@@ -35,7 +35,7 @@ def visualize_embeddings(
 
     Args:
         embeddings: A (frames, size) array for each video.
-        projection: "umap", "tsne" or "pca".
+        projection: "tsne", "umap" or "pca".
         colour_by: "video" or "time".
         trajectories: Join each video's points in order.
         frames: The videos. If they are given, a few points show their thumbnails.

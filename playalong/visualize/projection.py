@@ -32,7 +32,7 @@ def checked(embeddings: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
 
 @stage("Laying out the embeddings")
 def project(
-    embeddings: Sequence[np.ndarray] | np.ndarray, method: str = "umap", seed: int = 0
+    embeddings: Sequence[np.ndarray] | np.ndarray, method: str = "tsne", seed: int = 0
 ) -> list[np.ndarray]:
     """Each video's (frames, 2) points, in one shared layout.
 

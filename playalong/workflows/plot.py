@@ -47,7 +47,7 @@ def plot(
     env: GameSource | GameMaker | None = None,
     featurizer: FeaturizerSource | None = None,
     framerate: float | None = None,
-    projection: str = "umap",
+    projection: str = "tsne",
     colour_by: str = "video",
     trajectories: bool = False,
     thumbnails: bool = False,

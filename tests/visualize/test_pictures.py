@@ -47,7 +47,7 @@ def test_umap_keeps_clusters_apart():
     script = """
 import numpy as np, playalong as pa
 rows = np.random.default_rng(0).normal(size=(30, 8)) + 30 * np.arange(2).repeat(15)[:, None]
-dots = pa.visualize_embeddings([rows[:15], rows[15:]]).axes[0].collections[0]
+dots = pa.visualize_embeddings([rows[:15], rows[15:]], projection="umap").axes[0].collections[0]
 points, colours = np.array(dots.get_offsets()), dots.get_facecolors()
 closest = np.linalg.norm(points[:, None] - points, axis=-1).argsort(axis=1)[:, 1]
 print(len(np.unique(points, axis=0)), (colours[closest] == colours).all())
