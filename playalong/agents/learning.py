@@ -9,7 +9,7 @@ import numpy as np
 from playalong.agents.averaging import LearnerCallback
 from playalong.agents.episodes import Episode
 from playalong.agents.training import Learner, Training
-from playalong.core.budget import Budget
+from playalong.core.budget import Budget, Timer
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.progress import PERCENTAGE, Bar, say
 from playalong.core.scalars import ScalarLog
@@ -81,7 +81,7 @@ class LeaderCallback(LearnerCallback):
     def train(self) -> None:
         """Raises KeyboardInterrupt after Ctrl-C, once all is saved."""
         self._marked_steps = self._learner.model.num_timesteps
-        self._marked_seconds = self._saved_seconds = self._budget.seconds_spent
+        self._marked_seconds, self._saving = self._budget.seconds_spent, Timer(_SAVE_EVERY_SECONDS)
         self._first_share = min(0.99, self._budget.share_spent())  # what the route has taken
         self._bar = Bar(total=100, desc="Learning", bar_format=PERCENTAGE)
         # Ctrl-C waits for a step's end, so that no half-made update is saved.
@@ -117,9 +117,8 @@ class LeaderCallback(LearnerCallback):
         super()._on_step()
         if self.num_timesteps - self._marked_steps >= _RECORD_EVERY_STEPS:
             self._record()
-        if self._budget.seconds_spent - self._saved_seconds > _SAVE_EVERY_SECONDS:
+        if self._saving.rings():
             self._save()
-            self._saved_seconds = self._budget.seconds_spent
         return not (self._interrupt.is_set() or self._share_spent() >= 1)
 
     def _record(self) -> None:

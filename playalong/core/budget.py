@@ -1,4 +1,4 @@
-"""A limit on work, in minutes or in steps."""
+"""A limit on work, in minutes or in steps, and a timer for saving along the way."""
 
 import copy
 import time
@@ -71,3 +71,15 @@ class Budget:
     def charge(self, seconds: float) -> None:
         """Count time that was spent before this budget was made."""
         self._started -= seconds
+
+
+class Timer:
+    """Rings once in every `seconds`, when it is asked."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._rang = seconds, time.monotonic()
+
+    def rings(self) -> bool:
+        if is_due := time.monotonic() >= self._rang + self._seconds:
+            self._rang = time.monotonic()
+        return is_due

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from playalong.core.budget import Timer
 from playalong.core.errors import InputError
 from playalong.core.frames import prepare_frame
 from playalong.core.progress import Bar
@@ -86,7 +87,7 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
         moves = [steering.start(seed)]
         for action in begun.arrays.get("actions", [])[::hold]:
             moves.append(steering.move(moves[-1], action))
-        saved_at, tries, failed_at, furthest = budget.seconds_spent, 0, 0, moves[:]
+        saving, tries, failed_at, furthest = Timer(SAVE_EVERY_SECONDS), 0, 0, moves[:]
         with Bar(desc="Tracking", total=last, unit="step", leave=False) as bar, game.undrawn():
             while not (moves[-1].is_over or moves[-1].steps >= last):
                 if is_spent := budget.is_spent(begun.steps + steering.steps):
@@ -104,8 +105,8 @@ def track(task: FollowTask, settings: TrackSettings = TrackSettings()) -> Demons
                 elif move.steps > failed_at + settings.back * hold:
                     tries = 0
                 bar.update(moves[-1].steps - bar.n)
-                if budget.seconds_spent > saved_at + SAVE_EVERY_SECONDS:
-                    arrays, saved_at = {"actions": np.array(_actions(moves))}, budget.seconds_spent
+                if saving.rings():
+                    arrays = {"actions": np.array(_actions(moves))}
                     task.save(SoFar(arrays, begun.steps + steering.steps, notes={"seed": seed}))
             else:
                 is_spent = False

@@ -18,7 +18,7 @@ from playalong.agents.evaluation import PATIENCE, closing_episodes, closing_seco
 from playalong.agents.interface import Interface
 from playalong.agents.run import REPORT_FILE
 from playalong.agents.settings import AgentSettings
-from playalong.core.budget import Budget
+from playalong.core.budget import Budget, Timer
 from playalong.core.errors import InputError
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.process import keeping_freed_memory
@@ -28,14 +28,13 @@ from playalong.core.workers import worker_count
 from playalong.featurizers.training.devices import choose_device
 from playalong.recipes.choice import PIXELS, STATE, Choice, choose_recipe
 from playalong.visualize.report import render_cloning
-from playalong.workflows.distil import SAVE_EVERY_SECONDS
 from playalong.workflows.inputs import Inputs
 from playalong.workflows.label import INVERSE_FOLDER, observations_in
 from playalong.workflows.planning import plan_for_training
 from playalong.workflows.result import Result
 from playalong.workflows.resuming import require_same
 
-_SAVING_SECONDS = 6
+_SAVE_EVERY_SECONDS, _SAVING_SECONDS = 60, 6
 
 
 def cloning_choice(
@@ -135,7 +134,7 @@ def imitate_by_cloning(
     if begun is not None:
         begun.resume(out, teaching)
     episodes: list[Episode] = []
-    saved_at = budget.seconds_spent
+    saving = Timer(_SAVE_EVERY_SECONDS)
 
     def add_to(folder: Path) -> None:
         inverse.save(folder / INVERSE_FOLDER)
@@ -143,14 +142,12 @@ def imitate_by_cloning(
         write_page(folder / REPORT_FILE, page)
 
     def save() -> None:
-        nonlocal saved_at
         made.steps, made.minutes = teaching.steps, round(budget.seconds_spent / 60, 2)
         made.save(out, teaching, True, add_to)  # the folder is free, or is this job's own
-        saved_at = budget.seconds_spent
 
     def after_round(figures: dict[str, float]) -> bool:
         made.history.append({"steps": teaching.steps, **figures})
-        if budget.seconds_spent >= saved_at + 2 * SAVE_EVERY_SECONDS:
+        if saving.rings():
             save()
         return interrupt.is_set()
 

@@ -8,7 +8,7 @@ from playalong.agents.distilled.dagger import DistilSettings, Teaching, teach
 from playalong.agents.distilled.saved import KIND, ONNX_FILE, STOCK_FILE, Distilled
 from playalong.agents.distilled.student import Student
 from playalong.agents.run import AGENT_FILE, Run, require_agent
-from playalong.core.budget import Budget
+from playalong.core.budget import Budget, Timer
 from playalong.core.checksums import fingerprint
 from playalong.core.errors import require_seed
 from playalong.core.interrupts import deferring_interrupts
@@ -84,16 +84,15 @@ def distil(
             begun.resume(out, teaching)
             budget.charge(60 * begun.minutes)
             say(f"Resuming {out} from step {begun.steps:,}")
-        saved_at = budget.seconds_spent
+        saving = Timer(SAVE_EVERY_SECONDS)
 
         def save(is_finished: bool) -> None:
-            nonlocal saved_at
             made.steps, made.minutes = teaching.steps, round(budget.seconds_spent / 60, 2)
-            made.request, saved_at = None if is_finished else request, budget.seconds_spent
+            made.request = None if is_finished else request
             made.save(out, teaching, force=True)  # the folder is free, or is this job's own
 
         def after_round() -> bool:
-            if budget.seconds_spent >= saved_at + SAVE_EVERY_SECONDS:
+            if saving.rings():
                 save(is_finished=False)
             return interrupt.is_set()
 

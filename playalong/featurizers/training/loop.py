@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from playalong.core.budget import Budget
+from playalong.core.budget import Budget, Timer
 from playalong.core.errors import InputError, require_count
 from playalong.core.locks import sole_use_of
 from playalong.core.process import keeping_freed_memory
@@ -83,7 +83,7 @@ def train(
         log = None if log_dir is None else ScalarLog(log_dir)
         title = f"Training {featurizer.method}"
         bar = Bar(desc=title, total=100, bar_format=PERCENTAGE, disable=not progress)
-        saved_at = budget.seconds_spent
+        saving = Timer(_SAVE_EVERY_SECONDS)
 
         def save_unfinished(path: PathLike) -> None:
             unfinished = {"step": step, "seed": seed, "inputs": inputs or {}}
@@ -103,9 +103,8 @@ def train(
                         log.add("train", scalars, featurizer.steps_trained)
                 if log and step % _VALIDATE_EVERY_STEPS == 0:
                     _validate(featurizer, task, log)
-                if save_to and budget.seconds_spent - saved_at > _SAVE_EVERY_SECONDS:
+                if save_to and saving.rings():
                     save_unfinished(save_to)
-                    saved_at = budget.seconds_spent
             _validate(featurizer, task, log)
         except KeyboardInterrupt:
             if save_to:

@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from playalong.core.budget import Timer
 from playalong.core.errors import InputError
 from playalong.core.progress import Bar
 from playalong.demos.demonstration import Demonstration
@@ -51,7 +52,7 @@ def require_snapshots(game: Game) -> None:
 
 
 def _run(search: GoExplore, task: FollowTask) -> None:
-    budget, saved_at = task.budget, task.budget.seconds_spent
+    budget, saving = task.budget, Timer(SAVE_EVERY_SECONDS)
     bar = Bar(
         desc="Searching",
         total=len(search.route),
@@ -60,12 +61,10 @@ def _run(search: GoExplore, task: FollowTask) -> None:
     )
 
     def is_over() -> bool:
-        nonlocal saved_at
         bar.set_postfix_str(f"{search.steps:,} steps")
         bar.update(search.best.progress.cursor - bar.n)
-        if budget.seconds_spent > saved_at + SAVE_EVERY_SECONDS:
+        if saving.rings():
             task.save(_so_far(search, task.begun))
-            saved_at = budget.seconds_spent
         gives_up = task.is_for_a_route and search.retreats > search.settings.retreats_for_a_route
         left = budget.less(task.seconds_to_finish(search.best.steps))
         return search.finished or gives_up or left.is_spent(search.steps)

@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from playalong.core.budget import Timer
 from playalong.core.errors import InputError
 from playalong.core.progress import Bar
 from playalong.core.workers import one_thread
@@ -183,7 +184,7 @@ class Renderer:
         )
         if frames is not None:
             budget = budget.up_to(min(budget.steps or 2**62, steps + 1 + frames // self._step))
-        meter, saved_at = Meter(emulator, self._step, budget, steps), budget.seconds_spent
+        meter, saving = Meter(emulator, self._step, budget, steps), Timer(SAVE_EVERY_SECONDS)
         latest: Callable[[], Take] | None = None
         bar = Bar(
             desc=title,
@@ -198,13 +199,13 @@ class Renderer:
             shared_task.keep(meter.steps, arrays, render=notes)
 
         def report(passed: int, take: Callable[[], Take]) -> None:
-            nonlocal saved_at, latest
+            nonlocal latest
             latest = take
             bar.total = bar.total and max(bar.total, passed)
             bar.set_postfix_str(f"{meter.steps:,} steps")
             bar.update(passed - bar.n)
-            if budget.seconds_spent > saved_at + SAVE_EVERY_SECONDS:
-                self._take, saved_at = take(), budget.seconds_spent
+            if saving.rings():
+                self._take = take()
                 save()
 
         try:
