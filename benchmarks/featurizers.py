@@ -90,6 +90,8 @@ ROWS = [
     Row("tdc, no focus, unregistered", "tdc", 600, {"focus": False}, registered=False),
     Row("tdc, no focus", "tdc", 600, {"focus": False}),
     Row("tdc", "tdc", 600),
+    Row("tcc", "tcc", 600),
+    Row("tcn", "tcn", 600),
     Row("cmc, no focus", "cmc", 600, {"focus": False}),
     Row("tdc + own play", "tdc", 2000, plays=True),
     Row("control", "control", plays=True),
