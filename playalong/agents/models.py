@@ -18,6 +18,7 @@ from playalong.agents.tuning import AgentTuning, NetworkSettings
 from playalong.agents.whole_frames import FrameExtractor
 from playalong.core.errors import InputError
 from playalong.featurizers.training.loop import flatten_optimizer, restore_optimizer
+from playalong.rewards.base import Reward
 
 # An actor-critic policy lists its one extractor under these names too.
 _ALIASES = ("pi_features", "vf_features")
@@ -51,13 +52,13 @@ def make_model(
     device: str = "cpu",
     workers: int = 1,
     *,
-    relabels: bool = False,
+    reward: Reward | None = None,
     learns: bool = True,
     **overrides: Any,
 ) -> BaseAlgorithm:
     """One of `workers` learners, which share out each batch. `overrides` go to the algorithm.
 
-    It `relabels` its episodes if their reward revises them.
+    The envs' `reward` is told the discount. If it revises its episodes, they are relabelled.
     """
     head = [tuning.network.head_width]
     network: dict[str, Any] = {"optimizer_kwargs": {"eps": 1e-5, "fused": True}}
@@ -90,7 +91,9 @@ def make_model(
         **_own_arguments(settings, tuning.network, envs.num_envs, workers),
         **overrides,
     }
-    envs = Relabelling(envs) if relabels else envs
+    if reward is not None:
+        reward.discount = settings.chosen.gamma
+        envs = Relabelling(envs) if reward.revises else envs
     model = algorithm_class(settings.algorithm)(policy, envs, seed=seed, device=device, **arguments)
     if isinstance(envs, Relabelling):
         is_replayed = settings.algorithm in _OFF_POLICY

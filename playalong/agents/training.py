@@ -58,9 +58,9 @@ class Training:
         seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
         games = [self.game() for _ in range(settings.chosen.envs // self.workers)]
 
-        def model_in(envs: VecEnv) -> BaseAlgorithm:
+        def model_in(envs: VecEnv, reward: Reward | None = None) -> BaseAlgorithm:
             placing = seed, self.device, self.workers
-            return make_model(envs, settings, self.tuning, *placing, relabels=self.reward.revises)
+            return make_model(envs, settings, self.tuning, *placing, reward=reward)
 
         if self.timetable is not None:
             practice = self._practice(self.timetable, games, np.random.default_rng(seed))
@@ -68,7 +68,7 @@ class Training:
         if self.interface.state is not None and route.reader is not None:
             rng = np.random.default_rng(seed)
             envs = VideoStarts(games, self.reward, self.interface, settings, self.tuning, rng)
-            return Learner(model_in(envs), envs, envs.reward)
+            return Learner(model_in(envs, envs.reward), envs, envs.reward)
         weight = settings.game_reward_weight
         paid = paid_games(games, self.reward, self.interface, game_reward_weight=weight)
         starts = StartStates(len(route), np.random.default_rng(seed), self.tuning.curriculum)
@@ -84,7 +84,8 @@ class Training:
             and (clones or curriculum.uses_snapshots)
         ):
             cloning = self._study(demonstration, seen.observer, curriculum)
-        return Learner(model_in(curriculum), curriculum, paid.reward, cloning if clones else None)
+        model = model_in(curriculum, paid.reward)
+        return Learner(model, curriculum, paid.reward, cloning if clones else None)
 
     def _practice(
         self, timetable: Timetable, games: list[Game], rng: np.random.Generator

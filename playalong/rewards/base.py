@@ -36,6 +36,8 @@ class Reward:
     """Whether the agent is shown the time step, since the reward depends on it."""
     follows_branches = True
     """Whether each of several videos' checkpoints must be matched too."""
+    discount = 0.97
+    """The agent's discount. `imitate` and `make_agent` set it. In another loop, you do."""
 
     def __init__(self, route: Route) -> None:
         self.route = route

@@ -37,9 +37,9 @@ class CuriositySettings(Settings):
     """How far the running mean and deviation move towards each rollout's."""
     scale: float = 0.1
     """What a frame of the usual novelty pays."""
-    absorbing_steps: float = 30
-    """Steps of usual novelty that an episode's end pays. The paper's return runs on across
-    episodes, so that ending one forfeits nothing."""
+    absorbing_steps: float | None = None
+    """Steps of usual novelty that an episode's end pays: by default, the agent's horizon. The
+    paper's return runs on across episodes, so that ending one forfeits nothing."""
 
 
 class _Distillation(nn.Module):
@@ -92,7 +92,7 @@ class CuriosityReward(PublishedReward):
         return cv2.resize(progress.seen.grey, size, interpolation=cv2.INTER_AREA)
 
     def pay_at_end(self, progress: Progress) -> float:
-        return 0.0 if progress.truncated else self.settings.absorbing_steps * self.settings.scale
+        return 0.0 if progress.truncated else self.absorbing_steps * self.settings.scale
 
     def learn(self) -> None:
         if len(self._seen) < 2:

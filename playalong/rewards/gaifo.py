@@ -31,8 +31,8 @@ class GaifoSettings(Settings):
     """The most transitions kept from a video, since each worker is sent them."""
     scale: float = 0.4
     """It pays at every step."""
-    absorbing_steps: float = 30
-    """About the horizon of the agent's discount."""
+    absorbing_steps: float | None = None
+    """For how many more steps an episode's last state pays. By default, the agent's horizon."""
 
 
 class GaifoReward(PublishedReward):
@@ -73,7 +73,7 @@ class GaifoReward(PublishedReward):
         if progress.truncated:
             return 0.0
         (staying,) = self._judged(np.tile(self.embeddings([progress]), 2))
-        return self.settings.absorbing_steps * staying
+        return self.absorbing_steps * staying
 
     @torch.no_grad()
     def _judged(self, pairs: np.ndarray) -> list[float]:

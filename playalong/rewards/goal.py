@@ -18,8 +18,8 @@ class GoalSettings(Settings):
     """A video may end where it began. The unit is at least this fraction of its frames' mean."""
     scale: float = 0.3
     """Multiplies the reward, so that the whole way is worth about as much as ten checkpoints."""
-    absorbing_steps: float = 30
-    """About the horizon of the agent's discount."""
+    absorbing_steps: float | None = None
+    """For how many more steps an episode's last state pays. By default, the agent's horizon."""
 
 
 class GoalReward(StateReward):

@@ -18,8 +18,8 @@ class OrcaSettings(Settings):
     """Pay the Nth root, for N frames, from 0 at the start to 1. The paper pays the product itself,
     which over dozens of frames is too small to learn from."""
     scale: float = 1.0
-    absorbing_steps: float = 30
-    """About the horizon of the agent's discount."""
+    absorbing_steps: float | None = None
+    """For how many more steps an episode's last state pays. By default, the agent's horizon."""
 
 
 def cover(covered: np.ndarray, occupied: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from playalong.routes.pace import interpolated
 from playalong.routes.progress import Progress
 from playalong.routes.route import Route
 
+_MOST_DISCOUNT = 0.999  # at 1, an ending would be worth an infinite amount
+
 
 class PublishedReward(Reward):
     """Keyword arguments change the fields of its `settings`."""
@@ -26,6 +28,16 @@ class PublishedReward(Reward):
         super().__init__(route)
         self.settings = replace(self.settings, **settings)
         self._origin = route.course.origin + (not self.compares_directions) * route.course.mean
+
+    @property
+    def absorbing_steps(self) -> float:
+        """What staying in a state for ever is worth to the agent, in steps.
+
+        With fewer, it would die to escape a cost. With more, it would die to collect a reward.
+        """
+        given = getattr(self.settings, "absorbing_steps", 0)
+        discount = min(self.discount, _MOST_DISCOUNT)
+        return discount / (1 - discount) if given is None else given
 
     def embeddings(self, episodes: Sequence[Progress]) -> np.ndarray:
         """Where a frame shows nothing, the last that showed something stands in."""
@@ -84,7 +96,7 @@ class StateReward(PublishedReward):
         return paid
 
     def pay_at_end(self, progress: Progress) -> float:
-        steps = 0 if progress.truncated else self.settings.absorbing_steps
+        steps = 0 if progress.truncated else self.absorbing_steps
         return steps * progress.memory.get("last_pay", 0.0)
 
 

@@ -36,8 +36,8 @@ class TransportSettings(Settings):
     scale: float = 0.3
     """The mean reward of perfect imitation, on any embedding. The authors scale theirs by the first
     episode's cost."""
-    absorbing_steps: float = 30
-    """About the horizon of the agent's discount."""
+    absorbing_steps: float | None = None
+    """For how many more steps an episode's last state pays. By default, the agent's horizon."""
 
 
 def step_costs(distances: np.ndarray, settings: TransportSettings) -> np.ndarray:
@@ -106,7 +106,7 @@ class TransportReward(PublishedReward):
         return by_step[first:]
 
     def pay_at_end(self, progress: Progress) -> float:
-        if progress.truncated or not (horizon := self.settings.absorbing_steps):
+        if progress.truncated or not (horizon := self.absorbing_steps):
             return 0.0
         steps, distances = self._whole(progress)
         later = np.arange(math.ceil(5 * horizon))

@@ -45,5 +45,5 @@ def make_agent(
     def learning_rate(share_left: float) -> float:
         return settings.chosen.learning_rate * tuning.annealing(1 - share_left)
 
-    options = {"learning_rate": learning_rate, "relabels": envs.reward.revises, **options}
+    options = {"learning_rate": learning_rate, "reward": envs.reward, **options}
     return make_model(episodes, settings, tuning, seed, device, **options)

@@ -143,6 +143,17 @@ def test_the_discounted_return_ranks_imitation_above_idling_dying_and_putting_of
     assert best > max(rest)
 
 
+@pytest.mark.parametrize("name", ["orca", "goal"])
+@pytest.mark.parametrize("gamma", [0.9, 0.985])
+def test_dying_is_worth_as_much_as_idling_at_the_agents_own_discount(name, gamma):
+    envs = pa.VecImitationWrapper(DummyVecEnv([Corridor] * 2), ROUTE, reward=name)
+    pa.make_agent(envs, gamma=gamma)
+    endings = [DIE] * 3, [STAY] * 600
+    dying, idling = (pay(envs.reward.fresh(), [RIGHT] * 3 + end) for end in endings)
+    idling += idling[-1:] * 600  # the corridor has a time limit
+    assert np.polyval(dying[::-1], gamma) == pytest.approx(np.polyval(idling[::-1], gamma), 0.02)
+
+
 def test_progress_is_signed_and_standing_still_pays_nothing():
     *onward, still, back = pay(pa.ProgressReward(ROUTE, scale=1), [RIGHT] * 4 + [STAY, LEFT])
     assert onward[1:] == pytest.approx([1] * 3, abs=0.25)  # a seventh of seven checkpoints

@@ -45,7 +45,7 @@ class Scale:
         Where every step is priced, a short episode would otherwise win or lose by its length.
         """
         reward, missing = self._reward, max(0, horizon - len(trial.pay))
-        is_absorbed = getattr(reward.settings, "absorbing_steps", 0) and (
+        is_absorbed = getattr(reward.settings, "absorbing_steps", 0) != 0 and (
             trial.end_pay or not trial.terminated
         )
         if reward.pays_for_checkpoints or not trial.pay or (trial.terminated and not is_absorbed):
