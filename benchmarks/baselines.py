@@ -42,7 +42,7 @@ TRIED: dict[str, list[dict[str, Any]]] = {
     "ot": [],
     "progress": [{"gamma": 0.9, "scale": 0.3}, {"scale": 0.1}],
     "goal": [{"gamma": 0.9}, {"scale": 0.05}],
-    "gaifo": [{"absorbing_steps": 0}, {"absorbing_steps": 30}],
+    "gaifo": [],
     "bco": [{"policy_updates": 24}, {"noise": 1.0, "remembered": 50_000}],
 }
 """Each method gets its defaults and, if those fall short, these two settings, on another seed."""

@@ -35,11 +35,17 @@ class GaifoSettings(Settings):
     """For how many more steps an episode's last state pays. By default, the agent's horizon."""
 
 
+def _absorbed(last_states: np.ndarray) -> np.ndarray:
+    return np.hstack([last_states, np.zeros_like(last_states)])
+
+
 class GaifoReward(PublishedReward):
     """`-log(1 - D)`, where D is a discriminator's belief that a transition is the video's.
 
     That is always positive, so ending an episode would forfeit reward, even by winning. As in
-    Kostrikov et al. (2019), an ended episode stays in its last state, which D learns to judge too.
+    Kostrikov et al. (2019), an ended episode moves to an absorbing state, as each video does, and
+    D learns to judge that too. It is the zero vector, which no frame gives, so D can tell an ending
+    from standing still.
     """
 
     network: nn.Module
@@ -58,8 +64,9 @@ class GaifoReward(PublishedReward):
 
     def _pairs(self, videos: list[np.ndarray], gap: int) -> np.ndarray:
         later = [video[np.minimum(np.arange(len(video)) + gap, len(video) - 1)] for video in videos]
-        pairs = np.hstack([np.vstack(videos), np.vstack(later)])
-        return self._rng.permutation(pairs)[: self.settings.most_frames]
+        pairs = self._rng.permutation(np.hstack([np.vstack(videos), np.vstack(later)]))
+        endings = _absorbed(np.array([video[-1] for video in videos]))
+        return np.vstack([pairs[: self.settings.most_frames], endings])
 
     def held(self) -> Self:
         twin = super().held()
@@ -72,8 +79,8 @@ class GaifoReward(PublishedReward):
     def pay_at_end(self, progress: Progress) -> float:
         if progress.truncated:
             return 0.0
-        (staying,) = self._judged(np.tile(self.embeddings([progress]), 2))
-        return self.absorbing_steps * staying
+        (ending,) = self._judged(_absorbed(self.embeddings([progress])))
+        return self.absorbing_steps * ending
 
     @torch.no_grad()
     def _judged(self, pairs: np.ndarray) -> list[float]:

@@ -4,6 +4,7 @@ import json
 import pickle
 from dataclasses import replace
 from itertools import permutations
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -168,10 +169,21 @@ def test_the_goal_costs_one_at_the_start_and_dying_is_no_way_out():
 
 
 def test_gaifo_learns_to_pay_the_videos_transitions_and_not_the_agents():
-    reward = pa.GaifoReward(ROUTE, pairs=16, updates=30)
+    reward = pa.GaifoReward(ROUTE, pairs=16, updates=30, absorbing_steps=0)
     pay(reward, [STAY] * 20)
     reward.learn()
     assert pay(reward, [STAY])[0] < 0.2 * np.mean(pay(reward, WALK))
+
+
+def test_gaifo_learns_that_dying_is_worse_than_waiting_where_the_video_waits():
+    route = replace(ROUTE, frames=ROUTE.frames[[0, *[1] * 8, *range(2, CELLS)]])
+    reward = pa.GaifoReward(route, scale=1, absorbing_steps=1, updates=100)
+    at_the_wait = SimpleNamespace(truncated=False, last_seen=reward.videos()[0][1])
+    for _ in range(3):
+        pay(reward, [RIGHT, *[STAY] * 8])
+        reward.pay_at_end(at_the_wait)
+        reward.learn()
+    assert reward.pay_at_end(at_the_wait) < 0.2 * pay(reward, [RIGHT, STAY])[1]
 
 
 def test_curiosity_tires_of_what_it_has_seen():
