@@ -33,7 +33,17 @@ EMBEDDINGS = {
     "curiosity": "state",
 }
 """On a robot. In a game, all rewards share the default featurizer."""
-METHODS = ("default", "default, reward alone", *EMBEDDINGS, "bco")
+NAMES = {
+    "default": "Our default",
+    "default, reward alone": "Our reward alone",
+    "orca": "ORCA",
+    "ot": "TemporalOT",
+    "progress": "TimeRewarder",
+    "goal": "XIRL",
+    "gaifo": "GAIfO",
+    "curiosity": "RND",
+    "bco": "BCO",
+}
 TUNED_ON = {"gaifo": ("hopper", 200_000), "bco": ("hopper", 100_000)}
 """A task of the kind that the method's paper uses, and its steps. The rest get `USUALLY`."""
 USUALLY = "door-close", 50_000
@@ -127,7 +137,7 @@ def all_cases(options: Options) -> dict[str, Any]:
         for player in () if task in GAMES else ("random", "expert"):
             cases[f"{task}/{player}"] = partial(run, player, 0)
         for seed in SEEDS:
-            cases |= {f"{task}/{method}/{seed}": partial(run, method, seed) for method in METHODS}
+            cases |= {f"{task}/{method}/{seed}": partial(run, method, seed) for method in NAMES}
     for method, tried in TRIED.items():
         task, steps = TUNED_ON.get(method, USUALLY)
         tune = partial(on_a_robot, options, task, method, TUNING_SEED, steps=steps)
@@ -151,18 +161,18 @@ def share_of_the_way(rows: dict[str, Row], task: str, row: Row) -> float:
 def summarise(options: Options, rows: dict[str, Row]) -> None:
     curves: Any = defaultdict(dict)
     print("| Method |", " | ".join(STEPS), "| Interquartile mean |\n" + "|---" * 6 + "|")
-    for method in METHODS:
+    for method, title in NAMES.items():
         shares = {}
         for task in STEPS:
             runs = [rows[name] for seed in SEEDS if (name := f"{task}/{method}/{seed}") in rows]
             shares[task] = [share_of_the_way(rows, task, row) for row in runs]
             if drawn := [tuple(row["curve"].values()) for row in runs if row["curve"]["steps"]]:
-                curves[task][method] = drawn
+                curves[task.capitalize()][title] = drawn
         cells = [", ".join(f"{100 * each:.0f}" for each in seeds) for seeds in shares.values()]
         is_whole = all(len(seeds) == len(SEEDS) for seeds in shares.values())
         whole = "{:.0f} ({:.0f} to {:.0f})"
         overall = whole.format(*100 * np.array(with_interval(*shares.values()))) if is_whole else ""
-        print(f"| {method} |", " | ".join([*cells, overall]), "|")
+        print(f"| {title} |", " | ".join([*cells, overall]), "|")
     if curves:
         plot_curves(options.curves, curves)
 
