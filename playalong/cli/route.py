@@ -18,7 +18,7 @@ GROUPS = {
 @dataclass
 class Options(RouteOptions):
     minutes: float | None = None
-    """The most time to spend, 1.5 by default. What fitting leaves goes to a search."""
+    """The most time to spend: by default 1.5 in a game, and 20 in a control task."""
     steps: int | None = None
     """Game steps to search for, in place of --minutes. With a seed, this is repeatable."""
     workers: int | None = None

@@ -9,6 +9,7 @@ from playalong.core.budget import Budget
 from playalong.core.locks import sole_use_of
 from playalong.core.storage import PathLike, check_folder_is_free
 from playalong.core.workers import at_most_threads, standing_by, worker_count
+from playalong.datasets.video.clip import Clip
 from playalong.featurizers.loading import needs_fitting
 from playalong.followers.completion import SEARCH_IMPORTS, demonstrate
 from playalong.followers.follower import FollowTask
@@ -23,6 +24,7 @@ from playalong.workflows.planner import RoutePlanner
 from playalong.workflows.result import Result
 
 DEFAULT_MINUTES = 1.5
+_DEFAULT_READING_MINUTES = 20.0  # a reader that is cut short reads nothing; it stops by itself
 _CLOSING_SECONDS = 6  # for the audit and the report, beside the game's own time
 _TIMED_STEPS = 20
 _LEAST_MINUTES = 0.1  # for each of several videos
@@ -36,9 +38,7 @@ def make_route(
     The budget's steps are the search's. If it `may_overrun`, the search gets half the minutes
     however long the planning took.
     """
-    clips = [one.clip for one in inputs.each() if one.clip]
-    if len(clips) == len(inputs.each()) and not inputs.offers_demonstration and inputs.reads_states:
-        # States that are read from a video need no search, and one reader serves every video.
+    if clips := _clips_to_read(inputs):
         return with_minutes(Planned(RoutePlanner(inputs, budget).planned(clips)), budget)
     if inputs.more_videos:
         return _merged_route(inputs, budget, workers, search=search, may_overrun=may_overrun)
@@ -77,6 +77,13 @@ def make_route(
         made = demonstrate(follower, task)
     assert made.route is not None
     return with_minutes(Planned(made.route, made), budget, route)
+
+
+def _clips_to_read(inputs: Inputs) -> list[Clip]:
+    """The videos, if states are read from them. One reader serves them all, with no search."""
+    clips = [one.clip for one in inputs.each() if one.clip]
+    are_all_videos = len(clips) == len(inputs.each()) and not inputs.offers_demonstration
+    return clips if are_all_videos and inputs.reads_states else []
 
 
 def _given_or_drawn(inputs: Inputs, budget: Budget) -> Planned | None:
@@ -159,6 +166,8 @@ def route(
     inputs = Inputs.checked(video, env, **options)
     with sole_use_of(out), at_most_threads(workers):
         check_folder_is_free(out, "route", force)
+        if budget.is_default and _clips_to_read(inputs):
+            budget.minutes = _DEFAULT_READING_MINUTES
         if budget.minutes:
             budget = budget.less(_CLOSING_SECONDS + QUICK_STEPS * _seconds_a_step(inputs.game))
         with standing_by(worker_count(workers) - 1, SEARCH_IMPORTS):

@@ -1,6 +1,7 @@
 """Games of physics: continuous actions, a state vector, and a start drawn at random."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import gymnasium as gym
 import numpy as np
@@ -20,6 +21,7 @@ from playalong.games.action_files import read_vectors, write_actions
 from playalong.games.action_spaces import action_grid
 from playalong.rewards.trials import run_trial
 from playalong.routes.pace import find_pace
+from playalong.workflows.route import route as route_command
 
 pytestmark = pytest.mark.expensive
 
@@ -127,6 +129,18 @@ def test_follow_finds_a_start_and_actions_that_reach_the_flag(route, tmp_path):
     table = pandas.read_parquet(tmp_path / "lerobot" / "data")
     np.testing.assert_array_equal(table["action"], actions[:, 0])
     np.testing.assert_array_equal(np.stack(table["observation.state"]), observations[:-1])
+
+
+@pytest.mark.parametrize(
+    ("asked", "minutes"), [({}, 20), ({"minutes": 2}, 2), ({"featurizer": "moments"}, 1.5)]
+)
+def test_by_default_a_route_has_time_for_the_reader_to_finish(asked, minutes, video, tmp_path):
+    with (
+        mock.patch("playalong.workflows.route.make_route", side_effect=KeyboardInterrupt) as make,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        route_command(video, CAR, tmp_path / "route", workers=1, **asked)
+    assert minutes / 2 <= make.call_args.args[1].minutes <= minutes
 
 
 def test_another_games_video_and_the_wrong_algorithm_are_refused(video, cli, tmp_path):
