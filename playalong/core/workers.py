@@ -20,8 +20,6 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from playalong.core.errors import require_count
-
 _MOST_BY_DEFAULT = 4
 _WATCH_SECONDS = 0.25
 
@@ -63,9 +61,8 @@ def one_thread() -> AbstractContextManager[None]:
 
 @contextmanager
 def at_most_threads(count: int | None) -> Iterator[None]:
-    """Threads that wait for a busy core can slow torch tenfold. None sets no limit."""
-    require_count(workers=count)
-    if count is None:
+    """Threads that wait for a busy core can slow torch tenfold. None or 0 sets no limit."""
+    if count is None or count < 1:
         yield
         return
     import cv2
