@@ -10,7 +10,7 @@ from playalong.agents.distilled.student import Student
 from playalong.agents.run import AGENT_FILE, Run, require_agent
 from playalong.core.budget import Budget, Timer
 from playalong.core.checksums import fingerprint
-from playalong.core.errors import require_seed
+from playalong.core.errors import require_count, require_seed
 from playalong.core.interrupts import deferring_interrupts
 from playalong.core.locks import sole_use_of
 from playalong.core.process import keeping_freed_memory
@@ -59,6 +59,7 @@ def distil(
     Returns the paths of `policy` and `onnx`. Raises InputError if the run has no agent yet.
     """
     require_seed(seed)
+    require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     target = choose_device(device)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from playalong.core.budget import Budget
-from playalong.core.errors import InputError
+from playalong.core.errors import InputError, require_count
 from playalong.core.locks import sole_use_of
 from playalong.core.progress import say, stage
 from playalong.core.storage import (
@@ -73,6 +73,7 @@ def follow(
     Returns the demonstration, whose `actions` are as `env.step` takes them, and whose `figures` are
     what `--json` prints. Raises InputError for a video that does not show this game's start.
     """
+    require_count(workers=workers)
     budget = Budget.requested(minutes, steps, DEFAULT_MINUTES)
     budget.charge(seconds_already_spent)
     asked = rank_by_score, shuffle_checkpoints, after, whole_steps
